@@ -1,0 +1,1 @@
+"""Rules and grants to a decision."""

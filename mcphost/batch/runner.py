@@ -1,0 +1,170 @@
+"""Running rows concurrently, each in a fresh conversation, and writing their records in input order."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from msgspec import Struct, structs
+
+from mcphost.agent.conversation import Conversation
+from mcphost.agent.loop import Agent
+from mcphost.api import Client
+from mcphost.batch import output
+from mcphost.batch.journal import Journal
+from mcphost.batch.rows import Row
+from mcphost.errors import Failure, UsageError, worst
+from mcphost.events import CallEnded, Emit, Event, Notice
+from mcphost.host import Origin, check_arguments, interrupted
+from mcphost.messages import Answer, Call, Sending, Usage, User
+from mcphost.util.data import Json
+
+_RETRIES = 16  # with the backoff, about ten minutes in which no request gets through
+_INTERRUPTED = Failure("interrupted", "The run was interrupted.")
+
+
+class Options(Struct, frozen=True):
+    jobs: int = 1
+    timeout: float | None = None
+    max_failures: int | None = None
+    schema: Json | None = None
+
+
+class Tally(Struct):
+    """`codes` holds the exit code of each finished row, those of an earlier run too."""
+
+    total: int
+    codes: dict[int, int]
+    earlier: int
+    failed: int
+    usage: Usage = Usage()
+    stopped: Failure | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return worst([*self.codes.values(), self.stopped.exit_code if self.stopped else 0])
+
+
+class Runner:
+    def __init__(self, client: Client, rows: list[Row], journal: Journal, options: Options, emit: Emit) -> None:
+        self._client, self._rows, self._journal, self._options, self._emit = client, rows, journal, options, emit
+        codes = journal.exit_codes()
+        self.tally = Tally(len(rows), codes, len(codes), sum(map(bool, codes.values())))
+        self._failed_before = self.tally.failed
+        self._unfinished: dict[int, bytes] = {}  # records of rows that a resumed run takes up again
+        self._written = 0
+
+    async def run(self, write: Callable[[bytes], None]) -> None:
+        """However it ends, `write` gets the record of every row that was begun."""
+        pending = (number for number in range(len(self._rows)) if number not in self.tally.codes)
+        self._write_finished(write)
+        jobs = [asyncio.create_task(self._job(pending, write)) for _ in range(min(self._options.jobs, len(self._rows)))]
+        try:
+            await asyncio.gather(*jobs)
+        finally:
+            for job in jobs:
+                job.cancel()
+            await asyncio.gather(*jobs, return_exceptions=True)
+            for number in range(self._written, len(self._rows)):
+                if number in self.tally.codes or number in self._unfinished:
+                    write(self._unfinished.get(number) or self._journal.record(number))
+
+    async def _job(self, pending: Iterator[int], write: Callable[[bytes], None]) -> None:
+        tally, limit = self.tally, self._options.max_failures
+        while not tally.stopped and (number := next(pending, None)) is not None:
+            answer = await self._attempt(number)
+            record = output.record(self._rows[number], answer)
+            tally.usage += answer.usage
+            if _stops_the_run(answer):
+                tally.stopped, self._unfinished[number] = answer.error, record
+                return
+            self._journal.finish(number, answer.exit_code, record)
+            tally.codes[number] = answer.exit_code
+            tally.failed += bool(answer.exit_code)
+            self._write_finished(write)
+            if limit and tally.failed - self._failed_before >= limit and len(tally.codes) < tally.total:
+                tally.stopped = tally.stopped or Failure("failures", f"Stopped at --max-failures {limit}.")
+            await asyncio.sleep(0)  # a row that is denied never waits, and Ctrl-C must still get through
+
+    def _write_finished(self, write: Callable[[bytes], None]) -> None:
+        while self._written in self.tally.codes:
+            write(self._journal.record(self._written))
+            self._written += 1
+
+    async def _attempt(self, number: int) -> Answer:
+        row, journal = self._rows[number], self._journal
+        saved = journal.steps(number)
+        conversation = Conversation(None, saved, save=partial(journal.save, number), flush=journal.flush)
+        task = (
+            _Direct(self._client, row, conversation, self._report)
+            if row.prompt is None
+            else _Question(self._client, row, conversation, self._report, self._options.schema)
+        )
+        try:
+            async with asyncio.timeout(self._options.timeout):
+                return await task.run()
+        except TimeoutError:
+            return task.cut_off(Failure("timeout", f"The row took over {self._options.timeout:g} s. Raise --timeout."))
+        except asyncio.CancelledError:
+            self._unfinished[number] = output.record(row, task.cut_off(_INTERRUPTED))
+            raise
+
+    def _report(self, event: Event) -> None:
+        if isinstance(event, Notice | CallEnded):
+            self._emit(event)
+
+
+class _Question:
+    def __init__(self, client: Client, row: Row, conversation: Conversation, emit: Emit, schema: Json | None) -> None:
+        self._agent, self._prompt = Agent(client.use_model(), conversation, emit, schema), row.prompt or ""
+
+    async def run(self) -> Answer:
+        conversation = self._agent.conversation
+        if not conversation.steps:
+            return await self._agent.ask(User(self._prompt))
+        conversation.settle_sent()
+        return self._agent.answer() if conversation.in_doubt else await self._agent.go_on()
+
+    def cut_off(self, why: Failure) -> Answer:
+        self._agent.conversation.settle_sent()
+        return self._agent.answer(why)
+
+
+class _Direct:
+    def __init__(self, client: Client, row: Row, conversation: Conversation, emit: Emit) -> None:
+        self._host, self._conversation, self._emit = client.host, conversation, emit
+        self._call = Call(row.server, row.tool, row.args)
+
+    async def run(self) -> Answer:
+        if self._conversation.steps:
+            return self.cut_off(None)
+        origin = Origin(own=True, emit=self._emit, sending=partial(self._conversation.sending, ""))
+        call = await self._host.call(self._call, origin)
+        return Answer(call.text if call.outcome == "ok" else None, call.failure, [call])
+
+    def cut_off(self, why: Failure | None) -> Answer:
+        sent = [step.call for step in self._conversation.steps if isinstance(step, Sending)]
+        calls = [structs.replace(call, error=interrupted(call)) for call in sent]
+        return Answer(None, calls[0].error if calls and why is not _INTERRUPTED else why, calls)
+
+
+async def prepare(client: Client, rows: list[Row], source: str) -> None:
+    """Start what the rows need, and check each direct call against its tool."""
+    if any(row.prompt is not None for row in rows):
+        client.use_model(retries=_RETRIES)
+        await client.prepare()
+    host, direct = client.host, [row for row in rows if row.prompt is None]
+    named = {row.server for row in direct}
+    await host.start_required(server for server in host.active if server.name in named)
+    for row in direct:
+        try:
+            if not host.server(row.server).error:  # an optional server's rows fail one by one
+                check_arguments(await host.tool(row.server, row.tool), row.args)
+        except UsageError as error:
+            raise UsageError(f"{source}, line {row.line}: {error}") from None
+
+
+def _stops_the_run(answer: Answer) -> bool:
+    """A wrong key, a dead endpoint, a spent quota or a full disk would fail every other row too."""
+    if (error := answer.error) is None or any(call.error is error for call in answer.tool_calls):
+        return False
+    return error.exit_code == 3 or error.kind == "store"

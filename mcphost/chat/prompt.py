@@ -1,0 +1,127 @@
+"""The input line: its keys, its history and its toolbar."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app, run_in_terminal
+from prompt_toolkit.filters import Condition, is_searching
+from prompt_toolkit.history import History
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.styles import Style
+
+from mcphost.chat.commands import COMMANDS
+from mcphost.chat.completion import Completing, complete_line
+from mcphost.chat.mentions import MENTION, came_by_paste
+from mcphost.chat.session import Session
+from mcphost.util.text import count, visible
+
+_STYLE = Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"})
+
+
+class _SavedHistory(History):
+    """Kept with the conversations, so that deleting one deletes what was typed in it."""
+
+    def __init__(self, session: Session, pasted: set[str]) -> None:
+        super().__init__()
+        self._session, self._pasted = session, pasted
+
+    def load_history_strings(self) -> Iterable[str]:
+        return self._session.host.store.conversations.inputs()
+
+    def append_string(self, string: str) -> None:
+        def escaped(match: re.Match[str]) -> str:  # once recalled, a pasted mention would pass for a typed one
+            return f"\\{match[0]}" if not match[1] and came_by_paste(match[0], self._pasted) else match[0]
+
+        super().append_string(MENTION.sub(escaped, string))
+
+    def store_string(self, string: str) -> None:
+        if self._session.save and self._session.conversation.id:
+            self._session.host.store.conversations.add_input(self._session.conversation.id, string)
+
+
+class Prompt:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.pasted: set[str] = set()
+        commands = {name: (command.about, command.complete) for name, command in COMMANDS.items()}
+        self._input: PromptSession[str] = PromptSession(
+            [("class:prompt", "> ")],
+            style=_STYLE,
+            history=_SavedHistory(session, self.pasted),
+            completer=Completing(partial(complete_line, session, commands)),
+            complete_while_typing=Condition(
+                lambda: bool(re.search(r"^/|(^|\s)@\S*$", get_app().current_buffer.text[-999:]))
+            ),
+            reserve_space_for_menu=6,
+            key_bindings=self._keys(),
+            bottom_toolbar=self._toolbar,
+            refresh_interval=0.5,
+            enable_open_in_editor=True,
+            enable_suspend=True,
+            tempfile_suffix=".md",
+        )
+
+    async def read(self) -> str:
+        """Raises EOFError for Ctrl-D."""
+        self.pasted.clear()
+        return await self._input.prompt_async(handle_sigint=False, set_exception_handler=False)
+
+    def once_shown(self, then: Callable[[], object]) -> None:
+        def first(_: object) -> None:
+            self._input.app.after_render -= first
+            then()
+
+        self._input.app.after_render += first
+
+    def above(self, write: Callable[[], None]) -> None:
+        """Print without breaking the line that is being typed."""
+        if self._input.app.is_running:
+            run_in_terminal(write)
+        else:
+            write()
+
+    def _toolbar(self) -> str:
+        session, servers = self._session, self._session.host.active
+        ready = sum(server.state == "ready" for server in servers)
+        failed = sum(server.state == "failed" for server in servers)
+        parts = [
+            f"{ready}/{len(servers)} servers" + f" ({failed} failed)" * bool(failed),
+            count(sum(len(server.tools) for server in servers), "tool"),
+            f"context {session.context_used:.0%}",
+        ]
+        model, width = visible(session.client.model_name or "no model"), get_app().output.get_size().columns
+        if len(text := " · ".join([model, *parts])) < width:
+            return text
+        rest = f" · {ready}/{len(servers)} · {parts[1]} · {session.context_used:.0%}"
+        return model[-max(width - len(rest) - 1, 4) :] + rest
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+
+        @keys.add("escape", "enter")
+        def new_line(event: KeyPressEvent) -> None:
+            event.current_buffer.insert_text("\n")
+
+        @keys.add("enter", filter=~is_searching & Condition(lambda: get_app().current_buffer.text.endswith("\\")))
+        def continue_line(event: KeyPressEvent) -> None:
+            buffer = event.current_buffer
+            buffer.text = buffer.text[:-1] + "\n"
+            buffer.cursor_position = len(buffer.text)
+
+        @keys.add("c-c", filter=~is_searching)
+        def clear(event: KeyPressEvent) -> None:
+            if not event.current_buffer.text:
+                self._session.say("Ctrl-D or /quit leaves.", "dim")
+            event.current_buffer.reset()
+            self.pasted.clear()
+
+        @keys.add(Keys.BracketedPaste)
+        def paste(event: KeyPressEvent) -> None:
+            text = event.data.replace("\r\n", "\n").replace("\r", "\n")
+            self.pasted.update(match[0] for match in MENTION.finditer(text))
+            event.current_buffer.insert_text(text)
+
+        return keys

@@ -1,0 +1,18 @@
+"""The `mcphost` command. Each module here parses, calls and prints, and imports what is heavy only when it runs."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+
+
+def main() -> None:
+    # Importing the SDKs makes many objects and no garbage. Collecting at the usual rate would add a tenth to it.
+    gc.set_threshold(200_000, 10, 10)
+    from mcphost.cli.app import run
+
+    code = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)  # all is closed by now, and tearing down the SDKs' modules would take 0.3 s

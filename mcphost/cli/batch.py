@@ -1,0 +1,71 @@
+"""batch."""
+
+from typing import Annotated
+
+import typer
+
+from mcphost.cli.options import Asking, Common, Schema
+
+
+async def batch(
+    common: Common,
+    asking: Asking,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A .txt, .jsonl, .csv or .tsv file, or - for stdin.")],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write JSON lines here, or a .csv or .tsv table."),
+    ] = None,
+    template: Annotated[str | None, typer.Option(metavar="TEXT", help="The prompt, with {fields} of the row.")] = None,
+    kind: Annotated[str | None, typer.Option("--format", metavar="KIND", help="txt, jsonl, csv or tsv.")] = None,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, max=512, metavar="N", help="Rows at once.")] = 1,
+    timeout: Annotated[
+        float | None, typer.Option(min=0.001, metavar="SECONDS", help="The longest a row may take.")
+    ] = None,
+    max_failures: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N failed rows.")] = None,
+    schema: Schema = None,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run share I of N, counted from 1.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run that wrote -o.")] = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Resume, and run the rows that are not ok again, unknown ones too.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")] = False,
+) -> int:
+    """Run many questions or calls, and write one record for each."""
+    import sys
+    from contextlib import closing
+    from pathlib import Path
+
+    from mcphost.batch import rows as reading
+    from mcphost.batch.destination import Destination, fingerprint
+    from mcphost.batch.runner import Options, Runner, prepare
+    from mcphost.cli.running import opened, read_schema
+    from mcphost.cli.talk import require_model
+    from mcphost.terminal.plain import note
+    from mcphost.terminal.progress import Progress
+    from mcphost.terminal.screen import Screen
+    from mcphost.util.threads import in_thread
+
+    options = Options(jobs, timeout, max_failures, read_schema(schema))
+    rows = await in_thread(lambda: reading.read_rows(file, kind, template))
+    rows = reading.shard(rows, shard) if shard else rows
+    path, screen = Path(output) if output not in (None, "-") else None, Screen("all" if common.verbose else "refused")
+    input = fingerprint(rows, options.schema)
+    with closing(Destination(path, file, input, resume=resume or retry_failed, overwrite=overwrite)) as destination:
+        async with opened("batch", common, asking, screen, questions=False) as client:
+            if any(row.prompt is not None for row in rows):
+                await require_model(client, ask=False)
+            await prepare(client, rows, reading.source_name(file))
+            with destination.begin(rows, retry_failed=retry_failed) as write:
+                runner = Runner(client, rows, destination.journal, options, screen)
+                tally, bar = runner.tally, sys.stderr.isatty() and bool(path or not sys.stdout.isatty())
+                try:
+                    with Progress(tally, jobs).shown(bar=bar):
+                        await runner.run(write)
+                finally:
+                    if tally.stopped:
+                        note(f"Error: {tally.stopped.message}")
+                    if path and len(tally.codes) < tally.total:
+                        note("To go on, run the same command with --resume.")
+                    elif path and tally.failed:
+                        note("To run the rows that are not ok again, add --retry-failed.")
+            return tally.exit_code

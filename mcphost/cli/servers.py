@@ -1,0 +1,64 @@
+"""servers, logs, stop, login and logout."""
+
+from typing import Annotated
+
+import typer
+
+from mcphost.cli.options import AnyServer, AsJson, Common, Server
+
+
+async def servers(common: Common, as_json: AsJson = False) -> int:
+    """Start each server, and show how it is."""
+    from mcphost.cli.running import exit_code, opened
+    from mcphost.servers.kept import kept_for
+    from mcphost.terminal.listings import show_servers
+
+    async with opened("servers", common) as client:
+        # Looking must neither start a keeper, nor start a second copy of a server that one holds.
+        for server in client.host.active:
+            client.host.keep_alive(server.name, await kept_for(server.entry))
+        failed = await client.host.start()
+        await show_servers(client, as_json=as_json)
+        return exit_code(server.error.failure for server in failed if server.error and not server.settings.optional)
+
+
+async def logs(
+    common: Common,
+    server: Server,
+    lines: Annotated[int, typer.Option("--lines", "-n", min=1, metavar="N", help="Show the last N lines.")] = 200,
+) -> None:
+    """Show a server's stderr and log messages."""
+    from mcphost.cli.running import opened
+    from mcphost.terminal.records import show_log
+
+    async with opened("logs", common) as client:
+        show_log(client.host, server, lines)
+
+
+async def stop(common: Common, server: AnyServer = None) -> None:
+    """Stop servers that are kept alive."""
+    from mcphost.servers.kept import ask_keepers
+    from mcphost.terminal.plain import note
+
+    stopped = [f"Stopped {keeper['server']}." for keeper in await ask_keepers("stop", server)]
+    note("\n".join(stopped) or (f"Server '{server}' is not kept alive." if server else "No server is kept alive."))
+
+
+async def login(common: Common, server: Server) -> None:
+    """Log in to a remote server with OAuth."""
+    from mcphost.cli.running import opened
+    from mcphost.terminal.login import log_in
+    from mcphost.terminal.screen import Screen
+
+    screen = Screen()
+    async with opened("login", common, screen=screen) as client:
+        await log_in(client.host, server, screen)
+
+
+async def logout(common: Common, server: Server) -> None:
+    """Revoke and forget a server's tokens."""
+    from mcphost.cli.running import opened
+    from mcphost.terminal.login import log_out
+
+    async with opened("logout", common) as client:
+        await log_out(client.host, server)

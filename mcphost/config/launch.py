@@ -1,0 +1,112 @@
+"""A server's settings, resolved against this process's environment and folder."""
+
+import io
+import os
+import shlex
+from fnmatch import fnmatchcase
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from mcphost.config.settings import ServerEntry, ServerSettings
+from mcphost.config.variables import expand, expand_headers, expand_url
+from mcphost.errors import UnavailableError, UsageError
+from mcphost.util import secrets
+from mcphost.util.data import Json, digest
+from mcphost.util.files import read_text
+
+_INHERITED = frozenset(
+    {
+        *("HOME", "LOGNAME", "USER", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LANGUAGE"),
+        *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
+        *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"),
+        *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+        *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+        *("GIT_SSL_CAINFO", "PIP_CERT"),
+    }
+)
+
+
+class Launch(Struct, frozen=True):
+    """All that it takes to start or reach one server. `settings` has every variable and path resolved."""
+
+    name: str
+    settings: ServerSettings
+    inherited: dict[str, str]
+    folder: str
+
+    @property
+    def declared(self) -> Json:
+        """What the config says the server is. A grant holds only while this stays the same."""
+        keys = ("command", "args", "cwd", "env", "pass_env", "url")
+        return {key: getattr(self.settings, key) for key in keys}
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.declared)
+
+
+def resolve(entry: ServerEntry) -> Launch:
+    """Raises UnavailableError, so that an unset variable costs only the server that needs it."""
+    try:
+        settings = _expanded(entry.settings, entry.source.absolute().parent if entry.source else Path.cwd())
+    except UsageError as error:
+        raise UnavailableError(f"Server '{entry.name}' cannot start: {str(error).rstrip('.')}.") from error
+    remember_secrets(settings)
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _INHERITED or name.startswith("LC_") or any(fnmatchcase(name, glob) for glob in settings.pass_env)
+    }
+    for name, value in inherited.items():
+        secrets.remember_in(name, value)
+    return Launch(entry.name, settings, inherited, settings.cwd or os.getcwd())
+
+
+def target(settings: ServerSettings) -> str:
+    """The command or address, fit to show."""
+    remember_secrets(settings)
+    return secrets.redact(settings.url or shlex.join([settings.command or "", *settings.args]))
+
+
+def remember_secrets(settings: ServerSettings) -> None:
+    for name, value in settings.env.items():
+        secrets.remember_in(name, value)
+    for flag, value in pairwise(["", *settings.args, settings.url or ""]):
+        secrets.remember_in(flag if flag.startswith("-") and "=" not in flag else "", value)
+        if name_and_value := [part for mark in ("=", ": ") if mark in value for part in value.split(mark, 1)]:
+            secrets.remember_in(*name_and_value[:2])  # --token=abc, KEY=abc, "Authorization: Bearer abc"
+    for value in settings.headers.values():
+        secrets.remember(value)
+    if settings.oauth:
+        secrets.remember(settings.oauth.client_secret or "")
+
+
+def _expanded(settings: ServerSettings, base: Path) -> ServerSettings:
+    def path(text: str) -> str:
+        return os.path.normpath(base / expand(text))
+
+    env = _read_env_file(path(settings.env_file)) if settings.env_file else {}
+    oauth = settings.oauth
+    if oauth:
+        texts = {key: expand(value) for key, value in structs.asdict(oauth).items() if isinstance(value, str)}
+        oauth = structs.replace(oauth, **texts)
+    return structs.replace(
+        settings,
+        command=settings.command and expand(settings.command),
+        args=[expand(arg) for arg in settings.args],
+        env=env | {name: expand(value) for name, value in settings.env.items()},
+        cwd=settings.cwd and path(settings.cwd),
+        url=settings.url and expand_url(settings.url),
+        headers=expand_headers(settings.headers),
+        oauth=oauth,
+        roots=[root if root.startswith("file://") else Path(path(root)).as_uri() for root in settings.roots],
+    )
+
+
+def _read_env_file(path: str) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path)), interpolate=False)
+    return {name: value for name, value in values.items() if value is not None}

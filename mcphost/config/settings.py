@@ -1,0 +1,118 @@
+"""The settings, as they are written in a file. Variables are expanded only when a server or provider is used."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Seconds = Annotated[float, Meta(gt=0, le=10**9)]
+Count = Annotated[int, Meta(gt=0)]
+Scalar = str | int | float | bool
+
+
+class OAuthSettings(Struct, frozen=True, omit_defaults=True):
+    client_id: str | None = None
+    client_secret: str | None = None
+    private_key: str | None = None
+    signing_algorithm: str = "RS256"
+    issuer: str | None = None
+    scopes: list[str] | None = None
+    grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
+    redirect_uri: str | None = None
+    client_metadata_url: str | None = None
+
+
+class ServerSettings(Struct, frozen=True, omit_defaults=True):
+    type: Literal["stdio", "http", "sse"] | None = None
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    env_file: str | None = None
+    pass_env: list[str] = []
+    cwd: str | None = None
+    url: str | None = None
+    headers: dict[str, str] = {}
+    oauth: OAuthSettings | None = None
+    disabled: bool = False
+    optional: bool = False
+    include_tools: list[str] | None = None
+    exclude_tools: list[str] = []
+    roots: list[str] = []
+    max_concurrency: Count | None = None
+    startup_timeout: Seconds = 60
+    timeout: Seconds = 300
+    keep_alive: Annotated[float, Meta(ge=0, le=10**9)] = 0
+
+
+class ProviderSettings(Struct, frozen=True, omit_defaults=True):
+    base_url: str | None = None
+    api_key: str | None = None
+    api: Literal["chat", "responses"] | None = None
+    context_window: Annotated[int, Meta(ge=1000)] | None = None
+    max_tools: Annotated[int, Meta(ge=3)] | None = None
+    vision: bool | None = None
+    timeout: Seconds = 600
+    headers: dict[str, str] = {}
+    request: dict[str, Any] = {}
+
+
+class RuleSettings(Struct, frozen=True):
+    tool: str
+    args: dict[str, Scalar | list[Scalar]] = {}
+
+
+class ApprovalSettings(Struct, frozen=True):
+    allow: list[str | RuleSettings] = []
+    ask: list[str | RuleSettings] = []
+    deny: list[str | RuleSettings] = []
+
+
+class FileSettings(Struct, frozen=True):
+    """One config file."""
+
+    model: str | None = None
+    system: str | None = None
+    max_steps: Count | None = None
+    tool_search: Literal["auto", "on", "off"] | None = None
+    registry_url: str | None = None
+    servers: dict[str, ServerSettings] = field(default={}, name="mcpServers")
+    providers: dict[str, ProviderSettings] = {}
+    approval: ApprovalSettings = ApprovalSettings()
+
+
+class Rule(Struct, frozen=True):
+    """A rule with its variables expanded. Where `servers` is set, it covers only those."""
+
+    action: Literal["deny", "ask", "allow"]
+    server: str
+    tool: str
+    args: dict[str, list[Scalar]]
+    text: str
+    origin: str
+    servers: frozenset[str] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.text} ({self.origin})"
+
+
+class ServerEntry(Struct, frozen=True):
+    """A server's settings and the file that declares it, which is None for the demo's."""
+
+    name: str
+    settings: ServerSettings
+    source: Path | None = None
+
+
+class Config(Struct, frozen=True):
+    """All files in use, laid over one another."""
+
+    servers: dict[str, ServerEntry] = {}
+    providers: dict[str, ProviderSettings] = {}
+    rules: list[Rule] = []
+    model: str | None = None
+    system: str | None = None
+    max_steps: int = 50
+    tool_search: str = "auto"
+    registry_url: str = "https://registry.modelcontextprotocol.io"
+    files: list[Path] = []
+    untrusted: Path | None = None

@@ -1,0 +1,1 @@
+"""Providers, and the two wire APIs through which their models are reached."""

@@ -1,0 +1,78 @@
+"""Which models are at hand: local servers that run, and providers whose keys are set."""
+
+import asyncio
+
+import httpx
+from msgspec import Struct
+
+from mcphost.config.settings import ProviderSettings
+from mcphost.errors import McphostError, UnavailableError
+from mcphost.models.providers import BUILT_IN, GOOD_LOCAL_MODEL, Provider, resolve_provider
+from mcphost.util import network
+
+_NOT_FOR_CHAT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "rerank", "realtime", "gpt-image")
+
+
+class Offer(Struct):
+    """One provider's models, as `PROVIDER/MODEL`. `note` says what is wrong, or what to do next."""
+
+    provider: str
+    local: bool
+    models: list[str] = []
+    note: str | None = None
+
+
+async def discover(configured: dict[str, ProviderSettings]) -> list[Offer]:
+    """Local ones first. A provider is sent its own key, and nothing else."""
+    found = await asyncio.gather(*(_offer(name, configured) for name in BUILT_IN | configured))
+    return sorted(filter(None, found), key=lambda offer: not offer.local)
+
+
+async def list_models(provider: Provider) -> list[str]:
+    """Raises UnavailableError."""
+    try:
+        async with _client(provider) as client:
+            listed = (await client.get(f"{provider.base_url}/models")).raise_for_status().json()["data"]
+        return sorted(str(entry["id"]).removeprefix("models/") for entry in listed or ())
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        reason = f"HTTP {status}. Check its {'key' if status in (401, 403) else '`base_url`'}"
+    except httpx.HTTPError as error:
+        reason = f"{network.explain(error)}. Check that it runs, and its `base_url`"
+    except (ValueError, LookupError, TypeError):
+        reason = "what answers there is no model server. Check its `base_url`"
+    raise UnavailableError(f"{provider.name} did not list its models at {provider.base_url}: {reason}.")
+
+
+async def _offer(name: str, configured: dict[str, ProviderSettings]) -> Offer | None:
+    provider = None
+    try:
+        provider = resolve_provider(name, configured)
+        names = [model for model in await list_models(provider) if not any(word in model for word in _NOT_FOR_CHAT)]
+    except McphostError as error:
+        # A key that is not set, or a port on which nothing runs, is not worth a word.
+        return Offer(name, False, note=str(error)) if name in configured or (provider and provider.hosted) else None
+    offer = Offer(name, network.is_loopback(provider.base_url))
+    if name == "ollama":
+        async with _client(provider) as client:
+            able = await asyncio.gather(*(_takes_tools(client, provider, model) for model in names))
+        if not (names := [model for model, takes_tools in zip(names, able, strict=True) if takes_tools]):
+            offer.note = f"Ollama has no model that takes tools. Run `ollama pull {GOOD_LOCAL_MODEL}`."
+    offer.models = [f"{name}/{model}" for model in names]
+    return offer
+
+
+def _client(provider: Provider) -> httpx.AsyncClient:
+    headers = {"Authorization": f"Bearer {provider.key}"} if provider.key else {}
+    if provider.key and provider.name == "anthropic":  # its list of models belongs to its native API
+        headers = {"x-api-key": provider.key, "anthropic-version": "2023-06-01"}
+    seconds = 2 if network.is_loopback(provider.base_url) else 8
+    return httpx.AsyncClient(headers=headers | provider.headers, timeout=seconds, **network.route(provider.base_url))
+
+
+async def _takes_tools(client: httpx.AsyncClient, provider: Provider, model: str) -> bool:
+    try:
+        shown = await client.post(f"{provider.base_url.removesuffix('/v1')}/api/show", json={"model": model})
+        return "tools" in shown.json()["capabilities"]
+    except (httpx.HTTPError, ValueError, KeyError):
+        return True  # an older Ollama does not say

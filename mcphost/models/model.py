@@ -1,0 +1,152 @@
+"""A model behind one interface, whichever API it speaks. Every conversation that uses it shares its pace."""
+
+import asyncio
+import random
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from mcphost.config.settings import ProviderSettings
+from mcphost.errors import ContextOverflowError, ModelError, UnavailableError
+from mcphost.events import Emit, Event, Notice, TextDelta
+from mcphost.messages import Assistant, Message
+from mcphost.models import completions, responses
+from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError
+from mcphost.models.providers import resolve_provider, split_model
+from mcphost.models.wire import Request
+from mcphost.util.data import digest
+from mcphost.util.threads import preload
+
+if TYPE_CHECKING:
+    from mcphost.models.endpoint import Endpoint
+
+_LONGEST_WAIT = 600.0
+
+
+class Model:
+    """`retries` is how often a request is tried again while no other request gets through either."""
+
+    def __init__(self, label: str, configured: dict[str, ProviderSettings], *, retries: int = 4) -> None:
+        provider, self.name = split_model(label, configured)
+        self.provider = resolve_provider(provider, configured)
+        self.label = f"{provider}/{self.name}"
+        self.window = self.provider.context_window or self.provider.assumed_window
+        self.sees = self.provider.vision is not False
+        self._cuts_silently = False
+        # Signatures and encrypted reasoning hold only for the model that made them.
+        self._source = digest(self.provider.base_url, self.provider.api, self.name)[:16]
+        self._retries = retries
+        self._no_tools: str | None = None
+        self._endpoint: Endpoint | None = None
+        self._preparing = asyncio.Lock()
+        self._learned = self.provider.hosted
+        self._replies = 0
+        self._resume_at = 0.0
+
+    async def prepare(self, emit: Emit) -> "Endpoint":
+        """Load the client, and learn the real limits. Until then `window` is a guess."""
+        async with self._preparing:
+            if not self._endpoint:
+                await preload("mcphost.models.endpoint")
+                from mcphost.models.endpoint import Endpoint
+
+                self._endpoint = Endpoint(self.provider)
+            if not self._learned:
+                await self._learn(self._endpoint, emit)
+        return self._endpoint
+
+    async def reply(self, request: Request, emit: Emit) -> Assistant:
+        """Raises ModelError or UnavailableError. What is returned arrived whole."""
+        endpoint = await self.prepare(emit)
+        if request.tools:
+            self.require_tools()
+        loop = asyncio.get_running_loop()
+        failures, replies_before, spoken = 0, self._replies, False
+
+        def watch(event: Event) -> None:
+            nonlocal spoken
+            spoken = spoken or isinstance(event, TextDelta)
+            emit(event)
+
+        while True:
+            while (pause := self._resume_at - loop.time()) > 0:
+                await asyncio.sleep(pause * random.uniform(1, 1.25))  # so that jobs do not all return at once
+            try:
+                reply = await self._once(endpoint, request, watch)
+            except ImagesRefusedError:
+                if not any(_has_images(message) for message in request.messages):
+                    raise
+                self.sees = False
+                emit(Notice(f"{self.label} does not take images. It gets a note in place of each."))
+                request = structs.replace(request, messages=list(map(without_images, request.messages)))
+            except PassingError as error:
+                failures = 1 if self._replies > replies_before else failures + 1
+                replies_before = self._replies
+                wait = error.wait if error.wait is not None else min(0.25 * 2**failures, 60)
+                if spoken or wait > _LONGEST_WAIT or failures > self._patience(error):
+                    if isinstance(error, UnreachableError):  # whatever is started there next has limits of its own
+                        self._learned = self.provider.hosted
+                    raise
+                emit(Notice(f"{error} Trying again in {wait:.3g} s."))
+                if error.rate_limit:
+                    self._resume_at = max(self._resume_at, loop.time() + wait)
+                else:
+                    await asyncio.sleep(wait)
+            else:
+                self._replies += 1
+                return reply
+
+    def require_tools(self) -> None:
+        if self._no_tools:
+            raise UnavailableError(f"{self.label} cannot use tools. {self._no_tools}")
+
+    @property
+    def window_hint(self) -> str:
+        if self._cuts_silently:
+            return "To enlarge Ollama's window, start it with OLLAMA_CONTEXT_LENGTH=32768."
+        return f"If its window is another, set `context_window` in [providers.{self.provider.name}]."
+
+    async def close(self) -> None:
+        if self._endpoint:
+            await self._endpoint.http.aclose()
+
+    def _patience(self, error: PassingError) -> int:
+        """An endpoint that has never answered is more likely wrong than busy."""
+        if self._replies:
+            return self._retries
+        return 0 if isinstance(error, UnreachableError) else min(self._retries, 4)
+
+    async def _once(self, endpoint: "Endpoint", request: Request, emit: Emit) -> Assistant:
+        chat = self.provider.api == "chat"
+        wire = completions if chat else responses
+        reader = completions.CompletionReader(emit) if chat else responses.ResponseReader(emit)
+        body = wire.body(request, self.provider, self._source) | self.provider.request
+        await endpoint.stream(wire.PATH, body | {"model": self.name, "stream": True}, reader)
+        try:
+            reply = reader.reply()
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ModelError(f"{self.label} sent a reply that cannot be read ({error!r}). Check its `api`.") from error
+        if self._cuts_silently and reply.usage.input_tokens >= self.window:
+            raise ContextOverflowError(f"{self.label} cut the prompt to its window of {self.window:,} tokens.")
+        reply.source = self._source
+        return reply
+
+    async def _learn(self, endpoint: "Endpoint", emit: Emit) -> None:
+        from mcphost.models.limits import learn
+
+        limits = await learn(endpoint.http, self.provider, self.name, emit)
+        if limits.window:
+            self.window = min(limits.window, self.provider.context_window or limits.window)
+        if self.provider.vision is None and limits.vision is not None:
+            self.sees = bool(limits.vision)
+        self._no_tools, self._cuts_silently, self._learned = limits.no_tools, limits.cuts_silently, True
+
+
+def _has_images(message: Message) -> bool:
+    return not isinstance(message, Assistant) and bool(message.images)
+
+
+def without_images(message: Message) -> Message:
+    if isinstance(message, Assistant) or not message.images:
+        return message
+    return structs.replace(message, text=f"{message.text}\n[You cannot see images, so it is left out.]", images=[])

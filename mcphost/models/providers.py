@@ -1,0 +1,127 @@
+"""Every provider as one row of data: where it is, and how it departs from OpenAI's API."""
+
+import os
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from mcphost.config.settings import ProviderSettings
+from mcphost.config.variables import expand, expand_headers, expand_url
+from mcphost.errors import ConfigError, UnavailableError, UsageError
+from mcphost.util import secrets
+from mcphost.util.data import Json
+from mcphost.util.text import suggest
+
+GOOD_LOCAL_MODEL = "qwen3"
+
+
+class Provider(Struct, frozen=True):
+    base_url: str
+    key_variable: str | None = None
+    api: Literal["chat", "responses"] = "chat"
+    hosted: bool = True  # a hosted provider needs its key; any other server is asked what it can do
+    assumed_window: int = 128_000  # until the config, the server or an overflow error says otherwise
+    max_tools: int = 128
+    vision: bool | None = None  # None: send images until they are refused
+
+    reports_usage_on_request: bool = True  # takes `stream_options`
+    takes_reasoning_back: bool = True
+    demands_reasoning: bool = False  # `reasoning_content` must be on every message with calls, even if empty
+    stand_in_signature: str | None = None  # for calls that another model made
+    call_id: str = r".{1,40}"
+    user_may_follow_tool: bool = True
+    plain_schemas: bool = False  # only the OpenAPI subset of JSON Schema
+
+    name: str = ""
+    key: str | None = None
+    context_window: int | None = None
+    timeout: float = 600
+    headers: dict[str, str] = {}
+    request: Json = {}
+
+
+BUILT_IN = {
+    "ollama": Provider("http://localhost:11434/v1", hosted=False),
+    "llamacpp": Provider("http://127.0.0.1:8080/v1", "LLAMA_API_KEY", hosted=False),
+    "vllm": Provider("http://localhost:8000/v1", "VLLM_API_KEY", hosted=False),
+    "lmstudio": Provider("http://localhost:1234/v1", "LM_API_TOKEN", hosted=False),
+    "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", api="responses"),
+    "azure": Provider("${AZURE_OPENAI_ENDPOINT}/openai/v1", "AZURE_OPENAI_API_KEY", api="responses"),
+    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", assumed_window=200_000),
+    "gemini": Provider(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        assumed_window=1_000_000,
+        takes_reasoning_back=False,
+        stand_in_signature="skip_thought_signature_validator",
+        plain_schemas=True,
+    ),
+    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "deepseek": Provider("https://api.deepseek.com", "DEEPSEEK_API_KEY", vision=False, demands_reasoning=True),
+    "mistral": Provider(
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        reports_usage_on_request=False,
+        takes_reasoning_back=False,
+        call_id=r"[A-Za-z0-9]{9}",
+        user_may_follow_tool=False,
+    ),
+    "groq": Provider("https://api.groq.com/openai/v1", "GROQ_API_KEY", takes_reasoning_back=False),
+    "xai": Provider("https://api.x.ai/v1", "XAI_API_KEY", api="responses", max_tools=200),
+}
+
+
+def split_model(model: str, configured: dict[str, ProviderSettings]) -> tuple[str, str]:
+    provider, _, name = model.partition("/")
+    if not name:
+        raise UsageError(f"A model is PROVIDER/MODEL, like ollama/{provider or 'qwen3'}. `mcphost models` lists them.")
+    provider = provider if provider in configured else provider.lower().replace("llama.cpp", "llamacpp")
+    if provider not in BUILT_IN | configured:
+        raise UsageError(f"There is no provider '{provider}'. {suggest(provider, BUILT_IN | configured)}")
+    return provider, name
+
+
+def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Provider:
+    """The provider, ready to use. Raises UnavailableError if a key or variable is missing."""
+    settings, known = configured.get(name, ProviderSettings()), BUILT_IN.get(name)
+    if not (known or settings.base_url):
+        raise ConfigError(f"[providers.{name}] needs a `base_url`, like http://localhost:8080/v1.")
+    known = known or Provider("", hosted=False)
+    try:
+        base_url = expand_url(settings.base_url or _usual_address(name)).rstrip("/")
+        key = settings.api_key and expand(settings.api_key)
+        headers = expand_headers(settings.headers)
+        # A built-in key is for the built-in address alone.
+        if not key and known.key_variable and (not settings.base_url or base_url == known.base_url):
+            key = os.environ.get(known.key_variable)
+            if known.hosted and not key:
+                raise ConfigError(f"{known.key_variable} is not set. Export your key in it")
+        if (key := key and key.strip()) and not (key.isascii() and key.isprintable()):
+            raise ConfigError("its key has a character that HTTP forbids. Copy the key again")
+    except ConfigError as error:
+        raise UnavailableError(f"Provider '{name}' cannot be used: {error}.") from error
+    secrets.remember(key or "")
+    return structs.replace(
+        known,
+        name=name,
+        base_url=base_url,
+        key=key or None,
+        api=settings.api or known.api,
+        max_tools=settings.max_tools or known.max_tools,
+        vision=known.vision if settings.vision is None else settings.vision,
+        context_window=settings.context_window,
+        timeout=settings.timeout,
+        headers=headers,
+        request=settings.request,
+    )
+
+
+def _usual_address(name: str) -> str:
+    if name == "ollama" and (host := os.environ.get("OLLAMA_HOST", "").rstrip("/")):
+        # As Ollama's own client reads it: a bare host gets http and the usual port.
+        if "://" not in host:
+            host = f"http://{host}" if host.rpartition(":")[2].isdigit() else f"http://{host}:11434"
+        return f"{host}/v1"
+    if name == "azure" and (endpoint := os.environ.get("AZURE_OPENAI_ENDPOINT")):
+        return f"{endpoint.rstrip('/').removesuffix('/openai/v1')}/openai/v1"
+    return BUILT_IN[name].base_url

@@ -1,0 +1,35 @@
+"""What the host may need a person for."""
+
+from collections.abc import Awaitable, Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from mcphost.messages import Tool
+from mcphost.util.data import Json
+
+
+class Question(Struct):
+    """May this call run? Only `once`, `edit` and `no` are on offer unless `lasting` is true."""
+
+    tool: Tool
+    arguments: Json
+    lasting: bool = True
+    notes: list[str] = []
+
+
+class Choice(Struct):
+    """An answer to a `Question`. `edit` brings new `arguments`; `no` may bring `words` for the model."""
+
+    kind: Literal["once", "chat", "always", "edit", "no"]
+    arguments: Json | None = None
+    words: str = ""
+
+
+Approve = Callable[[Question], Awaitable[Choice]]
+
+Respond = Callable[[str, Json], Awaitable[Json | None]]
+"""Takes a server's name and the params of its request. Returns the MCP result, or None to decline."""
+
+Browse = Callable[[str], Awaitable[str | None]]
+"""Sends the user to a login address. Returns the address that they paste back, if they do."""

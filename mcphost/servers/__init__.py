@@ -1,0 +1,1 @@
+"""One supervised connection for each server. Only plain data leaves this package."""

@@ -1,0 +1,162 @@
+"""A stdio server's process. It starts before the SDK is imported, so that the two overlap."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+from collections.abc import Callable
+from typing import cast
+
+from mcphost.config.launch import Launch
+from mcphost.errors import UnavailableError
+from mcphost.servers.logs import ServerLog
+from mcphost.util.data import MAX_MESSAGE_BYTES, dumps
+from mcphost.util.posix import ProcessGroup
+
+_GRACE = 2.0  # seconds after the end of input, and again after SIGTERM
+_LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}
+
+
+def find_command(launch: Launch) -> str:
+    """The program to run. Raises UnavailableError with the fix."""
+    command, path = launch.settings.command or "", _environment(launch).get("PATH", os.defpath)
+    problem = f"Server '{launch.name}' cannot start:"
+    if not os.path.isdir(launch.folder):
+        raise UnavailableError(f"{problem} its cwd, {launch.folder}, is not a folder. Create it, or correct `cwd`.")
+    wanted = os.path.join(launch.folder, command) if "/" in command else command
+    if found := shutil.which(wanted, path=path):
+        return found
+    if "/" in command and os.path.exists(wanted):
+        raise UnavailableError(f"{problem} {command} is not executable. Run `chmod +x` on it, or name its interpreter.")
+    try:
+        first, *rest = shlex.split(command)
+    except ValueError:
+        first, rest = command, []
+    if rest and ("/" not in first or os.path.isfile(first)):
+        entry = f"command = {dumps(first)}\n  args = {dumps([*rest, *launch.settings.args])}"
+        raise UnavailableError(f"{problem} `command` takes the program alone. Write:\n  {entry}")
+    if "/" in command:
+        raise UnavailableError(f"{problem} the command {wanted} does not exist. Correct `command`.")
+    install = _LAUNCHERS.get(command, "it")
+    raise UnavailableError(f"{problem} '{command}' is not on PATH ({path}). Install {install}, or give its full path.")
+
+
+def _environment(launch: Launch) -> dict[str, str]:
+    return launch.inherited | launch.settings.env
+
+
+class Child(asyncio.SubprocessProtocol):
+    """Lines in and out of one process. `ended` resolves with the reason once no more can come."""
+
+    def __init__(self, log: ServerLog) -> None:
+        self.log = log
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[str] = self._loop.create_future()
+        self._exited = asyncio.Event()
+        self._buffer = bytearray()
+        self._early: list[bytearray] = []
+        self._deliver: Callable[[bytearray], None] = self._early.append
+        self._stopping: asyncio.Task[None] | None = None
+
+    @classmethod
+    async def spawn(cls, launch: Launch) -> "Child":
+        command = find_command(launch)
+        try:
+            # Its own session keeps the terminal's Ctrl-C away from it, and lets its whole group be stopped.
+            _, child = await asyncio.get_running_loop().subprocess_exec(
+                lambda: cls(ServerLog(launch.name)),
+                *(command, *launch.settings.args),
+                cwd=launch.folder,
+                env=_environment(launch),
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise UnavailableError(f"Server '{launch.name}' cannot start: {error}. Check its `command`.") from error
+        return child
+
+    def read_lines(self, deliver: Callable[[bytearray], None]) -> None:
+        self._deliver = deliver
+        while self._early:
+            deliver(self._early.pop(0))
+
+    def write(self, data: bytes) -> None:
+        """Never blocks, so a server that has stopped reading cannot hold up a timeout."""
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
+
+    @property
+    def stuck(self) -> bool:
+        return self._stdin.get_write_buffer_size() > 0
+
+    def give_up(self) -> None:
+        """A server that never finished starting has no work to finish, so `stop` need not wait for it."""
+        self._end("did not start")
+
+    async def stop(self) -> None:
+        """End of input, then SIGTERM, then SIGKILL. Goes on even if the caller is cancelled."""
+        self._stopping = self._stopping or asyncio.create_task(self._stop())
+        await asyncio.shield(self._stopping)
+
+    async def _stop(self) -> None:
+        patience = 0 if self.stuck or self.ended.done() else _GRACE
+        self._stdin.close()
+        exited = asyncio.create_task(self._exited.wait())
+        try:
+            await asyncio.wait([exited], timeout=patience)
+            self._group.terminate()
+            deadline = self._loop.time() + _GRACE
+            await asyncio.wait([exited], timeout=_GRACE)
+            deadline = min(deadline, self._loop.time() + 0.5)  # orphans that init has yet to reap look alive
+            while self._group.alive() and self._loop.time() < deadline:
+                await asyncio.sleep(0.01)
+        finally:
+            self._group.kill()
+        await exited
+        self._transport.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        self._group = ProcessGroup(self._transport.get_pid())
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self.log.feed(data)
+            return
+        *finished, rest = data.split(b"\n")
+        for part in finished:
+            line, self._buffer = self._buffer, bytearray()
+            line += part
+            if not self.ended.done():
+                self._deliver(line)
+        self._buffer += rest
+        if len(self._buffer) > MAX_MESSAGE_BYTES:
+            self._buffer = bytearray()
+            self._end(f"sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+            self._group.kill()
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._loop.call_later(0.5, self._end)
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        self._loop.call_later(0.2, self._end)  # a grandchild may hold the pipes open for ever
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._end()
+
+    def _end(self, reason: str | None = None) -> None:
+        if not self.ended.done():
+            self.ended.set_result(reason or _describe_exit(self._transport.get_returncode()))
+
+
+def _describe_exit(status: int | None) -> str:
+    if status is None:
+        return "closed its output"
+    return (
+        f"exited with status {status}"
+        if status >= 0
+        else f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    )

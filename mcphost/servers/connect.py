@@ -1,0 +1,70 @@
+"""Opening a direct connection: which era and which transport to try, and for how long."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from mcphost.config.launch import Launch
+from mcphost.errors import UnavailableError
+from mcphost.servers.child import Child
+from mcphost.servers.connection import Hooks, RefusedError
+from mcphost.util.threads import preload
+
+if TYPE_CHECKING:
+    from mcphost.servers.direct import Direct
+
+
+async def connect(launch: Launch, hooks: Hooks, *, legacy: bool, in_process: object = None) -> "Direct":
+    """`legacy` is the era that the server had last time. Raises UnavailableError."""
+    settings = launch.settings
+    # Some legacy servers die from the discovery probe, and a server once legacy may have been upgraded.
+    attempts = [] if settings.type == "sse" else [(legacy, False), (not legacy, False)]
+    if settings.url and settings.type != "http":
+        attempts.append((True, True))
+    deadline = asyncio.get_running_loop().time() + settings.startup_timeout
+    refusals: dict[bool, RefusedError] = {}
+    for old_era, sse in attempts:
+        try:
+            return await _attempt(launch, hooks, None if hooks.browse else deadline, old_era, sse, in_process)
+        except RefusedError as error:
+            refusals.setdefault(sse, error)
+    if len(refusals) == 1:
+        raise UnavailableError(str(*refusals.values()))
+    raise UnavailableError(f"As Streamable HTTP: {refusals[False]}\nAs legacy SSE: {refusals[True]}")
+
+
+def too_slow(launch: Launch) -> str:
+    seconds = launch.settings.startup_timeout
+    return f"Server '{launch.name}' was not ready within {seconds:g} s. If it needs longer, raise its startup_timeout."
+
+
+async def _attempt(
+    launch: Launch, hooks: Hooks, deadline: float | None, legacy: bool, sse: bool, in_process: object
+) -> "Direct":
+    child = await Child.spawn(launch) if launch.settings.command else None
+    session: Direct | None = None
+    try:
+        await preload("mcphost.servers.remote" if launch.settings.url else "mcphost.servers.direct")
+        session = _session(launch, hooks, child, sse, in_process)
+        async with asyncio.timeout_at(deadline):
+            await session.connect(legacy=legacy)
+    except BaseException as error:
+        if child:
+            child.give_up()
+        if session:
+            await session.close()
+        elif child:
+            await child.stop()
+        if isinstance(error, TimeoutError):
+            raise UnavailableError(too_slow(launch) + (child.log.last_words() if child else "")) from None
+        raise
+    return session
+
+
+def _session(launch: Launch, hooks: Hooks, child: Child | None, sse: bool, in_process: object) -> "Direct":
+    from mcphost.servers.direct import InProcess, Local
+
+    if launch.settings.url:
+        from mcphost.servers.remote import Remote
+
+        return Remote(launch, hooks, sse=sse)
+    return Local(launch, hooks, child) if child else InProcess(launch, hooks, in_process)

@@ -1,0 +1,48 @@
+"""What a direct connection and a kept-alive one have in common."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from mcphost.errors import UnavailableError
+from mcphost.questions import Browse
+from mcphost.util.data import Json
+
+Progress = Callable[[float, float | None, str | None], None]
+
+
+class RefusedError(UnavailableError):
+    """The handshake failed in a way that the other era or transport might not."""
+
+
+class ServerInfo(Struct, frozen=True):
+    transport: str
+    protocol: str
+    legacy: bool
+    implementation: Json
+    capabilities: Json
+    instructions: str | None
+
+
+class Hooks(Struct, frozen=True):
+    """How a connection reaches its owner. `respond` takes a method and its params; None declines."""
+
+    warn: Callable[[str], None]
+    lists_changed: Callable[[], None]
+    respond: Callable[[str, Json], Awaitable[Json | None]]
+    browse: Browse | None = None
+
+
+class Connection(Protocol):
+    """Single use: once `ended` says why, every request raises NotSentError."""
+
+    info: ServerInfo
+
+    @property
+    def ended(self) -> str | None: ...
+
+    async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
+        """Raises only McphostError. Cancelling tells the server."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,144 @@
+"""The HTTP transports, watched closely enough to know whether a failed request could have run."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+
+from mcphost.config.launch import Launch
+from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, UnavailableError
+from mcphost.util import network, secrets
+from mcphost.util.data import MAX_MESSAGE_BYTES
+
+_TOO_LARGE = f"sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB"
+
+
+class Exchange:
+    """What HTTP did for one MCP request. The SDK reports every status alike, so it is kept here."""
+
+    def __init__(self) -> None:
+        self.delivered = False
+        self.response: httpx2.Response | None = None
+        self.unreachable: str | None = None
+        self.too_large = False
+
+    @property
+    def status(self) -> int:
+        return self.response.status_code if self.response else 0
+
+    def verdict(self, launch: Launch, error: BaseException) -> McphostError | None:
+        """The failure as HTTP explains it, or None if it does not."""
+        server, status = f"Server '{launch.name}'", self.status
+        if self.too_large or "byte limit" in str(error):
+            return OutcomeUnknownError(f"{server} {_TOO_LARGE}. Ask it for less at a time.")
+        if status >= 500:
+            return OutcomeUnknownError(f"{server} failed on its side (HTTP {status}). Try it again later.")
+        if status == 401:
+            return LoginError(f"{server} refused the credentials (HTTP 401). Check its `headers` in the config.")
+        if status == 403:
+            return LoginError(f"{server} forbids this (HTTP 403). Check what your account or token may do.")
+        if self.response and status == 429:
+            wait = self.response.headers.get("retry-after", "")
+            when = f"in {wait} s" if wait.isdigit() else "later"
+            return UnavailableError(f"{server} is limiting requests (HTTP 429). Try again {when}.")
+        if self.delivered:
+            return None
+        if self.unreachable:
+            return NotSentError(f"{server} cannot be reached at {launch.settings.url}: {self.unreachable}.")
+        # The spec says 404 for a lost session. Servers on the TypeScript SDK's examples say 400.
+        if self.response and status in (400, 404) and _in_session(self.response.request):
+            return NotSentError(f"{server} no longer knows the session (HTTP {status}).")
+        return None
+
+
+exchange: ContextVar[Exchange] = ContextVar("exchange")
+
+
+def _in_session(request: httpx2.Request) -> bool:
+    return MCP_SESSION_ID in request.headers or b"session" in request.url.query.lower()
+
+
+class _Capped(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any, record: Exchange) -> None:
+        self._stream, self._record = stream, record
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
+                self._record.too_large = True
+                raise httpx2.ReadError(_TOO_LARGE)
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+class _WatchedClient(httpx2.AsyncClient):
+    post_failed: Callable[[], None] | None = None
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        # The SDK sends each message in the context of its caller. Background GETs belong to no request.
+        record = exchange.get(None) if request.method == "POST" else None
+        record = record or Exchange()
+        delivered_before, record.delivered = record.delivered, True
+        try:
+            response = await super().send(request, **options)
+        except httpx2.RequestError as error:
+            if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+                record.delivered, record.unreachable = delivered_before, network.explain(error)
+            self._failed(request)
+            raise
+        secrets.remember(response.request.headers.get("authorization", ""))
+        record.response = response
+        if not response.is_success:
+            record.delivered = delivered_before
+        if response.is_error:
+            self._failed(request)
+        if "text/event-stream" not in response.headers.get("content-type", ""):
+            response.stream = _Capped(response.stream, record)
+        return response
+
+    def _failed(self, request: httpx2.Request) -> None:
+        if self.post_failed and request.method == "POST":
+            self.post_failed()
+
+
+def _client(launch: Launch, auth: httpx2.Auth | None) -> _WatchedClient:
+    return _WatchedClient(
+        # Compression would let a small body grow past the size limit.
+        headers={"Accept-Encoding": "identity", **launch.settings.headers},
+        auth=auth,
+        timeout=httpx2.Timeout(None, connect=30),  # each request has its own clock
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=4),
+        **network.route(launch.settings.url or ""),
+    )
+
+
+@asynccontextmanager
+async def streamable_transport(launch: Launch, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
+    async with (
+        _client(launch, auth) as client,
+        streamable_http_client(
+            launch.settings.url or "",
+            http_client=client,
+            max_sse_event_size=MAX_MESSAGE_BYTES,
+            keep_open_on_network_error=True,
+        ) as streams,
+    ):
+        yield streams
+
+
+def sse_transport(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[], None]) -> Any:
+    """After a failed POST this transport sends no more, and leaves its caller waiting. `broken` must end it."""
+    client = _client(launch, auth)
+    client.post_failed = broken
+
+    def factory(headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
+        return client
+
+    return sse_client(launch.settings.url or "", httpx_client_factory=factory, max_sse_event_size=MAX_MESSAGE_BYTES)

@@ -1,0 +1,155 @@
+"""A connection that a background keeper holds between commands. This side never imports the SDK."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from mcphost import __version__
+from mcphost.config.launch import Launch, resolve
+from mcphost.config.settings import ServerEntry
+from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
+from mcphost.servers.channel import Channel, ClosedError, Handler
+from mcphost.servers.connect import too_slow
+from mcphost.servers.connection import Hooks, Progress, ServerInfo
+from mcphost.util import posix
+from mcphost.util.data import Json, digest
+from mcphost.util.files import data_folder
+
+
+class Orders(Struct, frozen=True):
+    """What a keeper reads on its standard input, where no other user can see the secrets in it."""
+
+    launch: Launch
+    legacy: bool
+    socket: str
+
+
+def _prefix() -> str:
+    return digest(str(data_folder()))[:12]
+
+
+def _address(launch: Launch) -> Path:
+    """Any change of command, environment, folder or mcphost leads to another keeper."""
+    timeless = structs.replace(launch, settings=structs.replace(launch.settings, keep_alive=0))
+    return posix.socket_folder() / f"{_prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
+
+
+async def _dial(path: Path, handle: Handler) -> Channel | None:
+    try:
+        return Channel(*await asyncio.open_unix_connection(path, limit=2**20), handle)
+    except (FileNotFoundError, ConnectionRefusedError):
+        return None
+
+
+class Kept:
+    info: ServerInfo
+    channel: Channel
+
+    def __init__(self, launch: Launch, hooks: Hooks) -> None:
+        self._name, self._hooks = launch.name, hooks
+        self._reason: str | None = None
+
+    @property
+    def ended(self) -> str | None:
+        return self._reason or ("lost its keeper" if self.channel.reading.done() else None)
+
+    async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
+        if self.ended:
+            raise NotSentError(f"Server '{self._name}' {self.ended}.")
+        try:
+            result: Json = await self.channel.ask("request", (method, params), progress)
+        except ClosedError:
+            raise OutcomeUnknownError(f"Server '{self._name}' {self.ended} before it answered.") from None
+        except NotSentError:
+            self._reason = self._reason or "lost its session"
+            raise
+        return result
+
+    async def close(self) -> None:
+        await self.channel.close()
+
+    async def handle(self, verb: str, body: Any, _progress: Callable[..., None]) -> Json | None:
+        match verb:
+            case "respond":
+                return await self._hooks.respond(*body)
+            case "warn":
+                self._hooks.warn(body)
+            case "lists_changed":
+                self._hooks.lists_changed()
+            case "ended":
+                self._reason = body
+        return None
+
+
+async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept:
+    path = _address(launch)
+    for _ in range(3):  # a keeper may be ending just as it is reached
+        kept = Kept(launch, hooks)
+        if not (channel := await _dial(path, kept.handle) or await _start(Orders(launch, legacy, str(path)), kept)):
+            continue
+        kept.channel = channel
+        try:
+            async with asyncio.timeout(launch.settings.startup_timeout + 10):  # the keeper's own deadline says more
+                kept.info = msgspec.convert(await channel.ask("open", launch.settings.keep_alive), ServerInfo)
+        except (ClosedError, NotSentError):
+            await kept.close()
+        except BaseException as error:
+            await kept.close()
+            if isinstance(error, TimeoutError):
+                raise UnavailableError(too_slow(launch)) from None
+            raise
+        else:
+            return kept
+    raise UnavailableError(f"The keeper of server '{launch.name}' does not start. Try without keep_alive.")
+
+
+async def _start(orders: Orders, kept: Kept) -> Channel | None:
+    path = Path(orders.socket)
+    async with posix.locked(path.with_name("start.lock")):
+        if channel := await _dial(path, kept.handle):  # another command won the race
+            return channel
+        if "MCPHOST_HOME" in os.environ:  # the keeper runs elsewhere, where a relative path would not hold
+            os.environ["MCPHOST_HOME"] = str(data_folder())
+        posix.start_listener(path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], msgspec.json.encode(orders))
+        return await _dial(path, kept.handle)
+
+
+async def kept_for(entry: ServerEntry) -> float:
+    """The keep_alive of the keeper that holds this very server now, or 0."""
+    try:
+        status = await _ask(_address(resolve(entry)), "status", None)
+    except UnavailableError:
+        return 0
+    return status["seconds"] if status else 0
+
+
+async def ask_keepers(verb: str, server: str | None = None) -> list[Json]:
+    """Send "status" or "stop" to this user's keepers, or to those of one server. Returns the status of each."""
+    paths = posix.socket_folder().glob(f"{_prefix()}-*.sock")
+    return [status for status in await asyncio.gather(*(_ask(path, verb, server) for path in paths)) if status]
+
+
+async def _ask(path: Path, verb: str, server: str | None) -> Json | None:
+    async def unheard(*_: Any) -> None:
+        return None
+
+    if not (channel := await _dial(path, unheard)):
+        return None
+    try:
+        async with asyncio.timeout(15):
+            status: Json = await channel.ask("status")
+            if server not in (None, status["server"]):
+                return None
+            if verb == "stop":
+                await channel.ask("stop")
+            return status
+    except (ClosedError, TimeoutError):
+        return None
+    finally:
+        await channel.close()

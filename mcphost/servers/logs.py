@@ -1,0 +1,53 @@
+"""A server's stderr and log messages, kept in two files of bounded size."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from mcphost.util.files import data_folder, private
+from mcphost.util.secrets import redact
+
+MAX_FILE_BYTES = 512 * 1024
+MAX_LINE = 4000
+
+
+def _paths(server: str) -> tuple[Path, Path]:
+    stem = quote(server, safe="")[:200]
+    return data_folder("logs") / f"{stem}.old", data_folder("logs") / f"{stem}.log"
+
+
+def read_log(server: str) -> list[str]:
+    return [
+        line for path in _paths(server) if path.exists() for line in path.read_text("utf-8", "replace").splitlines()
+    ]
+
+
+class ServerLog:
+    def __init__(self, server: str) -> None:
+        self._old, self._path = _paths(server)
+        self._unfinished = b""
+        self._tail: deque[str] = deque(maxlen=8)
+
+    def feed(self, data: bytes) -> None:
+        """Take stderr as it comes. Only whole lines are written, so that no secret is split past its mask."""
+        finished, _, rest = (self._unfinished + data).rpartition(b"\n")
+        self._unfinished = rest[: 4 * MAX_LINE]
+        self._tail.extend(self.write(finished.decode(errors="replace")))
+
+    def write(self, text: str) -> list[str]:
+        lines = [line[:MAX_LINE] for line in redact(text).splitlines() if line.strip()][-1000:]
+        stamp = time.strftime("%Y-%m-%d %H:%M:%S")
+        with suppress(OSError):  # a full disk must not stop the server
+            if lines:
+                with open(self._path, "a", encoding="utf-8", errors="replace", opener=private) as file:
+                    file.writelines(f"{stamp} {line}\n" for line in lines)
+                    if file.tell() > MAX_FILE_BYTES:
+                        self._path.replace(self._old)
+        return lines
+
+    def last_words(self) -> str:
+        """The last lines of stderr, ready to follow a sentence."""
+        self.feed(b"\n")
+        return "".join(f"\n  | {line[:300]}" for line in self._tail)

@@ -1,0 +1,195 @@
+"""One client of the SDK, opened and closed by one task, as its cancel scopes require."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import mcp_types as types
+from mcp.client import Client, MCPMessage, SendNext
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from pydantic import BaseModel, ValidationError
+
+from mcphost import __version__
+from mcphost.config.launch import Launch
+from mcphost.servers.connection import Hooks, Progress, ServerInfo
+from mcphost.servers.logs import ServerLog
+from mcphost.servers.repair import repair
+from mcphost.util.data import Json, as_text
+
+# The SDK waits 10 s. A modern server that is slower than this still ends up modern: it refuses `initialize`.
+_PROBE_SECONDS = 1.2
+_LIST_CHANGES = (
+    types.ToolListChangedNotification,
+    types.ResourceListChangedNotification,
+    types.PromptListChangedNotification,
+)
+_DECLINED = -1  # the code that the spec's example gives for a refused sampling request
+
+
+def _plain(model: BaseModel | None) -> Json:
+    return model.model_dump(by_alias=True, mode="json", exclude_none=True) if model else {}
+
+
+class Session:
+    """Raises the SDK's own errors. A subclass knows its transport, and turns them into mcphost's."""
+
+    info: ServerInfo
+
+    def __init__(self, launch: Launch, hooks: Hooks, log: ServerLog) -> None:
+        self.launch, self.log = launch, log
+        self._hooks = hooks
+        self._probe_seconds = None if hooks.browse else _PROBE_SECONDS  # a login may happen inside the probe
+        self._warned: set[str] = set()
+        self._owner: asyncio.Task[None] | None = None
+        self._ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    @property
+    def ended(self) -> str | None:
+        return self._ending.result() if self._ending.done() else None
+
+    def end(self, reason: str) -> None:
+        if not self._ending.done():
+            self._ending.set_result(reason)
+
+    def when_ended(self, callback: Callable[[], object]) -> None:
+        self._ending.add_done_callback(lambda _: callback())
+
+    def warn(self, text: str) -> None:
+        if text not in self._warned and len(self._warned) < 100:
+            self._warned.add(text)
+            self._hooks.warn(f"Server '{self.launch.name}' {text}.")
+
+    async def open(self, target: Any, transport: str, *, legacy: bool) -> None:
+        opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._owner = asyncio.create_task(self._own(target, transport, legacy, opened))
+        either: list[asyncio.Future[Any]] = [opened, self._owner, self._ending]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not opened.done():
+            if self._owner.done():
+                self._owner.result()
+            raise MCPError(types.CONNECTION_CLOSED, "the connection closed")
+
+    async def close(self) -> None:
+        self.end("was closed")
+        if self._owner:
+            # An open session gets a moment to say goodbye. One that is still opening has nothing to say.
+            await asyncio.wait([self._owner], timeout=2 if hasattr(self, "info") else 0)
+            self._owner.cancel()
+            await asyncio.gather(self._owner, return_exceptions=True)
+
+    async def send(self, method: str, params: Json, on_progress: Progress | None) -> Json:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            if on_progress:
+                on_progress(progress, total, message)
+
+        client = self._client
+        result: BaseModel
+        match method:
+            case "tools/call":
+                result = await client.call_tool(params["name"], params["arguments"], progress_callback=report)
+            case "resources/read":
+                result = await client.read_resource(params["uri"])
+            case "prompts/get":
+                result = await client.get_prompt(params["name"], params["arguments"])
+            case "completion/complete":
+                wanted = types.CompleteRequestParams.model_validate(params)
+                result = await client.complete(wanted.ref, params["argument"], params["context"]["arguments"])
+            case _:
+                lists = {
+                    "tools/list": client.list_tools,
+                    "resources/list": client.list_resources,
+                    "resources/templates/list": client.list_resource_templates,
+                    "prompts/list": client.list_prompts,
+                }
+                result = await lists[method](cursor=params.get("cursor"))
+        return _plain(result)
+
+    async def _own(self, target: Any, transport: str, legacy: bool, opened: asyncio.Future[None]) -> None:
+        client = Client(
+            target,
+            mode="legacy" if legacy else "auto",
+            client_info=types.Implementation(name="mcphost", version=__version__),
+            middleware=[self._tolerate],
+            cache=None,
+            validate_tool_results=False,  # the SDK would drop a result that misses its schema, though the tool ran
+            log_level="info",
+            logging_callback=self._on_log,
+            message_handler=self._on_message,
+            elicitation_callback=self._on_elicit,
+            sampling_callback=self._on_sample,
+            list_roots_callback=self._on_roots if self.launch.settings.roots else None,
+        )
+        try:
+            async with client:
+                self._client = client
+                self.info = ServerInfo(
+                    transport,
+                    client.protocol_version,
+                    client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS,
+                    _plain(client.server_info),
+                    _plain(client.server_capabilities),
+                    client.instructions,
+                )
+                listener = asyncio.create_task(self._listen())
+                opened.set_result(None)
+                try:
+                    await asyncio.shield(self._ending)
+                finally:
+                    listener.cancel()
+                    await asyncio.gather(listener, return_exceptions=True)
+        finally:
+            if opened.done():
+                self.end("dropped the connection")
+
+    async def _listen(self) -> None:
+        """A modern server tells of list changes only on a stream that the client opens."""
+        kinds = ("tools", "resources", "prompts")
+        tools, resources, prompts = (bool(self.info.capabilities.get(kind, {}).get("listChanged")) for kind in kinds)
+        if self.info.legacy or not (tools or resources or prompts):
+            return
+        pause = 1
+        while True:
+            with suppress(MCPError, SubscriptionLost, ValidationError):
+                async with self._client.listen(
+                    tools_list_changed=tools, resources_list_changed=resources, prompts_list_changed=prompts
+                ) as changes:
+                    if pause > 1:
+                        self._hooks.lists_changed()  # nothing is replayed after a gap
+                    async for _ in changes:
+                        self._hooks.lists_changed()
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 60)
+
+    async def _tolerate(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
+        if message.method != "server/discover":
+            return repair(message.method, message.context.protocol_version, await call_next(message), self.warn)
+        seconds, self._probe_seconds = self._probe_seconds, None
+        try:
+            async with asyncio.timeout(seconds):
+                return {"ttlMs": 0, "cacheScope": "private"} | await call_next(message)
+        except TimeoutError:
+            raise MCPError(types.REQUEST_TIMEOUT, "no answer to the discovery probe") from None
+
+    async def _on_log(self, params: types.LoggingMessageNotificationParams) -> None:
+        self.log.write(f"{params.level}: {as_text(params.data)}")
+
+    async def _on_message(self, message: Any) -> None:
+        if isinstance(message, _LIST_CHANGES):
+            self._hooks.lists_changed()
+
+    async def _on_elicit(self, context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
+        answer = await self._hooks.respond("elicitation/create", _plain(params))
+        return types.ElicitResult.model_validate(answer or {"action": "decline"})
+
+    async def _on_sample(
+        self, context: Any, params: types.CreateMessageRequestParams
+    ) -> types.CreateMessageResult | types.ErrorData:
+        if answer := await self._hooks.respond("sampling/createMessage", _plain(params)):
+            return types.CreateMessageResult.model_validate(answer)
+        return types.ErrorData(code=_DECLINED, message="The user declined the sampling request")
+
+    async def _on_roots(self, context: Any) -> types.ListRootsResult:
+        return types.ListRootsResult.model_validate({"roots": [{"uri": uri} for uri in self.launch.settings.roots]})

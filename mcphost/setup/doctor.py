@@ -1,0 +1,99 @@
+"""Checking everything that a chat depends on."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from mcphost.api import Client
+from mcphost.errors import Failure, McphostError, UnavailableError
+from mcphost.events import ignore
+from mcphost.host import Host
+from mcphost.models.discover import list_models
+from mcphost.servers.server import Server
+from mcphost.util.files import user_config
+from mcphost.util.text import count, suggest
+
+_SMALL_WINDOW = 16_000
+
+
+class Check(Struct, frozen=True):
+    """The `detail` of a warning or a failure holds its fix."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    exit_code: int = 0
+
+
+def failed(name: str, failure: Failure) -> Check:
+    return Check(name, "failed", failure.message, failure.exit_code)
+
+
+async def examine(client: Client) -> list[Check]:
+    host = client.host
+    _, model = await asyncio.gather(host.start(), _model(client))
+    rules = [Check("rules", "warning", text) for text in host.check_rules()]
+    return [
+        *_config(host),
+        *map(_server, host.servers.values()),
+        model,
+        *(rules or [Check("rules", "ok", count(len(host.gate.rules), "rule"))]),
+        _store(host),
+    ]
+
+
+def _config(host: Host) -> Iterator[Check]:
+    config = host.config
+    yield Check("config", "ok", ", ".join(map(str, config.files)) or f"none yet; it goes in {user_config()}")
+    if config.untrusted:
+        yield Check("config", "warning", f"{config.untrusted} is left out. Review it with `mcphost trust`.")
+    if not config.servers:
+        yield Check("servers", "warning", "There are none. Run `mcphost import` or `mcphost add`.")
+
+
+def _server(server: Server) -> Check:
+    name = f"server {server.name}"
+    if server.error:
+        return (
+            Check(name, "warning", str(server.error))
+            if server.settings.optional
+            else failed(name, server.error.failure)
+        )
+    if not server.info:
+        return Check(name, "ok", "switched off")
+    tools = count(len(server.tools), "tool")
+    return Check(
+        name, "ok", f"{server.info.transport}, protocol {server.info.protocol}, {tools}, {server.seconds:.1f} s"
+    )
+
+
+async def _model(client: Client) -> Check:
+    """No question is asked, so the check costs nothing."""
+    if not client.model_name:
+        return Check("model", "warning", "None is chosen. `call` works without one; `mcphost models` lists them.")
+    try:
+        model = client.use_model().model
+        names = await list_models(model.provider)
+        # Azure lists models and not deployments, and llama.cpp answers to any name.
+        if model.provider.name not in ("azure", "llamacpp") and not {model.name, f"{model.name}:latest"} & set(names):
+            raise UnavailableError(f"{model.provider.name} has no model '{model.name}'. {suggest(model.name, names)}")
+        await model.prepare(ignore)
+        model.require_tools()
+    except McphostError as error:
+        return failed("model", error.failure)
+    if model.window < _SMALL_WINDOW:
+        return Check("model", "warning", f"{model.label} takes only {model.window:,} tokens. {model.window_hint}")
+    return Check("model", "ok", model.label)
+
+
+def _store(host: Host) -> Check:
+    database = host.store.database
+    try:
+        verdict = database.value("PRAGMA quick_check(1)")
+    except McphostError as error:
+        return failed("store", error.failure)
+    if verdict != "ok":
+        return failed("store", Failure("store", f"{database.path} is damaged. Move it aside to start afresh."))
+    return Check("store", "ok", f"{database.path}, {database.path.stat().st_size / 2**20:.1f} MB")

@@ -1,0 +1,99 @@
+"""A SQLite file with versioned migrations, whose failures are the user's kind of error."""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mcphost.errors import StoreError
+
+_BUSY_SECONDS = 30
+
+
+class BusyError(StoreError):
+    """Another process holds the file."""
+
+
+class Database:
+    """With `exclusive`, one process holds the file and uses no shared memory, which is sound on a network folder."""
+
+    def __init__(self, path: Path, migrations: Sequence[str], *, exclusive: bool = False) -> None:
+        self.path = path
+        if not path.exists():  # opening and closing a file that is in use would drop this process's locks on it
+            path.touch(mode=0o600)
+        with self._errors():
+            self._db = sqlite3.connect(path, timeout=0 if exclusive else _BUSY_SECONDS, isolation_level=None)
+        try:
+            if exclusive:
+                self.run("PRAGMA locking_mode = EXCLUSIVE")
+            self._use_wal(0 if exclusive else _BUSY_SECONDS)
+            self.run("PRAGMA synchronous = NORMAL")
+            self.run("PRAGMA secure_delete = ON")
+            self._migrate(migrations)
+        except StoreError:
+            self.close()
+            raise
+
+    def run(self, sql: str, *values: Any) -> sqlite3.Cursor:
+        with self._errors():
+            return self._db.execute(sql, values)
+
+    def rows(self, sql: str, *values: Any) -> Iterator[Any]:
+        with self._errors():
+            yield from self._db.execute(sql, values)
+
+    def value(self, sql: str, *values: Any) -> Any:
+        row = self.run(sql, *values).fetchone()
+        return row[0] if row else None
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.run("BEGIN IMMEDIATE")
+        with self._errors(), self._db:
+            yield
+
+    def scrub(self) -> None:
+        """Empty the write-ahead log, which still holds copies of deleted rows."""
+        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _use_wal(self, patience: float) -> None:
+        # SQLite does not wait for the lock that this switch needs, and first runs may race for it.
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                self.run("PRAGMA journal_mode = WAL")
+                return
+            except BusyError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _migrate(self, migrations: Sequence[str]) -> None:
+        if self.value("PRAGMA user_version") == len(migrations):
+            return
+        with self.transaction():
+            version = self.value("PRAGMA user_version")
+            if version > len(migrations):
+                raise StoreError(f"{self.path} was written by a newer mcphost. Upgrade mcphost to open it.")
+            for migration in migrations[version:]:
+                for statement in migration.split(";"):
+                    self.run(statement)
+            self.run(f"PRAGMA user_version = {len(migrations)}")
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise BusyError(f"Another process holds {self.path}. Try again when it has ended.") from error
+            damaged = error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+            step = "Move it aside to start afresh." if damaged else "Check the free space and permissions there."
+            raise StoreError(f"Cannot use {self.path}: {error}. {step}") from error

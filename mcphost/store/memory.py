@@ -1,0 +1,29 @@
+"""Small facts that carry over from one command to the next."""
+
+from pathlib import Path
+from typing import Literal
+
+from mcphost.store.database import Database
+from mcphost.util.data import digest
+
+Kind = Literal["trust", "model", "era", "tools", "offered"]
+
+
+class Memory:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def get(self, kind: Kind, key: str = "") -> str | None:
+        value: str | None = self._db.value("SELECT value FROM memory WHERE kind = ? AND key = ?", kind, key)
+        return value
+
+    def set(self, kind: Kind, key: str, value: str) -> None:
+        if self.get(kind, key) != value:  # most runs learn nothing new, and need not write
+            self._db.run("INSERT OR REPLACE INTO memory VALUES (?, ?, ?)", kind, key, value)
+
+    def trusts(self, path: Path, text: str) -> bool:
+        return self.get("trust", str(path)) == digest(text)
+
+    def trust(self, path: Path, text: str | None) -> None:
+        """Accept this exact text of a project file. None takes the trust back."""
+        self.set("trust", str(path), "" if text is None else digest(text))

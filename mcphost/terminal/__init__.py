@@ -1,0 +1,1 @@
+"""How events, results, errors and questions look."""

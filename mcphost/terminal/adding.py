@@ -1,0 +1,99 @@
+"""Adding servers: from a command line, a snippet or the registry, with a check that each one works."""
+
+import os
+import re
+from pathlib import Path
+
+from msgspec import structs
+
+from mcphost.config.file import ConfigFile
+from mcphost.config.settings import Config, ServerEntry, ServerSettings
+from mcphost.errors import LoginError, UnavailableError, UsageError
+from mcphost.host import Host
+from mcphost.setup.edit import Servers, as_toml
+from mcphost.setup.importing import from_snippet
+from mcphost.store import Store
+from mcphost.terminal.plain import PlainView, can_ask, note
+from mcphost.util import secrets
+from mcphost.util.files import read_text
+from mcphost.util.text import count, shorten, visible
+
+
+def parse_pairs(env: list[str], headers: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """A bare `--env NAME` becomes a reference to the user's own variable."""
+    variables = {name: value if equals else f"${{{name}}}" for name, equals, value in (e.partition("=") for e in env)}
+    matches = [re.fullmatch(r"([^:=\s]+)\s*[:=]\s*(.*)", header, re.DOTALL) for header in headers]
+    if None in matches or "" in variables:
+        raise UsageError("Write --env NAME=VALUE and --header 'Name: value'.")
+    return variables, {match[1]: match[2] for match in matches if match}
+
+
+def from_words(words: list[str], *, portable: bool) -> Servers:
+    """Unless the entry must stay `portable`, it names local files in full, so that it works from any folder."""
+    match words:
+        case [*name, snippet] if len(name) <= 1 and (snippet == "-" or snippet.lstrip().startswith(("{", '"'))):
+            servers, notes = from_snippet(read_text("-") if snippet == "-" else snippet, name[0] if name else None)
+            for text in notes:
+                note(text)
+            return servers
+        case [name, url] if re.match(r"(?i)https?://", url):
+            return {name: ServerSettings(url=url)}
+        case [name, *line] if line:
+            if not portable:
+                line = [os.path.abspath(w) if re.search(r"/|\w\.\w", w) and os.path.isfile(w) else w for w in line]
+            return {name: ServerSettings(command=line[0], args=line[1:])}
+    raise UsageError("Write: mcphost add NAME -- COMMAND ..., mcphost add NAME URL, or mcphost add 'JSON'")
+
+
+async def from_registry(base: str, wanted: str, name: str | None, given: dict[str, str], *, portable: bool) -> Servers:
+    from mcphost.setup import registry
+
+    async def ask(label: str, needed: registry.Input) -> str | None:
+        variable = re.sub(r"\W+", "_", label).strip("_").upper()
+        if label in given or variable in given:
+            return given.pop(label if label in given else variable)
+        if not needed.is_required or (needed.default and not can_ask()):
+            return None
+        # A project's file is often committed, so it takes no secret.
+        if can_ask() and not (portable and needed.is_secret):
+            from mcphost.terminal.lines import ask_line
+
+            if needed.description:
+                note(needed.description)
+            fallback = needed.default or f"${{{variable}}}"
+            message = visible(f"{label} [{fallback}]: ")
+            if answer := await ask_line(message, secret=needed.is_secret, choices=needed.choices or ()):
+                if needed.is_secret:
+                    secrets.remember(answer.strip())
+                return answer.strip()
+        return None if needed.default else f"${{{variable}}}"
+
+    entry = await registry.fetch(base, wanted)
+    note(f"{entry.name} {entry.version}: {shorten(entry.description, 200)}")
+    return {name or entry.name.rpartition("/")[2]: await registry.to_settings(entry, ask)}
+
+
+def completed(servers: Servers, env: dict[str, str], headers: dict[str, str]) -> Servers:
+    """The entries with `--env` and `--header` laid over them, checked as if they had been read from a file."""
+    for name, settings in servers.items():
+        if (env and settings.url) or (headers and settings.command):
+            raise UsageError(f"--env is for a command and --header for a URL, and '{name}' is the other kind.")
+    full = {name: structs.replace(s, env=s.env | env, headers=s.headers | headers) for name, s in servers.items()}
+    return ConfigFile(Path("the new entry.toml"), as_toml(full)).settings.servers
+
+
+async def check(servers: Servers, source: Path, store: Store) -> None:
+    """Connect once. Raises UnavailableError, unless all that is missing is a login."""
+    entries = {name: ServerEntry(name, structs.replace(s, keep_alive=0), source) for name, s in servers.items()}
+    host = Host(Config(entries), store, "add", emit=PlainView())
+    try:
+        await host.start()
+        for server in host.active:
+            if isinstance(server.error, LoginError):
+                note(str(server.error))
+            elif server.error:
+                raise UnavailableError(f"{server.error}\nNothing was added. To add it all the same, use --no-check.")
+            else:
+                note(f"{server.name} has {count(len(server.tools), 'tool')}: {shorten(', '.join(server.tools), 400)}")
+    finally:
+        await host.close()

@@ -1,0 +1,59 @@
+"""Reading one answer from the person at the terminal."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Iterable
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import Completer, WordCompleter
+from prompt_toolkit.formatted_text import AnyFormattedText
+from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.output import create_output
+from prompt_toolkit.output.vt100 import Vt100_Output
+
+from mcphost.util import posix
+
+
+class _InterruptError(Exception):
+    """Ctrl-C. A KeyboardInterrupt inside a task would end the whole event loop."""
+
+
+async def ask_line(
+    message: AnyFormattedText,
+    *,
+    default: str = "",
+    secret: bool = False,
+    choices: Iterable[str] | Completer = (),
+    fresh: bool = True,
+) -> str | None:
+    """None at the end of input. With `fresh`, keys that were typed before the question appeared are thrown away."""
+    output = create_output(sys.stderr)
+    if isinstance(output, Vt100_Output):
+        output.enable_cpr = False  # the terminal's answer would be thrown away too
+    completer = (
+        choices if isinstance(choices, Completer) else WordCompleter(list(choices), match_middle=True, WORD=True)
+    )
+    session: PromptSession[str] = PromptSession(
+        output=output,
+        is_password=secret,
+        completer=completer if choices else None,
+        enable_open_in_editor=not secret,
+        interrupt_exception=_InterruptError,
+    )
+    if fresh:
+        clear_typeahead(session.input)
+        posix.discard_typed_input()
+    try:
+        return await session.prompt_async(message, default=default, handle_sigint=False, set_exception_handler=False)
+    except EOFError:
+        return None
+    except _InterruptError:
+        signal.raise_signal(signal.SIGINT)  # Ctrl-C means here what it means a moment before or after
+        await asyncio.sleep(0.1)
+        return None
+
+
+async def confirm(question: str) -> bool:
+    """Only a yes is a yes."""
+    return (await ask_line([("bold", question), ("", " [y/N] ")]) or "").strip().lower() in ("y", "yes")

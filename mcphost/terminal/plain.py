@@ -1,0 +1,89 @@
+"""Output that needs no rich, so that scripts never wait for it to load. Results go to stdout, all else to stderr."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from mcphost.events import CallEnded, Event, Notice
+from mcphost.messages import Call, block_data, block_text, result_blocks
+from mcphost.store.conversations import save_file
+from mcphost.util.data import dumps
+from mcphost.util.secrets import redact
+from mcphost.util.text import shorten, visible
+
+Calls = Literal["none", "refused", "all"]
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def out(text: str) -> None:
+    """To a pipe, text goes unchanged. A terminal gets nothing that could steer it."""
+    sys.stdout.write(visible(text) if sys.stdout.isatty() else text)
+    if not text.endswith("\n"):
+        sys.stdout.write("\n")
+
+
+def out_json(value: Any) -> None:
+    out(dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def note(text: str, *, secrets: bool = False) -> None:
+    """`secrets` is for text that a person is asked to judge, which must not be altered."""
+    sys.stdout.flush()
+    print(visible(text if secrets else redact(text)), file=sys.stderr, flush=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Aligned columns. On a terminal the last column wraps."""
+    cells = [[visible(" ".join(redact(cell).split())) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        from mcphost.terminal.console import print_table
+
+        print_table(header, cells)
+        return
+    cells = [list(header), *cells]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    sys.stdout.writelines("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
+
+
+def result_parts(call: Call, conversation: str | None = None) -> list[str]:
+    """The parts of a result as text. Binary ones are saved, and their paths stand for them."""
+    return [
+        str(save_file(*binary, conversation)) if (binary := block_data(block)) else block_text(block)
+        for block in result_blocks(call.result or {})
+    ]
+
+
+def describe(call: Call, width: int = 200) -> str:
+    """A call on one line."""
+    words = " ".join(f"{key}={dumps(value)[: 8 * width]}" for key, value in (call.arguments or {}).items())
+    return visible(shorten(f"{call.label} {words}", width))
+
+
+class PlainView:
+    """Tells a script's reader of warnings, each once. `calls` adds the calls that were refused, or all of them."""
+
+    def __init__(self, calls: Calls = "none") -> None:
+        self._calls = calls
+        self._said: set[str] = set()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.once(event.text)
+        elif isinstance(event, CallEnded) and self._calls != "none":
+            if self._calls == "all":
+                note(f"{describe(event.call)} -> {event.call.outcome}: {shorten(event.call.text, 200)}".rstrip(": "))
+            if (error := event.call.error) and error.kind not in ("usage", "interrupted"):
+                self.once(error.message)
+
+    def once(self, text: str) -> None:
+        if text not in self._said:
+            if len(self._said) > 1000:
+                self._said.clear()
+            self._said.add(text)
+            self.say(text)
+
+    def say(self, text: str) -> None:
+        note(text)

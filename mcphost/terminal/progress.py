@@ -1,0 +1,76 @@
+"""A batch's progress bar and its summary."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from mcphost.batch.runner import Tally
+from mcphost.terminal.plain import note
+from mcphost.util.text import count
+
+_WORDS = {0: "ok", 4: "denied", 5: "unknown"}
+_LOG_EVERY = 60.0  # seconds, where stderr is a log and no terminal
+
+
+class Progress:
+    def __init__(self, tally: Tally, jobs: int) -> None:
+        self._tally, self._jobs, self._began = tally, jobs, time.monotonic()
+
+    @contextmanager
+    def shown(self, *, bar: bool) -> Iterator[None]:
+        """Ends with the summary, however the run ends."""
+        with ExitStack() as stack:
+            stack.callback(lambda: note(self._summary()))
+            draw = stack.enter_context(self._bar()) if bar else lambda: note(self._line())
+            stack.callback(asyncio.create_task(_repeat(draw, 0.2 if bar else _LOG_EVERY)).cancel)
+            yield
+
+    @contextmanager
+    def _bar(self) -> Iterator[Callable[[], None]]:
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+
+        from mcphost.terminal.console import console
+
+        def draw() -> None:
+            row = Table.grid(padding=(0, 1))
+            row.add_row(ProgressBar(self._tally.total, len(self._tally.codes), width=12), self._line())
+            live.update(row, refresh=True)
+
+        with Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
+            yield draw
+
+    def _line(self) -> str:
+        tally = self._tally
+        done, usage = len(tally.codes), tally.usage
+        rate = (done - tally.earlier) / (time.monotonic() - self._began)
+        parts = [f"{done:,}/{tally.total:,} done", f"{tally.failed:,} failed", f"{rate:.1f}/s"]
+        parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
+        parts += [f"{_duration((tally.total - done) / rate)} left"] if rate else []
+        return " · ".join(parts + ["--jobs N is faster"] * (self._jobs == 1))
+
+    def _summary(self) -> str:
+        tally = self._tally
+        outcomes = Counter(_WORDS.get(code, "failed") for code in tally.codes.values())
+        outcomes["not finished"] = tally.total - len(tally.codes)
+        said = ", ".join(f"{number:,} {word}" for word, number in outcomes.items() if number)
+        earlier = f" ({tally.earlier:,} from before)" if tally.earlier else ""
+        tokens = f"; {tally.usage.input_tokens:,} tokens in, {tally.usage.output_tokens:,} out"
+        took = _duration(time.monotonic() - self._began)
+        spent = tokens if tally.usage.input_tokens else ""
+        return f"{count(tally.total, 'row')} in {took}: {said or 'none'}{earlier}{spent}."
+
+
+async def _repeat(work: Callable[[], None], seconds: float) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        work()
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,1 @@
+"""Small helpers that every part may use. None of them imports an SDK."""

@@ -1,0 +1,77 @@
+"""Where mcphost keeps things, and how it reads and writes the user's files."""
+
+import os
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from mcphost.errors import UsageError
+from mcphost.util.data import MAX_MESSAGE_BYTES
+
+
+def _home() -> Path | None:
+    return Path(home).expanduser().absolute() if (home := os.environ.get("MCPHOST_HOME")) else None
+
+
+def user_config() -> Path:
+    return (_home() or platformdirs.user_config_path("mcphost")) / "config.toml"
+
+
+def data_folder(*parts: str) -> Path:
+    """A folder of mcphost's state, made on first use for the user alone."""
+    folder = _home() or platformdirs.user_data_path("mcphost")
+    for part in ("", *parts):
+        folder /= part
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for files that only the user may read."""
+    return os.open(path, flags, 0o600)
+
+
+def read_bytes(path: Path | str, limit: int = MAX_MESSAGE_BYTES) -> bytes:
+    """The content of a file, or of standard input for "-"."""
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > limit:
+        raise UsageError(f"{_name(path)} is over the limit of {limit // 2**20} MB. Split it, or use a smaller one.")
+    return data
+
+
+def read_text(path: Path | str, limit: int = MAX_MESSAGE_BYTES) -> str:
+    try:
+        text = read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        position = error.object.count(b"\n", 0, error.start) + 1
+    else:
+        if "\0" not in text:
+            return text
+        position = text.count("\n", 0, text.index("\0")) + 1
+    raise UsageError(f"{_name(path)}, line {position}: this is not UTF-8 text. Save it with the encoding UTF-8.")
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace a file whole or not at all, through any symbolic link, keeping its permissions."""
+    target = path.resolve()
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        with open(draft, "w", encoding="utf-8", newline="", opener=private) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _name(path: Path | str) -> str:
+    return "Standard input" if path == "-" else str(path)

@@ -1,0 +1,50 @@
+"""Making text safe and helpful to show."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_UNUSUAL = re.compile(r"[^\n\t\x20-\x7e]")
+# Letters and marks that draw nothing, and so can hide data: fillers, the blank Braille cell, variation selectors.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+_JOINERS = "\u200c\u200d\ufe0e\ufe0f"
+
+
+def visible(text: str, *, strict: bool = False) -> str:
+    """Spell out the characters that would steer a terminal or hide from a reader.
+
+    Emoji and several scripts need joiners, so those stay unless `strict`, as in a question.
+    """
+
+    def spell(match: re.Match[str]) -> str:
+        char = match[0]
+        if char in _JOINERS and not strict:
+            return char
+        hidden = unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") or _BLANK.match(char)
+        return char.encode("unicode_escape").decode() if hidden else char
+
+    return _UNUSUAL.sub(spell, text if strict else text.replace("\r\n", "\n"))
+
+
+def shorten(text: str, width: int) -> str:
+    """`text` on one line of at most `width` characters."""
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest of `known`, or else lists them."""
+    import difflib
+
+    names = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(word.lower(), names, n=1) or [name for name in names if word.lower() in name]
+    if near:
+        return f"Did you mean '{names[near[0]]}'?"
+    if not names:
+        return "There are none."
+    shown = list(names.values())[:20]
+    return f"Choose from: {', '.join(shown)}{', …' if len(names) > len(shown) else '.'}"
