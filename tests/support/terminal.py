@@ -1,0 +1,84 @@
+"""A program in a real pseudo-terminal, and the screen that a person would see."""
+
+import time
+
+import pexpect
+import pyte
+
+
+class Terminal:
+    def __init__(self, command, env, cwd, columns=100, rows=40):
+        self.child = pexpect.spawn(command[0], command[1:], env=env, cwd=cwd, dimensions=(rows, columns))
+        self.child.delaybeforesend = None
+        self.screen = pyte.HistoryScreen(columns, rows, history=100_000)
+        self.screen.write_process_input = self.child.send  # answers the program's questions about the cursor
+        self.stream = pyte.ByteStream(self.screen)
+        self.raw = b""
+
+    def pump(self, seconds=0.05):
+        try:
+            data = self.child.read_nonblocking(65536, seconds)
+        except pexpect.TIMEOUT:
+            return True
+        except pexpect.EOF:
+            return False
+        self.raw += data
+        self.stream.feed(data)
+        return True
+
+    @property
+    def text(self):
+        gone = ["".join(line[x].data for x in range(self.screen.columns)) for line in self.screen.history.top]
+        return "\n".join(line.rstrip() for line in [*gone, *self.screen.display]).rstrip()
+
+    def wait(self, condition, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            alive = self.pump()
+            assert (alive and time.monotonic() < deadline) or condition(), f"The screen shows:\n{self.text}"
+
+    def see(self, text, times=1):
+        """Wait until `text` has been shown that often, however its lines were wrapped."""
+        self.wait(lambda: "".join(self.text.split()).count("".join(text.split())) >= times)
+
+    def at(self, start):
+        """Wait until the cursor is on a line that starts like this."""
+        self.wait(lambda: self.screen.display[self.screen.cursor.y].startswith(start))
+
+    def idle(self):
+        self.wait(lambda: self.screen.display[self.screen.cursor.y].rstrip() == ">")
+
+    def keys(self, text):
+        self.child.send(text)
+
+    def say(self, line):
+        """Type a line at the prompt, and wait until it is taken."""
+        self.idle()
+        self.enter(line)
+
+    def answer(self, line, prompt="Allow"):
+        self.wait(lambda: self.screen.display[self.screen.cursor.y].startswith(prompt))
+        self.enter(line)
+
+    def enter(self, line):
+        mark = len(self.raw)
+        self.keys(line + "\r")
+        self.wait(lambda: b"\x1b[?2004l" in self.raw[mark:])  # bracketed paste goes off when a prompt ends
+
+    def resize(self, columns, rows=40):
+        self.screen.resize(rows, columns)
+        self.child.setwinsize(rows, columns)
+
+    def finish(self):
+        """Wait for the end, and return the exit code."""
+        self.wait(lambda: not self.pump())
+        self.child.close()
+        return self.child.exitstatus
+
+    def leave(self):
+        self.idle()
+        self.keys("\x04")
+        return self.finish()
+
+    def close(self):
+        self.child.close(force=True)

@@ -1,0 +1,84 @@
+"""Servers that other people wrote, and a real model where one is named."""
+
+import json
+import secrets
+import shutil
+import subprocess
+
+import pytest
+
+from tests.conftest import SERVERS
+from tests.support import tools
+from tests.support.web import free_port
+
+pytestmark = pytest.mark.timeout(400)
+
+
+def names(app, kind):
+    return {item["name"] for item in app.json(kind, "s")}
+
+
+@pytest.mark.parametrize(("transport", "path"), [("stdio", None), ("sse", "sse"), ("streamableHttp", "mcp")])
+def test_server_everything(app, transport, path):
+    program = str(tools.node_bin() / "mcp-server-everything")
+    if path:
+        app.start([program, transport], port := free_port(), PORT=str(port))
+    app.configure(servers={"s": {"url": f"http://127.0.0.1:{port}/{path}"} if path else {"command": program}})
+    assert app.run("call", "s", "get-sum", "a=2", "b=3").stdout == "The sum of 2 and 3 is 5.\n"
+    assert "[unsupported: needs tasks]" in app.run("tools", "s").stdout.replace("read-only, ", "")
+    uri = app.json("resources", "s")[0]["uri"]
+    assert app.json("resources", "s", uri)["contents"][0]["text"]
+    assert "Lima" in app.run("prompts", "s", "args-prompt", "city=Lima").stdout
+
+
+def test_server_filesystem(app):
+    app.configure(
+        servers={"s": {"command": str(tools.node_bin() / "mcp-server-filesystem"), "args": [str(app.folder)]}}
+    )
+    app.run("call", "s", "write_file", f"path={app.folder}/a.txt", "content=0042")
+    assert (app.folder / "a.txt").read_text() == "0042"
+    assert "read_text_file" in names(app, "tools")
+    assert app.json("resources", "s") == app.json("prompts", "s") == []
+
+
+def test_the_git_and_time_servers(app):
+    tools.need(shutil.which("git"), "git")
+    programs = tools.install_python("mcp1", *tools.PYPI)
+    subprocess.run(["git", "init", "-q"], check=True)
+    app.write("new.txt", "")
+    app.configure(servers={name: {"command": str(programs / f"mcp-server-{name}")} for name in ("git", "time")})
+    assert "new.txt" in app.run("call", "git", "git_status", f"repo_path={app.folder}").stdout
+    done = app.run("call", "time", "get_current_time", "timezone=Asia/Tokyo")
+    assert json.loads(done.stdout)["datetime"].endswith("+09:00") and done.stderr == ""
+    assert {tool["server"] for tool in app.json("tools")} == {"git", "time"}
+    assert app.json("resources") == app.json("prompts") == []
+
+
+def test_a_low_level_server_on_mcp_1(app):
+    python = tools.install_python("mcp1", *tools.PYPI) / "python"
+    app.configure(servers={"s": {"command": str(python), "args": [str(SERVERS / "lowlevel_v1.py")]}})
+    assert app.run("call", "s", "shout", "text=hi").stdout == "HI\n"
+    assert names(app, "tools") == {"shout"}
+    assert app.run("resources", "s", "old://motto").stdout == "Old but gold.\n"
+    assert app.run("prompts", "s", "hello").stdout == "Say hello.\n"
+
+
+def test_an_mcpserver_on_streamable_http(app):
+    app.configure(servers={"s": app.modern_at("streamable-http")})
+    assert app.run("call", "s", "multiply", "a=6", "b=7").stdout == "42\n"
+    assert app.json("servers")[0]["protocol"] == "2026-07-28"
+    assert app.run("resources", "s", "city://Oslo").stdout == "All about Oslo.\n"
+    assert "language=" in app.run("prompts", "s", "review", code=2).stderr
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_real_model_uses_what_only_a_tool_knows(app, api):
+    url, model = tools.OUTSIDE.get("MCPHOST_TEST_URL"), tools.OUTSIDE.get("MCPHOST_TEST_MODEL")
+    if not (url and model):
+        pytest.skip("set MCPHOST_TEST_URL and MCPHOST_TEST_MODEL, and MCPHOST_TEST_KEY if it needs one")
+    code = str(secrets.randbelow(9000) + 1000)
+    schema = {"type": "object", "properties": {"person": {"type": "string"}}, "required": ["person"]}
+    locker = {"name": "get_locker_code", "description": "Get the locker code of a person.", "inputSchema": schema}
+    provider = {"base_url": url, "api": api, "api_key": tools.OUTSIDE.get("MCPHOST_TEST_KEY", "none")}
+    app.configure(servers={"s": app.stub(tools=[locker], answer=code)}, providers={"real": provider})
+    assert code in app.run("ask", "What is the locker code of Alice?", "--model", f"real/{model}", "--yes").stdout
