@@ -16,7 +16,7 @@ from mcphost.questions import Approve, Respond
 from mcphost.servers.server import Server
 from mcphost.store import Store
 from mcphost.util.data import Json, dumps
-from mcphost.util.schema import coerce, problems
+from mcphost.util.schema import problems, tidied, without_blanks
 from mcphost.util.secrets import redact
 from mcphost.util.text import suggest
 
@@ -189,7 +189,7 @@ class Host:
         if "read-only" not in tool.hints or in_doubt:
             return False
         launch = self.servers[tool.server].launch
-        return self.gate.judge(tool, launch, coerce(arguments, tool.schema, tool.schema)).action == "allow"
+        return self.gate.judge(tool, launch, tidied(arguments, tool.schema)).action == "allow"
 
     async def reload(self, config: Config) -> None:
         """Take a new config. Servers whose entry is unchanged keep running."""
@@ -206,7 +206,7 @@ class Host:
         tool = await self.tool(call.server or "", call.tool)
         server = self.servers[tool.server]
         if not origin.own:  # models wrap numbers and lists in strings; what a user wrote stays as it is
-            call.arguments = coerce(call.arguments, tool.schema, tool.schema)
+            call.arguments = tidied(call.arguments or {}, tool.schema)
         check_arguments(tool, call.arguments)
         await self.gate.decide(
             call,
@@ -255,7 +255,8 @@ class Host:
 def check_arguments(tool: Tool, arguments: Json | None) -> None:
     if not tool.supported:
         raise UsageError(f"{tool.label} runs only as an MCP task, which mcphost does not support.")
-    if wrong := problems(tool.schema, arguments):
+    # The spec lets a client send null for an optional argument, so that is for the server to judge.
+    if wrong := problems(tool.schema, without_blanks(arguments or {}, tool.schema)):
         raise UsageError(f"Invalid arguments for {tool.label}: {wrong}.")
 
 

@@ -10,7 +10,7 @@ from mcphost.errors import Failure
 from mcphost.events import Emit, Waiting
 from mcphost.host import Host, Origin
 from mcphost.messages import Call, Reply, ToolRequest
-from mcphost.util.schema import coerce, problems
+from mcphost.util.schema import problems, tidied
 from mcphost.util.text import shorten, suggest
 
 
@@ -62,9 +62,7 @@ class Round:
     def _use_host_tool(self, request: ToolRequest) -> Reply:
         """These reach no server, and show only what the model could already have been sent."""
         schema = HOST_TOOLS[request.name]["parameters"]
-        arguments = {
-            key: value for key, value in coerce(request.arguments, schema, schema).items() if value is not None
-        }
+        arguments = tidied(request.arguments, schema)
         if wrong := "not a JSON object" if request.malformed is not None else problems(schema, arguments):
             return Reply(request.id, text=f"Not run. Invalid arguments: {wrong}.")
         if request.name == "find_tools":

@@ -33,7 +33,7 @@ class Gate:
     def __init__(self, rules: list[Rule], grants: Grants, *, yes: bool = False, approve: Approve | None = None) -> None:
         self.rules = rules
         self.one_at_a_time = asyncio.Lock()
-        self._grants, self._yes, self._approve = grants, yes, approve
+        self._grants, self.yes, self.approve = grants, yes, approve
         self.for_this_chat: dict[tuple[str, str], str] = {}  # server and tool, to what was granted
 
     def judge(self, tool: Tool, launch: Launch, arguments: Json, *, own: bool = False, doubt: bool = False) -> Verdict:
@@ -48,7 +48,7 @@ class Gate:
             return Verdict("allow", "the user's own call")
         if rule := first("ask") or (_IN_DOUBT if doubt else None):
             return Verdict("ask", rule)
-        if rule := first("allow") or ("--yes" if self._yes else None):
+        if rule := first("allow") or ("--yes" if self.yes else None):
             return Verdict("allow", rule)
         if self.for_this_chat and self.for_this_chat.get((tool.server, tool.name)) == _identity(tool, launch):
             return Verdict("allow", "granted for this chat")
@@ -74,11 +74,11 @@ class Gate:
             return self.judge(tool, launch, call.arguments or {}, own=own, doubt=doubt)
 
         verdict = judge()
-        if verdict.action == "ask" and self._approve:
+        if verdict.action == "ask" and self.approve:
             async with self.one_at_a_time:
                 verdict = judge()  # the answer to an earlier question may have settled this one
                 if verdict.action == "ask":
-                    await self._ask(self._approve, call, tool, launch, judge, check)
+                    await self._ask(self.approve, call, tool, launch, judge, check)
                     return
         call.rule = verdict.rule
         if verdict.action == "allow":

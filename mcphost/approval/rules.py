@@ -28,7 +28,9 @@ def covers(rule: Rule, tool: Tool, arguments: Json) -> bool:
         return False
     if rule.args:  # the server will use its default for an argument that is left out
         fields = {key: follow(field, tool.schema) for key, field in properties(tool.schema).items()}
-        arguments = {key: f["default"] for key, f in fields.items() if f.get("default") is not None} | arguments
+        arguments = arguments | {
+            key: field["default"] for key, field in fields.items() if "default" in field and arguments.get(key) is None
+        }
     test = _allows if rule.action == "allow" else _stops
     return all(test(key, patterns, arguments) for key, patterns in rule.args.items())
 

@@ -50,6 +50,7 @@ class Prompt:
         self._input: PromptSession[str] = PromptSession(
             [("class:prompt", "> ")],
             style=_STYLE,
+            multiline=True,
             history=_SavedHistory(session, self.pasted),
             completer=Completing(partial(complete_line, session, commands)),
             complete_while_typing=Condition(
@@ -105,11 +106,14 @@ class Prompt:
         def new_line(event: KeyPressEvent) -> None:
             event.current_buffer.insert_text("\n")
 
-        @keys.add("enter", filter=~is_searching & Condition(lambda: get_app().current_buffer.text.endswith("\\")))
-        def continue_line(event: KeyPressEvent) -> None:
+        @keys.add("enter", filter=~is_searching)
+        def send(event: KeyPressEvent) -> None:
             buffer = event.current_buffer
-            buffer.text = buffer.text[:-1] + "\n"
-            buffer.cursor_position = len(buffer.text)
+            if buffer.document.text_before_cursor.endswith("\\"):
+                buffer.delete_before_cursor()
+                buffer.insert_text("\n")
+            else:
+                buffer.validate_and_handle()
 
         @keys.add("c-c", filter=~is_searching)
         def clear(event: KeyPressEvent) -> None:

@@ -52,6 +52,8 @@ class ConfigFile:
             raise ConfigError(f'{self.path} has no "mcpServers" object (found: {found}). Put the servers inside one.')
 
     def _translated(self, data: Json) -> Json:
+        from difflib import SequenceMatcher
+
         from mcphost.config.dialects import Translation
 
         translation = Translation(data, self.path)
@@ -60,6 +62,10 @@ class ConfigFile:
         # Other hosts have a `model` too, in forms of their own.
         if not isinstance(model := ours.get("model"), str) or "/" not in model or "model_provider" in data:
             ours.pop("model", None)
+        for key in () if self._lenient else data.keys() - ours.keys():
+            # Other keys are another host's business, but a slip in this one would drop the user's rules.
+            if SequenceMatcher(None, str(key).lower(), "approval").ratio() > 0.85:
+                self._fail([key], "unknown key. Did you mean 'approval'?")
         if not (translation.found or ours):
             self._unread_keys = list(map(str, data))
         return ours | {"mcpServers": translation.servers}

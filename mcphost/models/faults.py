@@ -78,7 +78,7 @@ def interpret(
         )
     if tool := _BAD_TOOL.search(whole):
         return ToolRefusedError(said, tool[3] or int(tool[1] or tool[2]))
-    if _NO_IMAGES.search(_message(body).replace(model, "")):
+    if _NO_IMAGES.search(_message(body)):
         return ImagesRefusedError(said)
     if status == 404:
         return UnavailableError(f"{said} Check the model's name with `mcphost models`, and the provider's `base_url`.")

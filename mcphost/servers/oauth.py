@@ -51,8 +51,8 @@ class Login:
                 client_metadata_url=self._settings.client_metadata_url,
                 server_settings=self._server_settings,
             )
-        except ValueError as error:
-            raise UnavailableError(f"Server '{self._name}' has a wrong `oauth` setting: {error}.") from error
+        except (ValueError, oauth.OAuthError) as error:
+            raise UnavailableError(f"Server '{self._name}' has a wrong `url` or `oauth` setting: {error}.") from error
 
     @staticmethod
     def applies(launch: Launch) -> bool:

@@ -59,13 +59,14 @@ class MarkdownStream:
 def _split(text: str) -> tuple[str, str, bool]:
     """The finished part, the rest, and whether a block was cut between them."""
     *lines, partial = text.split("\n")
-    tokens = _PARSER.parse("\n".join(lines) + "\n")
+    # What kind of block a line opens shows in its first few characters.
+    tokens = _PARSER.parse(text if len(partial) > 200 else "\n".join(lines) + "\n")
     blocks = [token for token in tokens if token.level == 0 and token.map]
 
     def parts(at: int, reopen: list[str]) -> tuple[str, str]:
         return "\n".join(lines[:at]), "\n".join([*reopen, *lines[at:], partial])
 
-    if blocks and blocks[-1].type in ("paragraph_open", "heading_open") and not lines[-1].strip():
+    if blocks and blocks[-1].type in ("paragraph_open", "heading_open") and (blocks[-1].map or [0, 0])[1] < len(lines):
         return *parts(len(lines), []), False
     if len(blocks) > 1:
         return *parts(_line(blocks[-1]), []), False

@@ -111,6 +111,19 @@ def coerce(value: Any, node: Any, root: Json) -> Any:
     return value
 
 
+def without_blanks(arguments: Json, schema: Json) -> Json:
+    """Without the nulls that can only mean "not given"."""
+    if None not in arguments.values():
+        return arguments
+    typed = {key for key, field in properties(schema).items() if "null" not in (types(field, schema) or ["null"])}
+    return {key: value for key, value in arguments.items() if value is not None or key not in typed}
+
+
+def tidied(arguments: Json, schema: Json) -> Json:
+    """A model's arguments as it meant them."""
+    return without_blanks(coerce(arguments, schema, schema), schema)
+
+
 def split_pairs(pairs: list[str]) -> dict[str, str]:
     values: dict[str, str] = {}
     for pair in pairs:

@@ -74,7 +74,10 @@ class Stub:
     def result(self, method, params, id):
         options = self.options
         if method == "server/discover":
-            self.note({"probed": True}) if options.get("probe") else None
+            if options.get("modern"):
+                return {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+            if options.get("probe"):
+                self.note({"probed": True})
             if options.get("probe") == "exit":
                 os._exit(1)
             if options.get("probe") == "silent":

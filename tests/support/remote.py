@@ -1,5 +1,6 @@
 """The stub server over HTTP, and a login server in front of it."""
 
+import base64
 import queue
 import time
 import uuid
@@ -93,7 +94,10 @@ class Guarded(Remote):
             accepted = form["refresh_token"] in self.refreshes
             self.refreshes.discard(form["refresh_token"])
         else:
-            accepted = form.get("code") == "the-code" or form.get("client_secret") == "ci-secret"
+            basic = base64.b64decode(request.headers.get("Authorization", "").removeprefix("Basic "))
+            accepted = (
+                form.get("code") == "the-code" or basic == b"ci:ci-secret" or form.get("client_secret") == "ci-secret"
+            )
         if not accepted:
             return request.reply({"error": "invalid_grant"}, 400)
         access, refresh = f"access-{uuid.uuid4().hex}", f"refresh-{uuid.uuid4().hex}"

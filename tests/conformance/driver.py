@@ -1,0 +1,88 @@
+"""The client that the official conformance suite runs: mcphost's own config, host and login, with a scripted person."""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import tomli_w
+
+from mcphost.api import open_client
+from mcphost.config import layers
+from mcphost.errors import McphostError
+from mcphost.host import People
+from mcphost.store import Store
+
+SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
+CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+SAMPLES = {"number": 2, "integer": 2, "string": "a", "boolean": True}
+
+
+def entry(url):
+    oauth = {key: CONTEXT[key] for key in ("client_id", "client_secret", "signing_algorithm") if key in CONTEXT}
+    if "private_key_pem" in CONTEXT:
+        oauth["private_key"] = CONTEXT["private_key_pem"]
+    if "client-credentials" in SCENARIO:
+        oauth["grant"] = "client_credentials"
+    if "cimd" in SCENARIO:
+        oauth["client_metadata_url"] = "https://conformance-test.local/client-metadata.json"
+    return {"url": url, "oauth": oauth}
+
+
+async def browse(url):
+    async with httpx.AsyncClient(follow_redirects=True, trust_env=False) as browser:
+        await browser.get(url)
+
+
+async def accept(server, params):
+    fields = params["requestedSchema"]["properties"]
+    content = {name: field.get("default", SAMPLES.get(field.get("type"))) for name, field in fields.items()}
+    return {"action": "accept", "content": content}
+
+
+async def exercise(client):
+    server = client.host.server("s")
+    calls = [(call["name"], call["arguments"]) for call in CONTEXT.get("toolCalls", [])]
+    for tool in [] if calls else await client.tools("s"):
+        fields = tool.schema.get("properties", {})
+        calls.append(
+            (tool.name, {name: SAMPLES.get(fields[name].get("type")) for name in tool.schema.get("required", [])})
+        )
+    for name, arguments in calls:
+        call = await client.call("s", name, arguments)
+        print(name, call.outcome, call.error, file=sys.stderr)
+        if call.error and call.error.kind == "login":
+            return call.error
+    if SCENARIO == "http-standard-headers":
+        for resource in await server.listing("resources"):
+            await server.request("resources/read", {"uri": resource["uri"]})
+        for prompt in await server.listing("prompts"):
+            await server.request("prompts/get", {"name": prompt["name"], "arguments": {}})
+    return None
+
+
+async def main(url):
+    Path(os.environ["MCPHOST_HOME"], "config.toml").write_text(tomli_w.dumps({"mcpServers": {"s": entry(url)}}))
+    with closing(Store()) as store:
+        config = layers.load(None, demo=False, trusts=store.memory.trusts)
+        async with open_client(config, store, "conformance", people=People(elicit=accept)) as client:
+            # As a user would: try, run `mcphost login` when told to, and try again.
+            for logins in range(3):
+                try:
+                    if logins:
+                        await client.host.server("s").log_in(browse)
+                    failure = await exercise(client)
+                except McphostError as error:
+                    failure = error.failure
+                if not failure or "Run `mcphost login" not in failure.message:
+                    break
+            return failure and failure.message
+
+
+with tempfile.TemporaryDirectory() as home:
+    os.environ["MCPHOST_HOME"] = home
+    sys.exit(asyncio.run(main(sys.argv[-1])))

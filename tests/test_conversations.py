@@ -1,0 +1,127 @@
+"""Saved conversations: continuing, surviving a kill, listing, exporting and deleting."""
+
+import json
+import random
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from mcphost.terminal.markdown import MarkdownStream
+from tests.support.model import results
+from tests.support.web import until
+
+
+def test_continue_keeps_the_model_and_the_folder(app):
+    model = app.configure("Teal.", "You said teal.", servers={})
+    first = app.json("ask", "A colour?", "--model", "mock/first")
+    app.run("ask", "Which?", "--continue")
+    assert [m["content"] for m in model.requests[1]["messages"][1:]] == ["A colour?", "Teal.", "Which?"]
+    app.run("ask", "And?", "--resume", first["conversation"], "--model", "mock/second")
+    assert [body["model"] for body in model.requests] == ["first", "first", "second"]
+    assert "no earlier `chat`" in app.run("chat", "--continue", code=2).stderr
+
+
+def test_after_a_kill_the_call_in_flight_is_named_and_not_repeated(app):
+    slow = ("s__slow_write", {"seconds": 60})
+    model = app.configure([("s__add", {"a": 1, "b": 2})], [slow, ("s__write", {})], [slow], "I will check.")
+    chat = app.terminal("--yes")
+    chat.say("go")
+    until(lambda: chat.pump() and len(app.ledger()) == 2)
+    chat.child.kill(9)
+    done = app.run("chat", "--continue", "--yes", input="go on\n", code=4)
+    assert "s:slow_write was under way" in done.stderr and done.stdout == "I will check.\n"
+    assert [text.split(".")[0] for text in results(model.requests[-1])] == [
+        "3",
+        "Outcome unknown",
+        "Not run",
+        "Not run",
+    ]
+    assert [name for name, _ in app.ran()] == ["add", "slow_write"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_kill_at_any_point_loses_no_finished_step(app, seed):
+    def count_on(body):
+        if body["messages"][-1]["content"] == "stop":
+            return "Stopped."
+        return [("s__slow_write", {"seconds": 0.01, "path": str(len(results(body)))})]
+
+    model = app.configure(count_on)
+    process = app.spawn("ask", "go", "--yes", "--max-steps", "5000")
+    until(app.ledger)
+    time.sleep(random.Random(seed).uniform(0, 0.3))
+    process.kill()
+    process.wait()
+    seen = results(model.requests[-1])
+    app.run("ask", "stop", "--continue")
+    told, ran = results(model.requests[-1]), app.ran()
+    assert told[: len(seen)] == seen
+    assert told.count("done") <= len(ran) <= sum(not text.startswith("Not run") for text in told)
+    assert len(ran) == len({arguments["path"] for _, arguments in ran})
+
+
+def test_two_chats_share_the_store(app):
+    app.configure(lambda body: [("s__pid", {})] if body["messages"][-1]["role"] == "user" else "Done.")
+    chats = [
+        app.spawn("--yes", stdin=app.stack.enter_context(app.write(name, f"{name}\n" * 30).open())) for name in "ab"
+    ]
+    assert [(chat.communicate()[0], chat.returncode) for chat in chats] == [("Done.\n" * 30, 0)] * 2
+    assert len(app.json("history")) == 2 and len(app.audit()) == 60
+
+
+def test_history_searches_exports_and_deletes(app):
+    script = [[("s__echo", {"text": "private-words"})], "Éclairs."]
+    app.configure(*script, *script)
+    id = app.json("ask", "What pastry?", "--yes")["conversation"]
+    assert app.json("ask", "Off the record", "--yes", "--no-save")["conversation"] is None
+    assert [entry["id"] for entry in app.json("history", "search", "éCLAIRS", "pastry")] == [id]
+    assert app.json("history", "search", "record") == []
+    assert "### Call s:echo (allowed, ok)" in app.run("history", "show", id).stdout
+    app.run("history", "export", id, "-o", "out.json")
+    assert json.loads((app.folder / "out.json").read_text())["messages"][2]["arguments"] == {"text": "private-words"}
+    app.run("history", "delete", id)
+    assert app.json("history") == []
+    assert [(entry["tool"], entry["arguments"]) for entry in app.audit()] == [("echo", None)] * 2
+    assert not any(b"private-words" in path.read_bytes() for path in app.home.rglob("*") if path.is_file())
+
+
+@pytest.mark.anyio
+async def test_a_damaged_step_costs_only_itself(app):
+    model = app.configure([("s__pid", {})], "One.", "Two.")
+    async with app.open(allow=["s:*"]) as client:
+        id = (await client.ask("first")).conversation
+        with closing(sqlite3.connect(app.home / "mcphost.db")) as db, db:
+            db.execute("UPDATE steps SET step = x'00' WHERE position = 3")
+        assert (await client.ask("second", resume=id)).answer == "Two."
+    assert "One." in json.dumps(model.requests[-1])
+
+
+def test_a_store_of_a_newer_version_is_left_alone(app):
+    with closing(sqlite3.connect(app.home / "mcphost.db")) as db:
+        db.execute("PRAGMA user_version = 999")
+    assert "newer mcphost" in app.run("history", code=1).stderr
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_streamed_markdown_loses_no_word_and_holds_little_back(seed):
+    rng, numbers = random.Random(seed), iter(range(10**6))
+
+    def words(most):
+        return " ".join(f"w{next(numbers)}" for _ in range(rng.randint(1, most)))
+
+    blocks = [
+        lambda: words(1500),
+        lambda: f"## {words(4)}",
+        lambda: "\n".join(f"- {words(8)}" for _ in range(rng.randint(1, 300))),
+        lambda: "```\n" + "\n\n".join(words(8) for _ in range(rng.randint(1, 300))) + "\n```",
+    ]
+    text = "\n\n".join(rng.choice(blocks)() for _ in range(8))
+    stream, shown, at = MarkdownStream(), [], 0
+    while at < len(text):
+        stream.feed(text[at : (at := at + rng.randint(1, 200))])
+        shown.append(stream.take()[0])
+        assert len(stream.unfinished) < 4000
+    shown.append(stream.take(final=True)[0])
+    assert [w for w in " ".join(shown).split() if w[0] == "w"] == [w for w in text.split() if w[0] == "w"]

@@ -1,0 +1,64 @@
+"""Servers that a keeper holds between commands."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.web import until
+from tests.test_main_job import loaded_by
+
+
+@pytest.fixture
+def kept(app):
+    app.configure(
+        [("s__pid", {})], "Done.", servers={"s": app.stub({"keep_alive": 60})}, approval={"deny": ["s:write"]}
+    )
+    yield app
+    app.run("stop")
+
+
+def pid(app, **options):
+    return int(app.run("call", "s", "pid", **options).stdout)
+
+
+def test_twenty_racing_commands_share_one_server_which_every_command_uses(kept):
+    racers = [kept.spawn("call", "s", "pid") for _ in range(20)]
+    (shared,) = {racer.communicate()[0] for racer in racers}
+    assert kept.json("ask", "go", "--yes")["tool_calls"][0]["result"]["content"][0]["text"] == shared.strip()
+    assert shared.strip() in kept.run("batch", "-", input='{"server": "s", "tool": "pid"}').stdout
+    assert kept.json("servers")[0]["keeper"] and len(kept.processes()) == 1 and len(kept.audit()) == 22
+    assert not loaded_by("call", "s", "pid") & {"mcp", "pydantic", "rich"}
+    assert "Stopped s." in kept.run("stop", "s").stderr and not kept.processes()
+    assert kept.json("servers")[0]["keeper"] is None and not kept.processes()
+
+
+def test_another_environment_or_folder_gets_another_server(kept, monkeypatch):
+    first = pid(kept)
+    assert pid(kept, UNRELATED="1") == first != pid(kept, TZ="Asia/Tokyo")
+    monkeypatch.chdir(kept.root)
+    assert pid(kept) != first
+
+
+def test_rules_errors_ctrl_c_and_crashes_are_as_without_it(kept):
+    first = pid(kept)
+    kept.run("call", "s", "write", code=4)
+    kept.run("call", "s", "fail", code=1)
+    slow = kept.spawn("call", "s", "sleep", "seconds=30")
+    until(lambda: len(kept.ledger()) == 3)
+    slow.send_signal(signal.SIGINT)
+    assert slow.wait() == 130 and until(lambda: kept.ledger("cancelled")) and pid(kept) == first
+    assert "last words" in kept.run("call", "s", "crash", code=5).stderr
+    assert pid(kept) != first
+    os.kill(kept.json("servers")[0]["keeper"], signal.SIGKILL)
+    until(lambda: not kept.processes())
+    assert pid(kept) != first
+
+
+def test_it_is_never_on_unasked_and_ends_when_idle(app):
+    app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
+    assert pid(app) and not app.processes()
+    app.run("call", "s", "pid", "--keep-alive", "2")
+    assert app.processes()
+    until(lambda: not app.processes())
+    assert "no luck" in app.run("call", "bad", "pid", "--keep-alive", "2", code=3).stderr

@@ -1,0 +1,344 @@
+"""Providers, each behind an endpoint that refuses what that provider refuses, and the faults of their streams."""
+
+import json
+import random
+import re
+
+import pytest
+
+from mcphost.events import Notice, ReasoningDelta
+from mcphost.models.completions import CompletionReader
+from mcphost.models.providers import BUILT_IN
+from mcphost.models.schemas import repaired
+from tests.servers.stub import tool
+from tests.support.model import Events, Model, Refuse, delta, fragment, results, tool_names
+
+pytestmark = pytest.mark.anyio
+ADD = '{"a": 1, "b": 2}'
+PICTURE = {
+    "result": {
+        "content": [{"type": "text", "text": "A dot"}, {"type": "image", "mimeType": "image/png", "data": "UE5H"}]
+    }
+}
+AWKWARD = {
+    "name": "notes.find",
+    "inputSchema": {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "object",
+        "additionalProperties": False,
+        "anyOf": [{"properties": {"id": {"type": ["string", "null"], "pattern": "a+"}}}, {"properties": {"any": True}}],
+        "properties": {
+            "tree": {"$ref": "#/$defs/tree"},
+            "list": {"type": "array"},
+            "table": {"type": "object", "propertyNames": {"type": "string"}},
+            "level": {"type": "integer", "enum": [1, 2]},
+        },
+        "$defs": {
+            "tree": {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/tree"}}}}
+        },
+    },
+}
+
+
+async def ask(app, prompt="go", **options):
+    events = []
+    async with app.open(allow=["*:*"], on_event=events.append) as client:
+        answer = await client.ask(prompt, **options)
+    return answer, [event.text for event in events if isinstance(event, Notice | ReasoningDelta)]
+
+
+def nodes(schema):
+    yield schema
+    if isinstance(schema, dict):
+        for child in [
+            *schema.get("properties", {}).values(),
+            *schema.get("anyOf", []),
+            *filter(None, [schema.get("items")]),
+        ]:
+            yield from nodes(child)
+
+
+def refusal(name, body):
+    """Why the provider would answer 400, by its documented or reported behaviour."""
+    schemas = [entry.get("function", entry)["parameters"] for entry in body["tools"]]
+    every = [node for schema in schemas for node in nodes(schema)]
+    messages = body.get("messages", [])
+    asking = [message for message in messages if message.get("tool_calls")]
+    roles = " ".join(message["role"] for message in messages)
+    faults = {
+        "any": not all(isinstance(node, dict) for node in every)
+        or any(node.get("type") == kind and key not in node for node in every for kind, key in NEEDED),
+        "openai azure xai": "input" not in body or body["store"] or any(entry["strict"] for entry in body["tools"]),
+        "anthropic": any({"anyOf", "oneOf", "allOf"} & set(schema) for schema in schemas),
+        "gemini": any("extra_content" not in message["tool_calls"][0] for message in asking)
+        or any(isinstance(node.get("type"), list) or GEMINI_REFUSES & set(node) for node in every)
+        or any(not isinstance(value, str) for node in every for value in node.get("enum", ())),
+        "deepseek": any("reasoning_content" not in message for message in asking) or "image_url" in json.dumps(body),
+        "mistral": "tool user" in roles
+        or bool({"store", "max_completion_tokens", "stream_options"} & set(body))
+        or any(not re.fullmatch("[a-zA-Z0-9]{9}", call["id"]) for m in asking for call in m["tool_calls"]),
+        "mistral groq": any({"reasoning_content", "name"} & set(message) for message in messages),
+        "ollama": "$ref" in json.dumps(schemas),
+        "llamacpp": any("pattern" in node for node in every),
+    }
+    return next((names for names, broken in faults.items() if broken and {name, "any"} & set(names.split())), None)
+
+
+NEEDED = (("object", "properties"), ("array", "items"))
+GEMINI_REFUSES = {"$schema", "additionalProperties", "propertyNames"}
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+async def test_each_provider_takes_another_providers_history_and_its_own(app, name):
+    extras = {"extra_content": {"google": {"thought_signature": "theirs"}}}
+    first = Events([delta(reasoning_content="their thought"), fragment("s__add", ADD, id="a:long/id" * 9, **extras)])
+    own = [delta(reasoning_content="mine"), fragment("s__give", json.dumps(PICTURE), id=""), delta("stop")]
+    steps = iter([[("s__give", PICTURE)] if BUILT_IN[name].api == "responses" else Events(own), "Done."])
+    strict = app.serve(Model(lambda body: Refuse(400, why) if (why := refusal(name, body)) else next(steps)))
+    providers = {name: {"base_url": f"{strict.url}/v1", "request": {"temperature": 0}}}
+    app.configure(first, "Three.", servers={"s": app.stub(more_tools=[AWKWARD])}, providers=providers)
+    earlier, _ = await ask(app)
+    async with app.open(model=f"{name}/m", allow=["*:*"]) as client:
+        answer = await client.ask("now a picture", resume=earlier.conversation)
+    assert (answer.answer, answer.error) == ("Done.", None)
+    assert "their" not in json.dumps(strict.requests) and strict.requests[0]["temperature"] == 0
+    assert ("base64,UE5H" in json.dumps(strict.requests[-1])) == (name != "deepseek")
+
+
+async def test_a_providers_extras_go_back_to_it(app):
+    signature, details = {"google": {"thought_signature": "sig"}}, [{"type": "reasoning.encrypted", "data": "x"}]
+    events = [
+        {"choices": []},
+        {"choices": [{"content_filter_results": {}}]},
+        delta(reasoning_content="Hm, "),
+        delta(reasoning_content="add.", reasoning_details=details),
+        fragment("s__add", ADD, id="one"),
+        fragment(extra_content=signature),
+        {"choices": [], "x_groq": {"usage": {"prompt_tokens": 9, "completion_tokens": 4}}},
+    ]
+    model = app.configure(Events(events), Events([delta("stop", content=[{"type": "text", "text": "Three."}])]))
+    answer, shown = await ask(app)
+    replayed = model.requests[1]["messages"][2]
+    assert (answer.answer, answer.usage.input_tokens, shown) == ("Three.", 9, ["Hm, ", "add."])
+    assert (replayed["reasoning_content"], replayed["reasoning_details"]) == ("Hm, add.", details)
+    assert replayed["tool_calls"][0]["extra_content"] == signature
+
+
+async def test_the_responses_api_replays_reasoning_and_phase(app):
+    model = app.configure([("s__give", PICTURE)], "A dot.", "Yes.", provider={"api": "responses"})
+    first, _ = await ask(app)
+    await ask(app, "Sure?", resume=first.conversation)
+    items = model.requests[2]["input"]
+    assert [item["type"] for item in items] == [
+        *("message", "reasoning", "function_call", "function_call_output", "reasoning", "message", "message")
+    ]
+    assert items[1]["encrypted_content"] == "sealed1" and items[5]["phase"] == "final_answer"
+    assert [part["type"] for part in items[3]["output"]] == ["input_text", "input_image"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_calls_are_gathered_however_they_are_cut_and_numbered(seed):
+    rng = random.Random(seed)
+    calls = [(f"s__{rng.choice('ab')}", {"n": n, "text": "{x}" * n}) for n in range(rng.randint(1, 4))]
+    indexing, ids = rng.choice(["right", "zero", "none"]), rng.choice(["first", "each", "empty"])
+    streams = []
+    for number, (name, arguments) in enumerate(calls):
+        text = json.dumps(arguments)
+        cuts = sorted(rng.sample(range(len(text)), 3))
+        marks = {"right": {"index": number}, "zero": {"index": 0}, "none": {}}[indexing]
+        streams.append(
+            [
+                fragment(
+                    None if at else name,
+                    text[start:end],
+                    id=f"id{number}" * (ids == "each" or (ids == "first" and not at)),
+                    **marks,
+                )
+                for at, (start, end) in enumerate(zip([0, *cuts], [*cuts, None], strict=True))
+            ]
+        )
+    interleaved = (indexing == "right" or ids == "each") and rng.random() < 0.5
+    reader = CompletionReader(lambda event: None)
+    for group in zip(*streams, strict=True) if interleaved else streams:
+        for event in group:
+            reader.feed(event)
+    requests = reader.reply().requests
+    assert [(request.name, request.arguments) for request in requests] == calls
+    assert len({request.id for request in requests} - {""}) == len(calls)
+
+
+async def test_each_kind_of_bad_call_goes_back_as_what_it_was(app):
+    written = [
+        ("s__pid", ""),
+        ("s__add", '{"a":'),
+        ("s__add", "[1]"),
+        ("s.nope", "{}"),
+        ("s__add", "{}"),
+        ("s__fail", "{}"),
+    ]
+    written += [
+        ("s__echo", '{"count": "7", "tags": "[1,2]", "text": "8", "flag": null}'),
+        ("s__give", '{"result": {"content": []}}'),
+    ]
+    model = app.configure(Events([fragment(*call, index=at) for at, call in enumerate(written)]), "Done.")
+    answer, _ = await ask(app)
+    starts = [
+        "",
+        "Not run. Invalid",
+        "Not run. Invalid",
+        "Not run. Unknown tool",
+        "Not run. Invalid",
+        "The tool failed",
+    ]
+    told = results(model.requests[1])
+    assert all(map(str.startswith, told, starts)) and told[-1] == "(no output)" and answer.status == "ok"
+    assert app.ran()[:3] == [("pid", {}), ("fail", {}), ("echo", {"count": 7, "tags": [1, 2], "text": "8"})]
+    assert [call.decision for call in answer.tool_calls[1:5]] == [None] * 4
+
+
+async def test_only_read_only_neighbours_overlap(app):
+    names = ["sleep", "sleep", "slow_write", "slow_write", "sleep"]
+    app.configure([(f"s__{name}", {"seconds": 1.5 - at / 4}) for at, name in enumerate(names)], "Done.")
+    answer, _ = await ask(app)
+    times = [entry["time"] for entry in app.ledger()]
+    assert [call.arguments["seconds"] for call in answer.tool_calls] == [1.5, 1.25, 1, 0.75, 0.5]
+    assert times[1] < times[0] + 1.25 < times[2] and times[3] >= times[2] + 1 and times[4] >= times[3] + 0.75
+
+
+async def test_names_never_collide_or_misroute(app):
+    long = "x" * 45
+    tools = {
+        "a": ["b_c", "_b", "b__c"],
+        "a_b": ["c"],
+        "a_": ["b"],
+        "a__b": ["c"],
+        "é " * 15 + ".": [long + "1", long + "2"],
+    }
+    servers = {name: app.stub(tools=[tool(t) for t in own], answer=name) for name, own in tools.items()}
+    app.configure(lambda body: [(name, {}) for name in tool_names(body)], "Done.", servers=servers)
+    answer, _ = await ask(app)
+    assert [(call.text, call.tool) for call in answer.tool_calls] == [(s, t) for s, own in tools.items() for t in own]
+
+
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [
+        (Events([fragment("s__add", ADD, id="a")], done=False), "cut short"),
+        (Events([fragment("s__add", ADD, id="a"), delta("length")]), "length limit"),
+        (
+            Events([delta(content="So"), fragment("s__add", ADD, id="a"), {"error": {"message": "upstream died"}}]),
+            "died",
+        ),
+        (Events([delta("stop", content=" ")]), "empty answer"),
+        (Events(["<html>"]), "no stream of its API"),
+        (Refuse(400, [{"error": {"message": "Unknown field"}}]), "HTTP 400: Unknown field."),
+        (
+            Refuse(400, {"error": {"message": "Invalid schema: tools[1].function.parameters"}}),
+            'exclude_tools = ["echo"]',
+        ),
+        (Refuse(429, {"error": {"type": "insufficient_quota", "message": "Pay up"}}), "quota or credit is spent"),
+        (Refuse(401, {"error": {"message": "Bad key sk-my-own-key"}}), "Bad key ***"),
+    ],
+)
+async def test_a_failed_reply_runs_nothing_and_is_not_tried_again(app, step, said):
+    model = app.configure(step, provider={"api_key": "sk-my-own-key"})
+    answer, _ = await ask(app)
+    assert answer.status == "error" and said in answer.error.message
+    assert app.ran() == [] and len(model.requests) == 1
+
+
+async def test_passing_failures_are_retried_visibly(app):
+    malformed = Events([{"error": {"code": "tool_use_failed", "message": "bad call"}}])
+    app.configure(
+        Refuse(429, headers={"Retry-After": "1"}), Refuse(503, headers={"Retry-After": "0"}), malformed, "At last."
+    )
+    answer, shown = await ask(app)
+    assert answer.answer == "At last." and len(shown) == 3 and "Trying again in 1 s" in shown[0]
+
+
+async def test_images_that_are_refused_become_a_note(app):
+    def blind(body):
+        return Refuse(400, "image input is not supported") if "image_url" in json.dumps(body) else "I cannot see it."
+
+    model = app.configure([("s__give", PICTURE)], blind)
+    answer, _ = await ask(app)
+    assert answer.status == "ok" and "cannot see images" in results(model.requests[-1])[0]
+
+
+async def test_endless_calling_is_stopped_and_a_call_in_text_is_not_run(app):
+    app.configure([("s__add", {"a": 1, "b": 1})])
+    assert "same call" in (await ask(app))[0].error.message and len(app.ran()) == 8
+    model = app.configure(lambda body: [("s__add", {"a": len(results(body)), "b": 1})])
+    assert "limit of 50 steps" in (await ask(app))[0].error.message and len(model.requests) == 50
+    app.configure('<tool_call>{"name": "s__crash", "arguments": {}}</tool_call>')
+    assert "as text, so nothing ran" in (await ask(app))[1][0]
+
+
+def ollama(model, capabilities, window):
+    loaded = []
+    model.pages |= {
+        "/api/show": {"capabilities": capabilities},
+        "/api/generate": lambda request: loaded.append({"name": "m:latest", "context_length": window}) or {},
+        "/api/ps": lambda request: {"models": loaded},
+    }
+
+
+async def test_a_local_server_is_never_left_to_cut_the_prompt_or_drop_the_tools(app):
+    model = app.configure("Fine.")
+    ollama(model, ["completion", "tools"], 4096)
+    assert "OLLAMA_CONTEXT_LENGTH" in (await ask(app, "word " * 5000))[0].error.message
+    ollama(model, ["completion"], 4096)
+    assert "ollama pull" in (await ask(app))[0].error.message
+    model = app.configure("Fine.")
+    model.pages["/props"] = {
+        "default_generation_settings": {"n_ctx": 8192},
+        "chat_template_caps": {"supports_tools": False},
+    }
+    assert "--jinja" in (await ask(app))[0].error.message and model.requests == []
+
+
+async def test_a_prompt_that_was_cut_all_the_same_is_reported(app):
+    app.configure(Events([delta("stop", content="Hm?") | {"usage": {"prompt_tokens": 300}}]))
+    assert "saw 300 tokens" in (await ask(app, "word " * 5000))[1][0]
+
+
+def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app):
+    local, bare = app.serve(Model("Local hello.")), app.serve(Model())
+    ollama(bare, ["completion"], 4096)
+    app.configure(providers={"lmstudio": {"base_url": f"{local.url}/v1"}, "ollama": {"base_url": f"{bare.url}/v1"}})
+    done = app.run("ask", "hi", code=2)
+    assert "--model lmstudio/m" in done.stderr and "ollama pull" in done.stderr and local.requests == []
+    assert app.run("models").stdout == "lmstudio/m\n"
+    chat = app.terminal()
+    chat.answer("1", "Choose a model")
+    assert chat.leave() == 0
+    assert app.run("ask", "hi").stdout == "Local hello.\n"
+    assert "OPENAI_API_KEY is not set" in app.run("ask", "hi", "--model", "openai/any", code=3).stderr
+    assert "Did you mean 'openai'?" in app.run("ask", "hi", "--model", "opnai/any", code=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_schema_is_repaired_to_a_small_closed_form(seed):
+    rng = random.Random(seed)
+
+    def schema(depth):
+        leaves = [
+            True,
+            {},
+            {"type": ["integer", "null"]},
+            {"$ref": rng.choice(["#", "#/$defs/a", "#/$defs/b", "#/no", "x:y"])},
+        ]
+        if not depth:
+            return rng.choice(leaves)
+        parts = [schema(depth - 1) for _ in range(3)]
+        combined = {rng.choice(["anyOf", "oneOf", "allOf", "prefixItems"]): parts}
+        return rng.choice(
+            [combined, {"properties": dict(zip("xyz", parts, strict=True))}, {"type": "array", "items": parts[0]}]
+        )
+
+    fixed = repaired({"type": "object", "$defs": {"a": schema(3), "b": schema(3)}} | schema(3), plain=seed % 2)
+    assert (
+        refusal("gemini" if seed % 2 else "anthropic", {"tools": [{"parameters": fixed, "strict": 0}], "store": 0})
+        is None
+    )
+    assert fixed["type"] == "object" and "$ref" not in json.dumps(fixed) and len(json.dumps(fixed)) < 500_000

@@ -1,0 +1,185 @@
+"""HTTP: transports, sessions, statuses, proxies, certificates and OAuth."""
+
+import asyncio
+import ssl
+import stat
+import sys
+import time
+
+import httpx
+import pytest
+import trustme
+
+from mcphost.util import network
+from tests.support.remote import Guarded, Remote
+from tests.test_stdio_faults import beside_a_healthy_one
+
+pytestmark = pytest.mark.anyio
+ADD = {"a": 1, "b": 2}
+
+
+def serve(app, **options):
+    return app.serve(Remote({"ledger": str(app.ledger_file)}, **options))
+
+
+def on_calls(act):
+    return lambda request, method: method == "tools/call" and (act(request) or True)
+
+
+@pytest.mark.parametrize("sse", [False, True])
+async def test_the_transport_is_detected_and_a_lost_session_reconnects(app, monkeypatch, sse):
+    monkeypatch.setenv("TOK", "open-sesame")
+    remote = serve(app, sse=sse)
+    entry = {"url": f"{remote.url}/mcp", "headers": {"Authorization": "Bearer ${TOK}"}}
+    async with beside_a_healthy_one(app, entry) as (client, _):
+        assert client.host.servers["s"].info.transport == ("sse" if sse else "http")
+        assert len((await client.call("s", "big", {"size": 3_000_000})).text) > 3_000_000
+        remote.sessions.clear()
+        assert (await client.call("s", "add", ADD)).text == "3"
+        assert [name for name, _ in app.ran()] == ["big", "add"]
+    assert {headers["authorization"] for _, _, headers in remote.seen} == {"Bearer open-sesame"}
+
+
+async def test_a_wrong_address_reports_both_transports(app):
+    remote = serve(app)
+    remote.intercept = lambda request, method: request.reply("no", 404) or True
+    async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
+        message = (await client.call("s", "pid")).error.message
+    assert "As Streamable HTTP" in message and "As legacy SSE" in message and message.count("HTTP 404") == 2
+
+
+async def test_a_server_that_never_answers_or_is_not_there(app):
+    remote = serve(app)
+    remote.intercept = lambda request, method: remote.closed.wait(30)
+    for url, said in [(remote.url, "not ready within 3 s"), (app.nowhere, "cannot be reached")]:
+        async with beside_a_healthy_one(app, {"url": url, "startup_timeout": 3}) as (client, _):
+            assert said in (await client.call("s", "pid")).error.message
+
+
+@pytest.mark.parametrize("sse", [False, True])
+@pytest.mark.parametrize(
+    ("status", "outcome", "kind"),
+    [
+        (401, "not_run", "login"),
+        (403, "not_run", "login"),
+        (429, "not_run", "unavailable"),
+        (502, "unknown", "unknown"),
+    ],
+)
+async def test_statuses_are_told_apart_and_nothing_is_sent_again(app, sse, status, outcome, kind):
+    remote, tries = serve(app, sse=sse), []
+    remote.intercept = on_calls(lambda request: tries.append(request.reply("no", status)))
+    async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
+        call = await client.call("s", "pid")
+        assert (call.outcome, call.error.kind) == (outcome, kind) and f"HTTP {status}" in call.error.message
+        remote.intercept = lambda request, method: False
+        assert (await client.call("s", "pid")).outcome == "ok"
+    assert len(tries) == 1
+
+
+@pytest.mark.parametrize("sse", [False, True])
+async def test_a_drop_in_the_middle_of_a_call_is_not_replayed(app, sse):
+    remote, tries = serve(app, sse=sse), []
+    remote.intercept = on_calls(lambda request: tries.append(request.drop()))
+    async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
+        assert (await client.call("s", "pid")).outcome == "unknown"
+    assert len(tries) == 1
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+async def test_an_endless_message_is_refused(app, kind):
+    def flood(request):
+        request.open_stream(kind)
+        request.chunk("data: ")
+        for _ in range(400):
+            request.chunk("x" * 2**20)
+
+    remote = serve(app)
+    remote.intercept = on_calls(flood)
+    async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
+        assert "over the limit of 128 MB" in (await client.call("s", "pid")).error.message
+
+
+async def test_credentials_do_not_follow_a_redirect_to_another_origin(app):
+    remote, other = serve(app), serve(app)
+    remote.intercept = lambda request, method: request.reply("", 307, {"Location": other.url}) or True
+    async with beside_a_healthy_one(app, {"url": remote.url, "headers": {"X-Key": "precious"}}) as (client, _):
+        assert f"redirects to {other.url}" in (await client.call("s", "pid")).error.message
+    assert other.seen == []
+
+
+def test_a_private_authority_and_a_proxy(app):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("ca.pem")
+    secure, proxy = serve(app, tls=tls), serve(app)
+    app.configure(servers={"secure": {"url": secure.url}, "far": {"url": "http://mcp.invalid/mcp"}})
+    assert "set SSL_CERT_FILE" in app.run("call", "secure", "pid", code=3).stderr
+    app.run("call", "secure", "pid", SSL_CERT_FILE="ca.pem", ALL_PROXY=proxy.url)
+    assert proxy.seen == []
+    app.run("call", "far", "pid", HTTP_PROXY=proxy.url)
+    assert {path for _, path, _ in proxy.seen} == {"http://mcp.invalid/mcp"}
+
+
+def test_the_forms_of_proxy_variables(app, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks://127.0.0.1:1080")
+    monkeypatch.setenv("NO_PROXY", "inside.invalid")
+    assert network.route("http://mcp.invalid")["proxy"] == "socks5://127.0.0.1:1080"
+    assert network.route("http://a.inside.invalid:81")["proxy"] is None
+    assert network.route("http://[::1]:8000")["proxy"] is None
+
+
+def log_in(app):
+    """With a browser that follows every redirect."""
+    browser = app.write(
+        "browser", f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"
+    )
+    browser.chmod(0o755)
+    assert "Logged in" in app.run("login", "s", BROWSER=str(browser)).stderr
+
+
+def test_a_script_names_the_login_and_tokens_are_refreshed_once_between_processes(app):
+    guarded = app.serve(Guarded(lifetime=3))
+    app.configure(servers={"s": {"url": f"{guarded.url}/mcp"}})
+    assert "`mcphost login s`" in app.run("call", "s", "pid", code=3, BROWSER="touch opened").stderr
+    assert not any("/login" in path for _, path, _ in guarded.seen)
+    log_in(app)
+    guarded.lifetime = 3600
+    time.sleep(3)
+    before = len(guarded.grants)
+    calls = [app.spawn("call", "s", "add", "a=1", "b=2") for _ in range(3)]
+    assert [call.communicate()[0] for call in calls] == ["3\n"] * 3
+    assert guarded.grants[before:] in (["refresh_token"], []) and "refresh_token" in guarded.grants
+    assert stat.S_IMODE((app.home / "oauth.sqlite3").stat().st_mode) == 0o600
+    app.run("logout", "s")
+    app.run("call", "s", "pid", code=3)
+
+
+def test_over_ssh_the_address_is_pasted_back(app):
+    guarded = app.serve(Guarded())
+    app.configure(servers={"s": {"url": f"{guarded.url}/mcp", "oauth": {"client_id": "mine"}}})
+    login = app.terminal("login", "s", columns=600)
+    login.at("Paste")
+    (address,) = (line for line in login.text.splitlines() if "/login?" in line)
+    assert "client_id=mine" in address
+    login.answer(httpx.get(address).headers["location"], "Paste")
+    assert login.finish() == 0 and "Logged in" in login.text
+
+
+def test_a_login_asks_for_the_scopes_that_a_script_lacked(app):
+    guarded = app.serve(Guarded())
+    guarded.scope_for_calls = "write"
+    app.configure(servers={"s": {"url": f"{guarded.url}/mcp"}})
+    log_in(app)
+    assert "more scopes" in app.run("call", "s", "pid", code=3).stderr
+    log_in(app)
+    app.run("call", "s", "pid")
+
+
+@pytest.mark.parametrize(("secret", "outcome"), [("ci-secret", "ok"), ("wrong-secret", "not_run")])
+async def test_client_credentials(app, secret, outcome):
+    guarded = app.serve(Guarded())
+    oauth = {"grant": "client_credentials", "client_id": "ci", "client_secret": secret}
+    async with beside_a_healthy_one(app, {"url": f"{guarded.url}/mcp", "oauth": oauth}) as (client, _):
+        calls = await asyncio.gather(*(client.call("s", "pid") for _ in range(2)))
+    assert [call.outcome for call in calls] == [outcome] * 2 and secret not in repr(calls)
