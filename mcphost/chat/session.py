@@ -16,7 +16,7 @@ from mcphost.store.conversations import remove_files
 from mcphost.terminal.plain import note, out
 from mcphost.terminal.screen import Screen
 from mcphost.terminal.welcome import NO_MODEL
-from mcphost.util.text import count, shorten
+from mcphost.util.text import count, duration, shorten
 
 
 class Session:
@@ -115,4 +115,4 @@ class Session:
             self.say(answer.error.message, "red")
         usage = answer.usage
         counted = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out · " if usage != Usage() else ""
-        self.say(f"{counted}{time.monotonic() - began:.1f} s", "dim")
+        self.say(f"{counted}{duration(time.monotonic() - began)}", "dim")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from mcphost.batch.runner import Tally
 from mcphost.terminal.plain import note
-from mcphost.util.text import count
+from mcphost.util.text import count, duration
 
 _WORDS = {0: "ok", 4: "denied", 5: "unknown"}
 _LOG_EVERY = 60.0  # seconds, where stderr is a log and no terminal
@@ -49,7 +49,7 @@ class Progress:
         rate = (done - tally.earlier) / (time.monotonic() - self._began)
         parts = [f"{done:,}/{tally.total:,} done", f"{tally.failed:,} failed", f"{rate:.1f}/s"]
         parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
-        parts += [f"{_duration((tally.total - done) / rate)} left"] if rate else []
+        parts += [f"{duration((tally.total - done) / rate)} left"] if rate else []
         return " · ".join(parts + ["--jobs N is faster"] * (self._jobs == 1))
 
     def _summary(self) -> str:
@@ -59,7 +59,7 @@ class Progress:
         said = ", ".join(f"{number:,} {word}" for word, number in outcomes.items() if number)
         earlier = f" ({tally.earlier:,} from before)" if tally.earlier else ""
         tokens = f"; {tally.usage.input_tokens:,} tokens in, {tally.usage.output_tokens:,} out"
-        took = _duration(time.monotonic() - self._began)
+        took = duration(time.monotonic() - self._began)
         spent = tokens if tally.usage.input_tokens else ""
         return f"{count(tally.total, 'row')} in {took}: {said or 'none'}{earlier}{spent}."
 
@@ -68,9 +68,3 @@ async def _repeat(work: Callable[[], None], seconds: float) -> None:
     while True:
         await asyncio.sleep(seconds)
         work()
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

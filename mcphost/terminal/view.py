@@ -18,7 +18,7 @@ from mcphost.terminal.console import literal
 from mcphost.terminal.markdown import MarkdownStream, Rendered
 from mcphost.terminal.plain import describe
 from mcphost.util import posix
-from mcphost.util.text import count
+from mcphost.util.text import count, duration
 
 _FRAME = 0.08
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -162,7 +162,7 @@ class TurnView:
 
     def _ended(self, call: Call) -> RenderableType:
         mark, colour = _MARKS[call.outcome]
-        took = f" {call.seconds:.1f} s" if call.outcome != "not_run" else ""
+        took = f" {duration(call.seconds)}" if call.outcome != "not_run" else ""
         width = self.console.width
         head = Text.assemble((f"{mark} ", colour), describe(call, max(width - len(took) - 3, 10)), (took, "dim"))
         if call.error:

@@ -1,4 +1,4 @@
-"""An `MCPServer` of the SDK. Arguments: the transport (stdio, sse or streamable-http), a port, and the tools to keep."""
+"""An `MCPServer` of the SDK. Arguments: the transport, a port, and the tools to keep."""
 
 import operator
 import sys

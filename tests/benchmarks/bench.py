@@ -1,0 +1,87 @@
+"""What the benchmarks share: a scratch home, the instant server, a scripted model and a stopwatch."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import tomli_w
+
+from tests.support.model import results, tool_names
+from tests.support.terminal import Terminal
+from tests.support.tools import ROOT
+
+MCPHOST = str(Path(sys.executable).with_name("mcphost"))
+
+
+def stub(**options):
+    return {"command": sys.executable, "args": ["-S", str(ROOT / "tests/servers/stub.py"), json.dumps(options)]}
+
+
+def add_then_answer(body):
+    """Each client has its own name for the tool."""
+    if results(body):
+        return "The sum is 5."
+    return [(next(name for name in tool_names(body) if name.endswith("add")), {"a": 2, "b": 3})]
+
+
+def enter_scratch_home():
+    """Returns the folder, which is removed when the last reference to it goes."""
+    scratch = tempfile.TemporaryDirectory(prefix="mcphost-bench-")
+    path = os.environ["PATH"]
+    os.environ.clear()
+    os.environ.update(PATH=path, HOME=scratch.name, MCPHOST_HOME=scratch.name, LANG="C.UTF-8", TERM="xterm-256color")
+    os.chdir(scratch.name)
+    return scratch
+
+
+def config(name, servers, model=None, **provider):
+    """The command, with a config of its own."""
+    settings = {"mcpServers": servers}
+    if model:
+        settings |= {"model": "mock/m", "providers": {"mock": {"base_url": f"{model.url}/v1"} | provider}}
+    Path(f"{name}.toml").write_text(tomli_w.dumps(settings))
+    return [MCPHOST, "--config", f"{name}.toml"]
+
+
+def measure(command, expect="", **env):
+    """Wall seconds and peak megabytes of one run, which must succeed and print `expect`."""
+    with tempfile.TemporaryFile() as output:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=os.environ | env
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - began, status
+        output.seek(0)
+        printed = output.read(100_000).decode(errors="replace")
+    assert status == 0 and expect in printed, f"{command}:\n{printed[-2000:]}"
+    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def timed(command, expect="", **env):
+    return lambda: measure(command, expect, **env)[0]
+
+
+def to_prompt(command):
+    def run():
+        began = time.perf_counter()
+        terminal = Terminal(command, dict(os.environ), ".")
+        terminal.at(">")
+        seconds = time.perf_counter() - began
+        terminal.keys("typed")
+        terminal.at("> typed")
+        terminal.close()
+        return seconds
+
+    return run
+
+
+def medians(*jobs, runs=7):
+    """The jobs take turns, so that a busy moment costs them alike. A first round warms the caches."""
+    rounds = [[job() for job in jobs] for _ in range(runs + (runs > 1))]
+    return [statistics.median(times) for times in zip(*rounds[runs > 1 :], strict=True)]
