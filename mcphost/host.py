@@ -223,7 +223,7 @@ class Host:
             await sending()
             result = await _read_resources(server, arguments.get("uri"))
         else:
-            result = await server.call(tool.name, arguments, lambda *report: emit(CallProgress(call, *report)), sending)
+            result = await server.call(tool, arguments, lambda *report: emit(CallProgress(call, *report)), sending)
         call.result = {"content": result["content"], "isError": bool(result.get("isError"))}
         if "structuredContent" in result:
             call.result["structuredContent"] = result["structuredContent"]

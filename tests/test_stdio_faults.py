@@ -187,6 +187,13 @@ async def test_a_message_may_be_large_but_not_endless(app):
         assert call.outcome == "unknown" and "over the limit of 128 MB" in call.error.message
 
 
+async def test_a_server_that_was_written_to_gets_time_to_save_its_work(app):
+    async with beside_a_healthy_one(app, app.stub(saving=0.7)) as (client, _):
+        await client.call("s", "write")
+        await client.call("s", "sleep", {"seconds": 0})
+    assert app.ledger("saved")
+
+
 def test_a_one_shot_starts_only_its_own_server(app):
     app.configure(servers={"s": app.stub(), "other": {"command": "touch", "args": ["started"]}})
     assert app.json("call", "s", "crash", code=5)["error"]["kind"] == "unknown"

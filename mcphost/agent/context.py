@@ -125,7 +125,7 @@ class Context:
             messages = [User(summary), Assistant("Understood."), *messages]
         loaded = (name for step in conversation.steps if isinstance(step, Reply) for name in step.loaded)
         tools, cost = toolbox.offer(loaded, paging=paging)
-        self.used = cost + tokens(system) + sum(map(message_tokens, messages))
+        self.used = cost + tokens(system) + message_tokens(messages)
         return Request(system, messages, tools)
 
     def _messages(self, start: int, end: int, skip: int | None = None) -> tuple[list[Message], bool]:

@@ -19,12 +19,13 @@ def tokens(text: str) -> int:
     return int((len(data) - len(rest)) / 3.5 + (len(rest) - marks) * 1.3 + marks * 0.6)
 
 
-def message_tokens(message: Message) -> int:
-    if isinstance(message, Assistant):
-        calls = "".join(request.name + dumps(request.arguments) for request in message.requests)
-        thoughts = "".join(value for value in message.extras.values() if isinstance(value, str))
-        return tokens(message.text + calls + thoughts) + _PER_MESSAGE * (1 + 2 * len(message.requests))
-    return tokens(message.text) + _PER_MESSAGE + _IMAGE * len(message.images)
+def message_tokens(messages: list[Message]) -> int:
+    replies = [message for message in messages if isinstance(message, Assistant)]
+    calls = [(request.name, request.arguments) for reply in replies for request in reply.requests]
+    thoughts = [value for reply in replies for value in reply.extras.values() if isinstance(value, str)]
+    images = sum(len(message.images) for message in messages if not isinstance(message, Assistant))
+    text = "".join([dumps(calls), *thoughts, *(message.text for message in messages)])
+    return tokens(text) + _PER_MESSAGE * (len(messages) + 2 * len(calls)) + _IMAGE * images
 
 
 def characters(text: str, budget: int) -> int:

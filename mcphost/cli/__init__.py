@@ -8,7 +8,7 @@ from contextlib import suppress
 
 def main() -> None:
     # Importing the SDKs makes many objects and no garbage. Collecting at the usual rate would add a tenth to it.
-    gc.set_threshold(200_000, 10, 10)
+    gc.set_threshold(400_000, 10, 10)
     from mcphost.cli.app import run
 
     code = run(sys.argv[1:])

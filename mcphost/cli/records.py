@@ -72,19 +72,21 @@ async def audit(
 
     from mcphost.errors import UsageError
     from mcphost.store import Store
-    from mcphost.terminal.plain import note
+    from mcphost.terminal.plain import note, out_lines
     from mcphost.terminal.records import show_audit
 
     with closing(Store()) as store:
-        if prune is None:
-            last = limit or (None if as_json else _AUDIT_ROWS)
-            entries = store.audit.entries(server, tool, _moment(since), _moment(until), last)
-            if show_audit(entries, as_json=as_json) == _AUDIT_ROWS and not (limit or as_json):
-                note(f"These are the last {_AUDIT_ROWS}. --limit shows more.")
-        elif server or tool or since or until or limit:
-            raise UsageError("--prune goes by time alone, and takes no filter. Nothing was deleted.")
-        else:
+        if prune is not None:
+            if server or tool or since or until or limit:
+                raise UsageError("--prune goes by time alone, and takes no filter. Nothing was deleted.")
             note(f"Deleted {store.audit.prune(_moment(prune) or 0):,} from the audit log.")
+        elif as_json:
+            out_lines(store.audit.entries(server, tool, _moment(since), _moment(until), limit))
+        else:
+            lines = list(store.audit.entries(server, tool, _moment(since), _moment(until), limit or _AUDIT_ROWS))
+            show_audit(lines)
+            if len(lines) == _AUDIT_ROWS and not limit:
+                note(f"These are the last {_AUDIT_ROWS}. --limit shows more.")
 
 
 def _moment(text: str | None) -> float | None:

@@ -15,6 +15,7 @@ from mcphost.util.data import MAX_MESSAGE_BYTES, dumps
 from mcphost.util.posix import ProcessGroup
 
 _GRACE = 2.0  # seconds after the end of input, and again after SIGTERM
+_SHORT_GRACE = 0.1  # many Node servers sit out their timers before they exit
 _LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}
 
 
@@ -93,13 +94,13 @@ class Child(asyncio.SubprocessProtocol):
         """A server that never finished starting has no work to finish, so `stop` need not wait for it."""
         self._end("did not start")
 
-    async def stop(self) -> None:
+    async def stop(self, *, hurry: bool = False) -> None:
         """End of input, then SIGTERM, then SIGKILL. Goes on even if the caller is cancelled."""
-        self._stopping = self._stopping or asyncio.create_task(self._stop())
+        self._stopping = self._stopping or asyncio.create_task(self._stop(_SHORT_GRACE if hurry else _GRACE))
         await asyncio.shield(self._stopping)
 
-    async def _stop(self) -> None:
-        patience = 0 if self.stuck or self.ended.done() else _GRACE
+    async def _stop(self, grace: float) -> None:
+        patience = 0 if self.stuck or self.ended.done() else grace
         self._stdin.close()
         exited = asyncio.create_task(self._exited.wait())
         try:

@@ -45,4 +45,5 @@ class Connection(Protocol):
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         """Raises only McphostError. Cancelling tells the server."""
 
-    async def close(self) -> None: ...
+    async def close(self, *, unchanged: bool = False) -> None:
+        """`unchanged` says that, by its own word, the server was only read from, and so has no work to save."""

@@ -97,8 +97,8 @@ class Local(Direct):
                 self._clean_up()
             raise
 
-    async def close(self) -> None:
-        await asyncio.gather(super().close(), self._child.stop())
+    async def close(self, *, unchanged: bool = False) -> None:
+        await asyncio.gather(super().close(), self._child.stop(hurry=unchanged))
 
     def failed_to_start(self, error: Exception) -> UnavailableError:
         reason = f"{self.ended} while starting." if self.ended else f"failed the MCP handshake: {_words(error)}."

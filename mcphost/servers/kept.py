@@ -71,7 +71,7 @@ class Kept:
             raise
         return result
 
-    async def close(self) -> None:
+    async def close(self, *, unchanged: bool = False) -> None:
         await self.channel.close()
 
     async def handle(self, verb: str, body: Any, _progress: Callable[..., None]) -> Json | None:

@@ -58,6 +58,7 @@ class Server:
         self._connection: Connection | None = None
         self._starting: asyncio.Task[None] | None = None
         self._lists: dict[Listing, list[Json]] = {}
+        self._called: set[str] = set()  # the kinds of tool
         self._changes = 0
         self._crashes = 0
 
@@ -132,13 +133,14 @@ class Server:
         return self._lists[kind] if kind in self._lists else await self._list(kind, self.request)
 
     async def call(
-        self, tool: str, arguments: Json, progress: Progress, sending: Callable[[], Awaitable[None]]
+        self, tool: Tool, arguments: Json, progress: Progress, sending: Callable[[], Awaitable[None]]
     ) -> Json:
         """`sending` is awaited at the last moment at which the call has certainly not left."""
         async with self._slots:
             await self.ready()
             await sending()
-            result = await self.request("tools/call", {"name": tool, "arguments": arguments}, progress)
+            self._called.add("read-only" if "read-only" in tool.hints else "other")
+            result = await self.request("tools/call", {"name": tool.name, "arguments": arguments}, progress)
         self._crashes = 0
         return result
 
@@ -207,7 +209,7 @@ class Server:
 
     async def _disconnect(self) -> None:
         if connection := self._connection:
-            await connection.close()
+            await connection.close(unchanged=self._called == {"read-only"})
             self._connection = None
 
     async def _list(self, kind: Listing, request: Callable[[str, Json], Awaitable[Json]]) -> list[Json]:

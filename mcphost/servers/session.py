@@ -72,7 +72,7 @@ class Session:
                 self._owner.result()
             raise MCPError(types.CONNECTION_CLOSED, "the connection closed")
 
-    async def close(self) -> None:
+    async def close(self, *, unchanged: bool = False) -> None:
         self.end("was closed")
         if self._owner:
             # An open session gets a moment to say goodbye. One that is still opening has nothing to say.

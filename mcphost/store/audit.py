@@ -4,12 +4,16 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Raw
-
 from mcphost.messages import Call, Outcome
 from mcphost.store.database import Database
-from mcphost.util.data import Json, dumps
+from mcphost.util.data import dumps
 from mcphost.util.secrets import redact, redact_json
+
+_AS_JSON = """json_object(
+    'time', strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), 'command', command, 'conversation', conversation,
+    'server', server, 'tool', tool, 'arguments', json(arguments), 'decision', decision, 'outcome', outcome,
+    'rule', rule, 'duration', round(seconds, 3)
+)"""
 
 
 class Audit:
@@ -31,22 +35,14 @@ class Audit:
 
     def entries(
         self, server: str | None, tool: str | None, since: float | None, until: float | None, last: int | None
-    ) -> Iterator[Json]:
-        """Oldest first. `server` and `tool` are globs. Arguments stay encoded, since most go straight out again."""
+    ) -> Iterator[str]:
+        """Each as a line of JSON, oldest first. `server` and `tool` are globs."""
         tests: dict[str, Any] = {"server GLOB ?": server, "tool GLOB ?": tool, "time >= ?": since, "time < ?": until}
         tests = {test: value for test, value in tests.items() if value is not None}
         rows = f"SELECT * FROM audit WHERE {' AND '.join(tests) or 'true'}"
         if last is not None:
             rows = f"{rows} ORDER BY id DESC LIMIT {last:d}"
-        columns = (
-            "strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), command, conversation, server, tool, arguments,"
-            " decision, outcome, rule, round(seconds, 3)"
-        )
-        keys = ("time", "command", "conversation", "server", "tool", "arguments", "decision", "outcome", "rule")
-        for row in self._db.rows(f"SELECT {columns} FROM ({rows}) ORDER BY id", *tests.values()):
-            entry = dict(zip((*keys, "duration"), row, strict=True))
-            entry["arguments"] = Raw(entry["arguments"] or "null")
-            yield entry
+        return (line for (line,) in self._db.rows(f"SELECT {_AS_JSON} FROM ({rows}) ORDER BY id", *tests.values()))
 
     def prune(self, before: float) -> int:
         removed = self._db.run("DELETE FROM audit WHERE time < ?", before).rowcount

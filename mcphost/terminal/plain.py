@@ -25,6 +25,10 @@ def out(text: str) -> None:
         sys.stdout.write("\n")
 
 
+def out_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in (map(visible, lines) if sys.stdout.isatty() else lines))
+
+
 def out_json(value: Any) -> None:
     out(dumps(value, indent=2 if sys.stdout.isatty() else None))
 

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Iterable
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -100,22 +99,17 @@ def show_verdict(verdict: Verdict, *, as_json: bool) -> None:
         out(f"A model's call would be {outcome}: {verdict.rule or 'no rule or grant covers it'}.")
 
 
-def show_audit(entries: Iterable[Json], *, as_json: bool) -> int:
-    """Returns how many entries there were."""
-    rows, number = [], 0
-    for number, entry in enumerate(entries, 1):  # noqa: B007
-        if as_json:
-            out(dumps(entry))
-            continue
+def show_audit(lines: list[str]) -> None:
+    rows = []
+    for entry in map(msgspec.json.decode, lines):
         local = datetime.fromisoformat(entry["time"]).astimezone().strftime("%Y-%m-%d %H:%M:%S")
         call = ":".join(filter(None, [entry["server"], entry["tool"]]))
         arguments = shorten(dumps(entry["arguments"]), 80)
         rows.append((local, entry["command"], call, entry["decision"] or "", entry["outcome"], arguments))
     if rows:
         table(("time", "from", "tool", "decision", "outcome", "arguments"), rows)
-    elif not as_json:
+    else:
         note("No call was found.")
-    return number
 
 
 def revoke(host: Host, pattern: str) -> None:

@@ -3,8 +3,9 @@
 import asyncio
 import importlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -27,11 +28,24 @@ async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(future)
 
 
+@contextmanager
+def _deferred_validators() -> Iterator[None]:
+    """The MCP SDK defines hundreds of models, and a command uses a few. Building each on first use saves 0.15 s."""
+    from pydantic import BaseModel
+
+    before = BaseModel.model_config
+    BaseModel.model_config = before | {"defer_build": True}
+    try:
+        yield
+    finally:
+        BaseModel.model_config = before
+
+
 async def preload(module: str) -> None:
     """Import a slow module while servers start and the prompt takes input."""
 
     def load() -> None:
-        with _importing:
+        with _importing, _deferred_validators():
             importlib.import_module(module)
         _imported.add(module)
 

@@ -7,15 +7,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import tomli_w
 
+from tests.support import model as scripted
 from tests.support.model import results, tool_names
 from tests.support.terminal import Terminal
 from tests.support.tools import ROOT
 
 MCPHOST = str(Path(sys.executable).with_name("mcphost"))
+
+
+class Model(scripted.Model):
+    """Checks and keeps nothing: its time would count as the client's, and its memory as that of each child."""
+
+    def __init__(self, *script, pause=0):
+        super().__init__(*script, pause=pause)
+        self.requests, self.seen = deque(maxlen=1), deque(maxlen=1)
+
+    def fault(self, body):
+        return None
 
 
 def stub(**options):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tests.benchmarks.bench import (
     MCPHOST,
+    Model,
     add_then_answer,
     config,
     enter_scratch_home,
@@ -23,7 +24,6 @@ from tests.benchmarks.bench import (
     to_prompt,
 )
 from tests.support import tools
-from tests.support.model import Model
 
 
 def install():

@@ -8,9 +8,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from tests.benchmarks.bench import MCPHOST, add_then_answer, config, enter_scratch_home, measure, stub
+from tests.benchmarks.bench import MCPHOST, Model, add_then_answer, config, enter_scratch_home, measure, stub
 from tests.servers.stub import tool
-from tests.support.model import Events, Model, delta, results
+from tests.support.model import Events, delta, results
 from tests.support.terminal import Terminal
 
 
@@ -89,7 +89,6 @@ def audit():
 
 def batches():
     model = Model(add_then_answer)
-    model.requests, model.seen = Forgetful(), Forgetful()
     command = [
         *config("rows", {"s": stub()}, model),
         "batch",
@@ -105,11 +104,6 @@ def batches():
         for rows in (10_000, 100_000):
             Path("in.jsonl").write_text((json.dumps(row) + "\n") * rows)
             report(f"`batch`, {rows:,} {kind}", [*command, "in.jsonl"])
-
-
-class Forgetful(list):
-    def append(self, item):
-        pass
 
 
 if __name__ == "__main__":

@@ -171,7 +171,9 @@ def main():
             send(stub.handle(message))
         if name == "deaf":
             time.sleep(100)
-    time.sleep(100 if options.get("stubborn") else 0)
+    time.sleep(100 if options.get("stubborn") else options.get("saving", 0))
+    if "saving" in options:
+        stub.note({"saved": True})
 
 
 if __name__ == "__main__":

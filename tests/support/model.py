@@ -81,13 +81,16 @@ class Model(Web):
         self.requests = []
         self.pages = {"/v1/models": {"data": [{"id": "m"}]}}
 
+    def fault(self, body):
+        return history_fault(body)
+
     def handle(self, request):
         if not request.route.endswith(("/chat/completions", "/responses")):
             page = self.pages.get(request.route)
             page = page(request) if callable(page) else page
             return request.reply("not found", 404) if page is None else request.reply(page)
         self.requests.append(body := request.json)
-        if fault := history_fault(body):
+        if fault := self.fault(body):
             return request.reply({"error": {"message": fault}}, 400)
         step = self.script.pop(0) if len(self.script) > 1 else self.script[0]
         step = step(body) if callable(step) else step
