@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from mcphost.catalog import Index
+from mcphost.catalog.search import Index
 from mcphost.messages import Tool, User
 from tests.servers.stub import tool
 from tests.support.model import Refuse, results, tool_names

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from mcphost.agent.results import READ_RESULT
 from mcphost.agent.tokens import tokens
-from mcphost.catalog import Index, alias
+from mcphost.catalog.names import alias
+from mcphost.catalog.search import Index
 from mcphost.messages import Tool
 from mcphost.models.model import Model
 from mcphost.models.schemas import repaired

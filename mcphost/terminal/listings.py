@@ -68,7 +68,7 @@ async def show_tools(
     await asyncio.gather(*(server.refresh() for server in servers))
     tools = [tool for server in servers for tool in server.tools.values()]
     if search is not None:
-        from mcphost.catalog import Index
+        from mcphost.catalog.search import Index
 
         if not (tools := Index(tools).search(search, limit or 10)):
             note("No tool matches. Try other words.")

@@ -1,0 +1,1 @@
+"""Tool names, and search over tools."""
