@@ -15,6 +15,7 @@ from mcphost.messages import Answer, Assistant, Call, Reply, Usage, User
 from mcphost.models.faults import ToolRefusedError
 from mcphost.util.data import Json, digest, dumps, loads
 from mcphost.util.schema import problems
+from mcphost.util.text import unfenced
 
 MAX_REPEATS = 8
 _CALL_AS_TEXT = re.compile(
@@ -136,7 +137,7 @@ class Agent:
                 self._emit(Notice("The model wrote a tool call as text, so nothing ran. Try one made for tools."))
             return True, reply.text
         try:
-            value = loads(re.sub(r"\A\s*```\w*\s*|\s*```\s*\Z", "", reply.text))
+            value = loads(unfenced(reply.text))
             if not (wrong := problems(self._schema, value, formats=True)):
                 return True, value
         except ValueError as error:

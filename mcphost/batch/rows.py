@@ -12,7 +12,7 @@ from mcphost.batch.tables import fold, read_table
 from mcphost.errors import UsageError
 from mcphost.util.data import Json, digest, loads
 from mcphost.util.files import read_text
-from mcphost.util.text import suggest
+from mcphost.util.text import suggest, unfenced
 
 MAX_INPUT_BYTES = 1024 * 2**20
 FORMATS = {"txt": "txt", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "csv": "csv", "tsv": "csv"}
@@ -81,6 +81,9 @@ def shard(rows: list[Row], share: str) -> list[Row]:
 
 
 def _records(text: str, name: str, kind: str, wanted: list[set[str]]) -> Iterator[tuple[int, dict[str, str], bytes]]:
+    text = text if kind == "txt" else unfenced(text)
+    if kind == "jsonl" and text.lstrip().startswith("["):
+        raise UsageError(f"{name} is a JSON array, and batch takes one object on each line. Use: jq -c '.[]' FILE")
     if kind == "csv":
         for line, cells in read_table(text, name, wanted):
             yield line, cells, msgspec.json.encode(cells)
@@ -111,6 +114,8 @@ def _row(number: int, line: int, values: dict[str, str], written: bytes, templat
 
     id = folded.get("id", "").strip() or str(number)
     prompt = _FIELD.sub(fill, template) if template else folded.get("prompt", "")
+    if template and prompt.split() == _FIELD.sub(lambda match: "" if match[1] else match[0][0], template).split():
+        raise ValueError("every field of --template is empty. Fill one in, or remove the row.")
     server, tool = folded.get("server", "").strip(), folded.get("tool", "").strip()
     if template or (prompt.strip() and not (server and tool and folded.get("args"))):
         return Row(id, line, written, prompt)

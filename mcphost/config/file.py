@@ -128,7 +128,7 @@ class ConfigFile:
                     hint = "It belongs at the top of the file, before any [table]."
                 self._fail([*where, key], f"unknown key. {hint}")
         try:
-            return msgspec.convert(data, kind)
+            return msgspec.convert(data, kind, strict=False)  # "30" and "true" can mean only one thing
         except msgspec.ValidationError as error:
             problem, _, place = str(error).partition(" - at `$.")
             keys = re.findall(r"\w+", place)[:1]

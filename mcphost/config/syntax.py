@@ -13,7 +13,12 @@ MAX_CONFIG_BYTES = 64 * 1024 * 1024  # Claude Code keeps its history in its conf
 _STRING = r'("(?:[^"\\\n]++|\\.)*+")'
 _COMMENTS = re.compile(_STRING + r"|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMAS = re.compile(_STRING + r"|,(?=\s*[\]}])")
-_CURLY_QUOTES = "Replace the curly quotes with straight ones."
+_PASTED = {
+    "[“”‘’]": "Replace the curly quotes with straight ones.",
+    "[\xa0\u202f\u200b]": "Replace the no-break or invisible space with a plain one.",
+    "^```": "Remove the Markdown fence: the lines of three backticks.",
+    "\r.": "Save the file with LF or CRLF line ends.",
+}
 
 
 def is_toml(path: Path, text: str) -> bool:
@@ -44,22 +49,25 @@ def parse_json(where: str, text: str) -> Any:
     def unique(pairs: list[tuple[str, Any]]) -> Json:
         found: Json = {}
         for key, value in pairs:
-            if found.setdefault(key, value) != value:
+            if key in found and found[key] != value:
                 raise ConfigError(f"{where}: the key '{key}' appears twice in one object. Rename or remove one.")
+            found[key] = value
         return found
 
     try:
         plain = _TRAILING_COMMAS.sub(blank, _COMMENTS.sub(blank, text))
         return json.loads(plain if plain.strip() else "{}", object_pairs_hook=unique)
     except json.JSONDecodeError as error:
-        near = text[error.pos : error.pos + 1]
         hint = "Check the commas, double quotes and brackets there."
         if "escape" in error.msg:
             hint = "In JSON, write each backslash twice."
-        elif near and near in "“”‘’":
-            hint = _CURLY_QUOTES
+        hint = _pasted_hint(text[error.pos : error.pos + 3]) or hint
         problem = error.msg.removesuffix(" at")
         raise ConfigError(f"{where}, line {error.lineno}, column {error.colno}: {problem}. {hint}") from None
+
+
+def _pasted_hint(near: str) -> str | None:
+    return next((hint for pattern, hint in _PASTED.items() if re.search(pattern, near)), None)
 
 
 def _toml(path: Path, text: str) -> Json:
@@ -72,8 +80,8 @@ def _toml(path: Path, text: str) -> Json:
         hint = 'Check that line: a setting looks like key = "value".'
         if "\\" in line:
             hint = "Put a value with backslashes in single quotes, like 'C:\\tools\\server.exe'."
-        elif re.search("[“”‘’]", line):
-            hint = _CURLY_QUOTES
+        elif pasted := _pasted_hint(line.removesuffix("\r")):
+            hint = pasted
         elif line.lstrip().startswith("{"):
             hint = "This looks like JSON: name the file .json, or run `mcphost import FILE`."
         raise ConfigError(f"{path}, {place}: {problem}. {hint}") from None

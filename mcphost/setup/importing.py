@@ -13,6 +13,7 @@ from mcphost.config.syntax import parse_json
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
 from mcphost.util.data import dumps
+from mcphost.util.text import unfenced
 
 
 class Source(Struct, frozen=True):
@@ -86,7 +87,7 @@ def plan(sources: list[Source], existing: Servers, *, named: bool) -> list[Plan]
 
 def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:
     """The JSON of a server's README: a whole config, a table of servers, or one entry."""
-    text = text.strip().rstrip(",")
+    text = unfenced(text).strip().rstrip(",")
     data = parse_json("The snippet", text if text.startswith("{") else f"{{{text}}}")
     if not data.keys() & {"mcpServers", "servers", "mcp_servers", "mcp"}:
         if not all(isinstance(value, dict) for value in data.values()):

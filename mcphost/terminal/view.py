@@ -162,7 +162,7 @@ class TurnView:
 
     def _ended(self, call: Call) -> RenderableType:
         mark, colour = _MARKS[call.outcome]
-        took = f" {duration(call.seconds)}" if call.outcome != "not_run" else ""
+        took = f" · {duration(call.seconds)}" if call.outcome != "not_run" else ""
         width = self.console.width
         head = Text.assemble((f"{mark} ", colour), describe(call, max(width - len(took) - 3, 10)), (took, "dim"))
         if call.error:

@@ -48,12 +48,12 @@ def read_text(path: Path | str, limit: int = MAX_MESSAGE_BYTES) -> str:
     try:
         text = read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        position = error.object.count(b"\n", 0, error.start) + 1
-    else:
-        if "\0" not in text:
-            return text
-        position = text.count("\n", 0, text.index("\0")) + 1
-    raise UsageError(f"{_name(path)}, line {position}: this is not UTF-8 text. Save it with the encoding UTF-8.")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{_name(path)}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(f"{_name(path)}, line {line}: there is a NUL character. Remove it, or save as UTF-8 text.")
+    return text
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -32,6 +32,14 @@ def shorten(text: str, width: int) -> str:
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
 
 
+def unfenced(text: str) -> str:
+    """Without the Markdown code fence around it, which comes along when text is copied. No line moves."""
+    opening = re.match(r"\s*(```\w*)[ \t]*[\r\n]", text)
+    if not (opening and text.rstrip().endswith("```")):
+        return text
+    return text[: opening.start(1)] + text[opening.end(1) :].rstrip().removesuffix("```")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
