@@ -103,6 +103,7 @@ def test_every_host_is_found_and_imported_once(app):
             "url": "https://v.example.com//sse",
             "headers": {"Authorization": "Bearer ${API_KEY}"},
         },
+        "boxed": {"command": "boxed", "disabled": True},
         "windsurf": {"url": "https://w.example.com/mcp", "disabled": True, "exclude_tools": ["drop"]},
         "gemini": {"type": "http", "url": "https://g.example.com/mcp", "headers": {"X-Key": "${G_KEY}"}}
         | {"timeout": 3, "include_tools": ["a"]},

@@ -65,8 +65,11 @@ class Translation:
         if (kind := kind and _TRANSPORTS.get(_folded(kind), _folded(kind))) not in (None, "", "stdio", "http", "sse"):
             self.notes.append(f"{name}: left out, because mcphost has no '{kind}' servers")
             return
-        if kind in ("http", "sse"):
+        if kind == "sse" or (kind == "http" and "servers" not in self._top):  # VS Code's "http" falls back to SSE
             server["type"] = kind
+        if entry.get("sandboxEnabled"):
+            server["disabled"] = True
+            self.notes.append(f"{name}: disabled, because mcphost would run it outside the sandbox that it had")
         if isinstance(command := server.get("command"), list) and command:
             server |= {"command": command[0], "args": [*command[1:], *server.get("args", [])]}
         if isinstance(server.get("args"), list):
