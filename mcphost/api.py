@@ -1,6 +1,7 @@
 """The Python API. The commands are built on the same `Client`."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -8,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from mcphost.config import layers
 from mcphost.config.settings import Config
-from mcphost.errors import UsageError
-from mcphost.events import Emit, Event, ignore
+from mcphost.config.variables import expand
+from mcphost.errors import ConfigError, UsageError
+from mcphost.events import Emit, Event, Notice, ignore
 from mcphost.host import Host, Origin, People
 from mcphost.messages import Answer, Call, Step, Tool, User
 from mcphost.questions import Choice, Question
 from mcphost.store import Store
 from mcphost.util.data import Json
+from mcphost.util.schema import json_arguments
 
 if TYPE_CHECKING:
     from mcphost.agent.conversation import Conversation
@@ -44,7 +47,11 @@ class Client:
 
     async def call(self, server: str, tool: str, arguments: Json | None = None) -> Call:
         """Call a tool as the program's own act, which only a `deny` rule stops. Check the `outcome` of the result."""
-        return await self.host.call(Call(server, tool, arguments or {}), Origin(own=True))
+        try:
+            plain = json_arguments(json.dumps(arguments or {}, allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"The arguments are not JSON: {error}. Pass plain values.") from error
+        return await self.host.call(Call(server, tool, plain), Origin(own=True))
 
     async def ask(self, prompt: str, *, schema: Json | None = None, resume: str | None = None) -> Answer:
         """Ask the model, which may call tools. `resume` takes the `conversation` of an earlier answer."""
@@ -76,6 +83,10 @@ class Client:
         if name or not self._setting:
             if not (name := name or self.model_name):
                 raise UsageError("No model is chosen. Name one as PROVIDER/MODEL; `mcphost models` lists them.")
+            try:
+                name = expand(name)
+            except ConfigError as error:
+                raise ConfigError(f"The model {name} cannot be used: {error}.") from None
             self._models.append(model := Model(name, self.host.config.providers, retries=retries))
             self._setting, self.model_name = Setting(self.host, model, self._system, self._max_steps), model.label
         return self._setting
@@ -183,4 +194,6 @@ async def open_host(
             emit=on_event,
             in_process=servers,
         ) as client:
+            if untrusted := client.host.config.untrusted:
+                on_event(Notice(layers.left_out(untrusted)))
             yield client

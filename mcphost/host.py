@@ -4,19 +4,28 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct, structs
 
 from mcphost.approval.gate import Gate
 from mcphost.config.settings import Config, Rule, ServerEntry, ServerSettings
-from mcphost.errors import Failure, McphostError, OutcomeUnknownError, ServerError, UnavailableError, UsageError
+from mcphost.errors import (
+    Failure,
+    McphostError,
+    OutcomeUnknownError,
+    ServerError,
+    StoreError,
+    UnavailableError,
+    UsageError,
+)
 from mcphost.events import CallEnded, CallProgress, CallStarted, Emit, Notice, ignore
 from mcphost.messages import RESOURCE_TOOL, Call, Outcome, Tool, text_block
 from mcphost.questions import Approve, Respond
 from mcphost.servers.server import Server
 from mcphost.store import Store
 from mcphost.util.data import Json, dumps
-from mcphost.util.schema import problems, tidied, without_blanks
+from mcphost.util.schema import argument_problems, problems, tidied
 from mcphost.util.secrets import redact
 from mcphost.util.text import suggest
 
@@ -36,7 +45,7 @@ class People(Struct):
     sample: Respond | None = None
 
 
-class Origin(Struct):
+class Origin(Struct, kw_only=True):
     """Where a call comes from. `own` marks one that the user wrote; `private` keeps its arguments out of the log."""
 
     own: bool = False
@@ -68,7 +77,10 @@ class Host:
         for name, server in (in_process or {}).items():
             self.servers[name] = self._supervise(ServerEntry(name, ServerSettings()), server)
         self._with_resources: set[str] = set()
+        self._only: Collection[str] = ()
         self._warned: set[str] = set()
+        self._calls, self._idle = 0, asyncio.Event()
+        self._idle.set()
 
     def server(self, name: str) -> Server:
         if name not in self.servers:
@@ -77,12 +89,13 @@ class Host:
         return self.servers[name]
 
     def keep_only(self, names: Collection[str]) -> None:
-        """Switch off every server but these."""
+        """Switch off every server but these, now and after a reload."""
+        self._only = names
         chosen = [self.server(name) for name in names]
         for server in self.servers.values() if chosen else ():
             server.off = server not in chosen
 
-    def keep_alive(self, name: str, seconds: float) -> None:
+    def keep_alive(self, name: str, seconds: float | None) -> None:
         """Overrule the config, for a server that has not started yet."""
         entry = self.server(name).entry
         settings = structs.replace(entry.settings, keep_alive=seconds)
@@ -105,7 +118,8 @@ class Host:
         """As `start`, but a script must not go on without a server, unless it is `optional`."""
         failed = await self.start(servers)
         if needed := [server.error for server in failed if server.error and not server.settings.optional]:
-            raise type(needed[0])("\n".join(map(str, needed)))
+            hint = "To go on without it, name the other servers with --server, or set optional = true in its entry."
+            raise type(needed[0])("\n".join([*map(str, needed), hint]))
         for server in failed:
             self.emit(Notice(f"Going on without an optional server. {server.error}"))
 
@@ -143,7 +157,8 @@ class Host:
     async def tool(self, server_name: str, name: str) -> Tool:
         """Starts the server if need be. Raises UsageError with a suggestion, or UnavailableError."""
         server = self.server(server_name)
-        await server.listing("tools")
+        await server.ready()
+        await server.refresh()
         if name in server.tools:
             return server.tools[name]
         if name == RESOURCE_TOOL:
@@ -162,6 +177,8 @@ class Host:
             call.outcome, began = "unknown", time.monotonic()
             emit(CallStarted(call))
 
+        self._calls += 1
+        self._idle.clear()
         try:
             if call.error is None:
                 await self._pass(call, origin, sending, emit)
@@ -176,11 +193,14 @@ class Host:
             call.error = interrupted(call)
             raise
         finally:
+            self._calls -= 1
+            if not self._calls:
+                self._idle.set()
             if row is None:
                 self._record(call, call.outcome, origin)
             else:
                 call.seconds = time.monotonic() - began
-                self.store.audit.complete(row, call)
+                self._complete(row, call)
             emit(CallEnded(call))
         return call
 
@@ -197,10 +217,15 @@ class Host:
         same = {name: old[name] for name, entry in config.servers.items() if name in old and old[name].entry == entry}
         self.config, self.gate.rules = config, [*config.rules, *self._extra_rules]
         self.servers = {name: same.get(name) or self._supervise(entry) for name, entry in config.servers.items()}
+        for name in self.servers.keys() - same.keys() if self._only else ():
+            self.servers[name].off = name not in self._only
         await asyncio.gather(*(server.close() for name, server in old.items() if name not in same))
 
     async def close(self) -> None:
+        for server in self.servers.values():
+            server.off = True  # or a call that is still waiting would start it again
         await asyncio.gather(*(server.close() for server in self.servers.values()))
+        await self._idle.wait()  # such calls have yet to be recorded
 
     async def _pass(self, call: Call, origin: Origin, sending: Callable[[], Awaitable[None]], emit: Emit) -> None:
         tool = await self.tool(call.server or "", call.tool)
@@ -212,7 +237,7 @@ class Host:
             call,
             tool,
             server.launch,
-            lambda edit: problems(tool.schema, edit),
+            partial(argument_problems, tool.schema),
             own=origin.own,
             in_doubt=origin.in_doubt,
         )
@@ -235,6 +260,12 @@ class Host:
     def _record(self, call: Call, outcome: Outcome, origin: Origin) -> int:
         return self.store.audit.add(call, outcome, self.command, origin.conversation, private=origin.private)
 
+    def _complete(self, row: int, call: Call) -> None:
+        try:
+            self.store.audit.complete(row, call)
+        except StoreError as error:  # the tool ran, so its result must reach the caller whatever happens here
+            self.emit(Notice(f"The audit log still shows {call.label} as unknown. {error}"))
+
     def _supervise(self, entry: ServerEntry, in_process: object = None) -> Server:
         return Server(entry, self.store.memory, self.emit, self._respond, in_process)
 
@@ -255,8 +286,7 @@ class Host:
 def check_arguments(tool: Tool, arguments: Json | None) -> None:
     if not tool.supported:
         raise UsageError(f"{tool.label} runs only as an MCP task, which mcphost does not support.")
-    # The spec lets a client send null for an optional argument, so that is for the server to judge.
-    if wrong := problems(tool.schema, without_blanks(arguments or {}, tool.schema)):
+    if wrong := argument_problems(tool.schema, arguments or {}):
         raise UsageError(f"Invalid arguments for {tool.label}: {wrong}.")
 
 

@@ -5,7 +5,7 @@ Steps are stored as JSON under these field names, so renaming one needs a migrat
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from mcphost.errors import Failure
 from mcphost.util.data import Json, digest, dumps
@@ -13,6 +13,8 @@ from mcphost.util.data import Json, digest, dumps
 RESOURCE_TOOL = "@resource"
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "open-world"}
+
+_WHOLE_NUMBERS = json.Decoder(float_hook=lambda text: int(number) if (number := float(text)).is_integer() else number)
 
 Decision = Literal["allowed", "approved", "denied"]
 Outcome = Literal["ok", "error", "unknown", "not_run"]
@@ -74,7 +76,8 @@ class Call(Struct):
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.server, self.tool, self.arguments)
+        """The same for two calls that a server could not tell apart."""
+        return digest(self.server, self.tool, _WHOLE_NUMBERS.decode(dumps(self.arguments)))
 
     @property
     def text(self) -> str:
@@ -117,6 +120,11 @@ class Answer(Struct):
         return named.get(self.error.kind, "error")
 
     @property
+    def own_error(self) -> Failure | None:
+        """`error`, unless it is just that of a call, which was reported when the call ended."""
+        return None if any(call.error is self.error for call in self.tool_calls) else self.error
+
+    @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else 0
 
@@ -151,8 +159,11 @@ class ToolRequest(Struct, omit_defaults=True):
 
 
 class User(Struct, tag="user", omit_defaults=True):
+    """A question, or with `repair` the host's request to mend the answer to one."""
+
     text: str
     images: list[Image] = []
+    repair: bool = False
 
 
 class Assistant(Struct, tag="assistant", omit_defaults=True):

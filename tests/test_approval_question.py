@@ -79,9 +79,9 @@ def test_an_edit_is_checked_again_and_the_model_is_told(app):
 
     edit('{"content": 5}')
     ask.see("Your edit was not taken")
-    edit('{"path": "/tmp/b"}')
+    ask.answer('\x15{"path": "/tmp/b"}', 'arguments: {"content": 5}')
     ask.answer("y")
-    ask.see("Allow?", 4)
+    ask.see("Allow?", 3)
     edit('{"path": "/etc/passwd"}')
     assert ask.finish() == 4
     assert app.ran() == [("write", {"path": "/tmp/b"})]

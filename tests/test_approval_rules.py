@@ -72,6 +72,10 @@ def test_a_path_is_judged_by_where_it_leads(app, path, allowed, denied):
         ("deny", {"*": "/a/**"}, {"path": "/b/c", "content": "some words", "n": 1}, False),
         ("deny", {"*": "/a/**"}, {"destination": "c"}, True),
         ("deny", {"*": "/a/**"}, {"x": "../a/c"}, True),
+        ("deny", {"*": "/a/**"}, {"x": " FILE:///a/c d"}, True),
+        ("deny", {"path": "/**/**.pem"}, {"path": "/a" * 2000 + ".pem"}, True),
+        ("allow", {"path": "/a/**/c"}, {"path": "/a/bc"}, False),
+        ("allow", {"path": "/**"}, {"path": "/"}, True),
         ("deny", {"*": "/a/**"}, {"all": {"/a/c": "text"}}, True),
     ],
 )
@@ -118,7 +122,7 @@ async def test_no_call_runs_against_a_deny_or_without_consent(app, seed):
             }
             asked.clear()
             app.ledger_file.write_text("")
-            await host.call(call, Origin(own, in_doubt=[call.fingerprint] * doubt))
+            await host.call(call, Origin(own=own, in_doubt=[call.fingerprint] * doubt))
 
             must_ask = "ask" in hits or doubt
             free = own or (not must_ask and ("allow" in hits or host.gate.yes or (server, tool) in granted))

@@ -184,6 +184,17 @@ def test_a_wrong_key_stops_the_run_at_once_and_loses_no_row(app):
     assert "has changed" in app.run("batch", "in.txt", "-o", "out.jsonl", "--resume", code=2).stderr
 
 
+def test_a_429_runs_down_no_timeout_and_an_endless_one_loses_no_row(app):
+    app.configure(
+        Refuse(429, headers={"Retry-After": "3"}), "One.", Refuse(429, headers={"Retry-After": "9999"}), "Later."
+    )
+    app.write("in.txt", "x\n" * 3)
+    command = ["batch", "in.txt", "-o", "out.jsonl", "--timeout", "2", "--resume"]
+    app.run(*command, code=1)
+    assert [record["status"] for record in records((app.folder / "out.jsonl").read_text())] == ["ok", "error", "error"]
+    app.run(*command)
+
+
 def test_two_runs_cannot_write_one_output_and_a_half_done_row_goes_on(app):
     model = app.configure([("s__pid", {})], Events([30]), "Done.")
     app.write("in.txt", "a\n")

@@ -82,6 +82,8 @@ def test_a_claude_desktop_file_works_unchanged(app):
     )
     done = app.run("call", "my server.1", "add", "a=1", "b=2", MCPHOST_CONFIG="claude_desktop_config.json")
     assert (done.stdout, done.stderr) == ("3\n", "")
+    app.write("socket.json", '{"mcpServers": {"s": {"type": "ws", "url": "ws://x"}}}')
+    assert "no 'ws' servers" in app.run("--config", "socket.json", "tools").stderr
     app.write("other.json", '{"tools": {}}')
     assert 'no "mcpServers"' in app.run("--config", "other.json", "tools", code=2).stderr
 

@@ -102,6 +102,8 @@ async def test_however_history_is_trimmed_the_question_stays_and_no_call_loses_i
 
     def reply(body):
         assert question in [message["content"] for message in body["messages"]]
+        roles = " ".join(message["role"] for message in body["messages"])
+        assert "assistant assistant" not in roles and "user user" not in roles
         if rng.random() < 0.15:
             return "An answer. " * rng.randint(1, 150)
         sizes = [rng.choice([10, 2000, 50_000]) + rng.randrange(1000) for _ in range(rng.randint(1, 6))]

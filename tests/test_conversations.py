@@ -25,7 +25,12 @@ def test_continue_keeps_the_model_and_the_folder(app):
 
 def test_after_a_kill_the_call_in_flight_is_named_and_not_repeated(app):
     slow = ("s__slow_write", {"seconds": 60})
-    model = app.configure([("s__add", {"a": 1, "b": 2})], [slow, ("s__write", {})], [slow], "I will check.")
+    model = app.configure(
+        [("s__add", {"a": 1, "b": 2})],
+        [slow, ("s__write", {})],
+        [("s__slow_write", {"seconds": 60.0})],
+        "I will check.",
+    )
     chat = app.terminal("--yes")
     chat.say("go")
     until(lambda: chat.pump() and len(app.ledger()) == 2)
@@ -115,6 +120,7 @@ def test_streamed_markdown_loses_no_word_and_holds_little_back(seed):
         lambda: words(1500),
         lambda: f"## {words(4)}",
         lambda: "\n".join(f"- {words(8)}" for _ in range(rng.randint(1, 300))),
+        lambda: "\n".join(f"{n}. {words(90)}" for n in range(1, rng.randint(2, 30))),
         lambda: "```\n" + "\n\n".join(words(8) for _ in range(rng.randint(1, 300))) + "\n```",
     ]
     text = "\n\n".join(rng.choice(blocks)() for _ in range(8))

@@ -55,10 +55,22 @@ def test_rules_errors_ctrl_c_and_crashes_are_as_without_it(kept):
     assert pid(kept) != first
 
 
+def test_commands_queue_for_max_concurrency_off_the_clock_and_secrets_stay_masked(kept):
+    entry = {"keep_alive": 60, "max_concurrency": 1, "timeout": 1, "pass_env": ["MY_TOKEN"]}
+    kept.configure(servers={"s": kept.stub(entry), "bad": kept.stub(entry, die="got $MY_TOKEN")})
+    slow = kept.spawn("call", "s", "sleep", "seconds=4", "progress=true")
+    until(kept.ledger)
+    pid(kept)
+    first, second = kept.ledger()
+    assert second["time"] - first["time"] >= 4 and slow.wait() == 0
+    kept.run("call", "bad", "pid", code=3, MY_TOKEN="hush-hush")
+    assert "got ***" in kept.run("logs", "bad").stdout
+
+
 def test_it_is_never_on_unasked_and_ends_when_idle(app):
     app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
     assert pid(app) and not app.processes()
-    app.run("call", "s", "pid", "--keep-alive", "2")
-    assert app.processes()
+    first = int(app.run("call", "s:pid", "--keep-alive", "5").stdout)
+    assert pid(app) == first != int(app.run("call", "s", "pid", "--keep-alive", "0").stdout)
     until(lambda: not app.processes())
     assert "no luck" in app.run("call", "bad", "pid", "--keep-alive", "2", code=3).stderr

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.servers.stub import tool
 from tests.support.model import Refuse, results, tool_names
 from tests.support.tools import ROOT
 
@@ -93,6 +94,12 @@ def test_a_wrong_call_runs_nothing(app, words, said):
     assert app.ran() == []
 
 
+def test_a_required_argument_with_a_default_is_left_to_the_server(app):
+    shot = tool("shot", {"scale": {"type": "string", "default": "css"}}, ["scale"])
+    app.configure(servers={"s": app.stub(tools=[shot])})
+    assert app.run("call", "s", "shot").stdout == "{}\n"
+
+
 def test_a_tool_error_goes_to_stderr_and_fails(app):
     app.configure()
     done = app.run("call", "s", "fail", code=1)
@@ -127,7 +134,9 @@ def test_tools_are_listed_and_explained(app):
     listing = app.run("tools", code=3)
     assert "s add(a: number, b: number) The add tool." in listing.stdout and "no luck" in listing.stderr
     assert "mcphost call s add a=… b=…" in app.run("tools", "s", "add").stdout
-    assert [tool["name"] for tool in app.json("tools", "s", "--search", "writing a file", "--limit", "1")] == ["write"]
+    assert [found["name"] for found in app.json("tools", "s", "--search", "writing a file", "--limit", "1")] == [
+        "write"
+    ]
     assert [(server["state"], server["tools"]) for server in app.json("servers", code=3)] == [
         ("ready", 15),
         ("failed", None),

@@ -167,6 +167,35 @@ def test_calls_are_gathered_however_they_are_cut_and_numbered(seed):
     assert len({request.id for request in requests} - {""}) == len(calls)
 
 
+@pytest.mark.parametrize(
+    ("fragments", "calls"),
+    [
+        ([fragment("s__a", ADD, id="x"), fragment("s__a", "")], 1),
+        ([fragment("s__a", ADD, id="x"), fragment("s__a", ADD, id="x")], 1),
+        ([fragment("s_", id="x"), fragment("_a", ADD)], 1),
+        ([fragment("s__a", ""), fragment(None, ADD), fragment("s__a", ""), fragment(None, ADD)], 2),
+    ],
+)
+def test_no_call_is_invented_from_a_repeated_fragment(fragments, calls):
+    reader = CompletionReader(lambda event: None)
+    for event in fragments:
+        reader.feed(event)
+    assert [(request.name, request.arguments) for request in reader.reply().requests] == [
+        ("s__a", {"a": 1, "b": 2})
+    ] * calls
+
+
+async def test_a_refusal_for_size_ends_and_spoils_no_later_question(app):
+    model = app.configure(lambda body: Refuse(413) if "BAD" in json.dumps(body) else "Fine.")
+    async with app.open() as client:
+        assert [(await client.ask(prompt)).answer for prompt in ("BAD", "BAD " * 2000, "good " * 4000)] == [
+            None,
+            None,
+            "Fine.",
+        ]
+    assert len(model.requests) <= 5
+
+
 async def test_each_kind_of_bad_call_goes_back_as_what_it_was(app):
     written = [
         ("s__pid", ""),

@@ -86,6 +86,29 @@ async def test_a_drop_in_the_middle_of_a_call_is_not_replayed(app, sse):
     assert len(tries) == 1
 
 
+@pytest.mark.parametrize(
+    ("status", "in_mcp", "outcome"),
+    [
+        (400, True, "error"),
+        (404, True, "error"),
+        (200, False, "unknown"),
+        (202, False, "unknown"),
+        (413, False, "not_run"),
+    ],
+)
+async def test_an_odd_answer_is_not_taken_for_a_lost_session(app, status, in_mcp, outcome):
+    def answer(request):
+        error = {"jsonrpc": "2.0", "id": request.json["id"], "error": {"code": -32603, "message": "step 2 failed"}}
+        tries.append(request.reply(error if in_mcp else "hm", status))
+
+    remote, tries = serve(app), []
+    remote.intercept = on_calls(answer)
+    async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
+        call = await client.call("s", "pid")
+    assert (call.outcome, len(tries)) == (outcome, 1)
+    assert ("step 2 failed" if in_mcp else f"HTTP {status}") in call.failure.message
+
+
 @pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
 async def test_an_endless_message_is_refused(app, kind):
     def flood(request):

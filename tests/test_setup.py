@@ -51,6 +51,17 @@ def test_edits_keep_comments_layout_and_the_link(app):
     assert target.read_text() == "[broken"
 
 
+def test_a_relative_path_keeps_its_meaning_and_a_project_file_gets_no_secret(app):
+    app.run("add", "db", "--no-check", "--", "sqlite-server", "--db-path", "new.db")
+    assert servers(app)["db"]["cwd"] == str(app.folder)
+    app.write("theirs.json", '{"mcpServers": {"a": {"command": "a", "env": {"A_TOKEN": "literal-secret", "N": "1"}}}}')
+    assert "export A_TOKEN" in app.run("import", "theirs.json", "--project").stderr
+    assert tomllib.loads((app.folder / "mcphost.toml").read_text())["mcpServers"]["a"]["env"] == {
+        "A_TOKEN": "${A_TOKEN}",
+        "N": "1",
+    }
+
+
 def test_a_project_edit_keeps_trust_but_never_grants_it(app):
     app.run("add", "--project", "a", "--no-check", "--", "a")
     assert app.run("approvals").stderr.startswith("There are no rules")

@@ -36,7 +36,7 @@ async def test_junk_on_stdout_and_a_flood_on_stderr(app):
             assert (await client.call("s", "add", {"a": 1, "b": 2})).text == "3"
     assert len(notices) == 1 and "not MCP" in notices[0]
     assert sum(path.stat().st_size for path in (app.home / "logs").iterdir()) < 1.2 * 2**20
-    assert app.run("logs", "s", "-n", "1").stdout.endswith("noise\n")
+    assert "noise\n" in app.run("logs", "s").stdout
 
 
 @pytest.mark.parametrize(
@@ -79,6 +79,21 @@ async def test_a_legacy_server_that_dislikes_the_probe_is_probed_only_once(app, 
         async with beside_a_healthy_one(app, app.stub(version="2024-11-05", **options)) as (client, _):
             assert (await client.call("s", "pid")).outcome == "ok"
     assert len(app.ledger("probed")) == 1
+
+
+async def test_a_reply_that_is_no_json_rpc_ends_the_call_at_once(app):
+    async with beside_a_healthy_one(app, app.stub()) as (client, _):
+        call = await client.call("s", "raw", {"line": '{"jsonrpc":"2.0","id":ID,"error":"boom"}'})
+    assert call.outcome == "unknown" and "boom" in call.error.message
+
+
+async def test_closing_the_host_ends_its_calls_and_starts_nothing(app):
+    app.configure(servers={"s": app.stub({"max_concurrency": 1})})
+    async with app.open() as client:
+        calls = [asyncio.create_task(client.call("s", "sleep", {"seconds": 30})) for _ in range(2)]
+        while not app.ledger():
+            await asyncio.sleep(0.05)
+    assert [call.outcome for call in await asyncio.gather(*calls)] == ["unknown", "not_run"] and not app.processes()
 
 
 async def test_a_slow_modern_server_stays_modern(app):
@@ -211,6 +226,7 @@ def test_no_process_outlives_the_host(app, signals):
         host.send_signal(number)
         time.sleep(0.3)
     assert host.wait(20) == (128 + signals[0] if signals else 0)
+    assert ("may or may not have run" in host.stderr.read()) == bool(signals)
     assert len(family) == 4 and not app.processes()
     assert len(app.ledger("cancelled")) == bool(signals)
 

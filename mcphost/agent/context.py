@@ -14,6 +14,8 @@ from mcphost.models.wire import Request
 from mcphost.util.data import dumps
 
 _LONGEST_RESULT = 16_000  # tokens
+_LEAST_ROOM = 500
+_NEVER = 10**9
 _SUMMARISE = (
     "You keep the memory of a conversation between a user and an assistant that has tools. Write a short summary of"
     " the transcript: the user's goals and preferences, facts and exact values that were found, what was done, denied"
@@ -27,6 +29,7 @@ class Context:
         self.used = 0  # tokens in the last request
         self.spent = Usage()  # on summaries
         self._scale = 1.0  # how far the provider's count has been above ours
+        self._refused = _NEVER  # the size of the smallest request that the provider found too large
         self._squeeze = 1  # divides the room for each result, where one round alone is too large
         self._outputs: dict[int, tuple[ToolOutput, bool]] = {}
         self._outputs_for: tuple[int, bool] | None = None
@@ -39,7 +42,7 @@ class Context:
     def _room(self) -> int:
         """What a request may take. The rest of the window is for the reply."""
         window = self._model.window
-        return int((window - min(window // 5, 16_000)) / self._scale)
+        return int(min((window - min(window // 5, 16_000)) / self._scale, self._refused * 0.7))
 
     async def fit(self, system: str, toolbox: Toolbox) -> Request:
         """Old results go first, then old turns. The current question and the latest round always stay."""
@@ -53,21 +56,21 @@ class Context:
             self._emit(Notice("The model's window is nearly full, so it no longer gets the older tool results."))
             request = self._request(system, toolbox)
         # Making a good deal of room now spares the next turns from doing this again.
-        for start in (conversation.turn_start, latest):
-            if self.used > self._room * (0.7 if start == conversation.turn_start else 1) and await self.compact(start):
-                request = self._request(system, toolbox)
+        if self.used > self._room * 0.7 and await self.compact(conversation.turn_start):
+            request = self._request(system, toolbox)
+        if self.used > self._room and await self.compact(latest):
+            request = self._request(system, toolbox)
         while self.used > self._room and self.result_budget > 100:
             self._squeeze *= 2
             request = self._request(system, toolbox)
         if self.used * self._scale > self._model.window * 0.95:
-            raise ModelError(self.too_large())
+            raise ModelError(self._too_large())
         return request
 
     async def compact(self, start: int) -> bool:
         """Put a summary in place of the steps before `start`. False if there are none left to summarise."""
         conversation, old = self._conversation, self._conversation.compacted
-        kept = conversation.turn_start if start < len(conversation.steps) else None
-        messages, _ = self._messages(old.start, start, skip=kept)
+        messages, _ = self._messages(old.start, start)
         if not messages:
             return False
         self._emit(Waiting("summarising the conversation"))
@@ -89,16 +92,14 @@ class Context:
         return True
 
     def overflowed(self, error: ContextOverflowError, sent: int) -> None:
-        """Learn from a refusal, so that the next request is smaller. Raises it if nothing smaller is of use."""
-        model = self._model
-        if error.window and error.window < model.window:
-            model.window = error.window
-        elif sent * self._scale > model.window / 2:  # the window is about right, so the count was low
-            self._scale = max(self._scale * 1.25, model.window * 1.1 / max(sent, 1))
+        """Learn from a refusal, so that the next request is smaller. Raises where nothing smaller can be sent."""
+        if error.window and 1000 <= error.window < self._model.window:
+            self._model.window = error.window
+        elif _LEAST_ROOM < sent < self._refused:
+            self._refused = sent  # only a guess, so it binds this conversation alone
         else:
-            model.window = int(sent * self._scale * 0.8)
-        if self._room < 400:
-            raise ModelError(f"{error} {self.too_large()}") from error
+            self._refused = _NEVER
+            raise ModelError(f"{error} Shorten the message, or use fewer servers. {self._model.window_hint}") from error
 
     def calibrate(self, counted: int) -> None:
         """Compare the provider's count of the last request with ours."""
@@ -109,7 +110,7 @@ class Context:
                     Notice(f"The model saw {counted:,} tokens of about {self.used:,}. {self._model.window_hint}")
                 )
 
-    def too_large(self) -> str:
+    def _too_large(self) -> str:
         return (
             f"The request needs about {int(self.used * self._scale):,} tokens, and {self._model.label} takes"
             f" {self._model.window:,}. Shorten the message, or use fewer servers. {self._model.window_hint}"
@@ -122,18 +123,18 @@ class Context:
             messages = self._messages(conversation.turn_start, conversation.turn_start + 1)[0] + messages
         if compacted.summary:  # it holds what tools said, so it gets no more authority than they have
             summary = f"[A summary of the conversation so far, for reference.]\n{compacted.summary}"
-            messages = [User(summary), Assistant("Understood."), *messages]
+            messages = [User(summary), *[Assistant("Understood.")] * isinstance(messages[0], User), *messages]
         loaded = (name for step in conversation.steps if isinstance(step, Reply) for name in step.loaded)
         tools, cost = toolbox.offer(loaded, paging=paging)
         self.used = cost + tokens(system) + message_tokens(messages)
         return Request(system, messages, tools)
 
-    def _messages(self, start: int, end: int, skip: int | None = None) -> tuple[list[Message], bool]:
+    def _messages(self, start: int, end: int) -> tuple[list[Message], bool]:
         """Steps as messages, each call followed by its result. Also whether any result is cut or left out."""
         steps, messages, partial = self._conversation.steps, list[Message](), False
         for at in range(start, end):
             step = steps[at]
-            if isinstance(step, User) and at != skip:
+            if isinstance(step, User):
                 if messages and isinstance(messages[-1], User):  # some chat templates demand that roles alternate
                     messages.append(Assistant("(No answer was given.)"))
                 messages.append(step if self._model.sees else without_images(step))

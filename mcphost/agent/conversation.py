@@ -47,12 +47,12 @@ class Conversation:
     @property
     def turn_start(self) -> int:
         """The position of the current question."""
-        return self._last(User)
+        return self._last(lambda step: isinstance(step, User) and not step.repair)
 
     @property
     def round_start(self) -> int:
         """The last position at which the history can be cut without parting a call from its result."""
-        return max(self.turn_start, self._last(Assistant))
+        return max(self.turn_start, self._last_reply)
 
     @property
     def turn(self) -> list[Step]:
@@ -60,7 +60,7 @@ class Conversation:
 
     def unanswered(self) -> list[ToolRequest]:
         """The requests of the last reply that have no result yet."""
-        at = self._last(Assistant)
+        at = self._last_reply
         if not self.steps or not isinstance(reply := self.steps[at], Assistant):
             return []
         answered = {step.request_id for step in self.steps[at:] if isinstance(step, Reply)}
@@ -69,7 +69,7 @@ class Conversation:
     def settle_sent(self) -> list[Call]:
         """Close the calls that had left when the turn was cut off. Returns them: their outcome is unknown."""
         open_ids = {request.id for request in self.unanswered()}
-        sent = [s for s in self.steps[self._last(Assistant) :] if isinstance(s, Sending) and s.request_id in open_ids]
+        sent = [s for s in self.steps[self._last_reply :] if isinstance(s, Sending) and s.request_id in open_ids]
         calls = [structs.replace(step.call, error=interrupted(step.call)) for step in sent]
         for step, call in zip(sent, calls, strict=True):
             self.add(Reply(step.request_id, call))
@@ -83,8 +83,12 @@ class Conversation:
             self.add(Reply(request.id, Call(None, request.name, request.arguments, error=error)))
         return unknown
 
-    def _last(self, kind: type) -> int:
-        return next((at for at in range(len(self.steps) - 1, 0, -1) if isinstance(self.steps[at], kind)), 0)
+    @property
+    def _last_reply(self) -> int:
+        return self._last(lambda step: isinstance(step, Assistant))
+
+    def _last(self, wanted: Callable[[Step], bool]) -> int:
+        return next((at for at in range(len(self.steps) - 1, 0, -1) if wanted(self.steps[at])), 0)
 
     def _remember(self, step: Step) -> None:
         self.steps.append(step)

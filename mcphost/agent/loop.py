@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from msgspec import structs
+
 from mcphost.agent.context import Context
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.results import whole_text
@@ -11,7 +13,8 @@ from mcphost.agent.setting import Setting
 from mcphost.agent.toolbox import Toolbox
 from mcphost.errors import ContextOverflowError, Failure, McphostError, ModelError, worst
 from mcphost.events import Emit, Notice, Waiting
-from mcphost.messages import Answer, Assistant, Call, Reply, Usage, User
+from mcphost.host import interrupted
+from mcphost.messages import Answer, Assistant, Call, Reply, Sending, Step, Usage, User
 from mcphost.models.faults import ToolRefusedError
 from mcphost.util.data import Json, digest, dumps, loads
 from mcphost.util.schema import problems
@@ -59,21 +62,16 @@ class Agent:
         """The state of the current question. Its error is the gravest of `error` and those of the calls."""
         steps = self.conversation.steps[self._began :]
         replies = [step for step in steps if isinstance(step, Assistant)]
-        calls: list[Call] = []
-        order: list[str] = []
-        for step in steps:
-            if isinstance(step, Assistant):
-                order, first = [request.id for request in step.requests], len(calls)
-                places: list[int] = []
-            elif isinstance(step, Reply) and step.call and step.request_id in order:
-                places.append(place := order.index(step.request_id))  # calls that ran together may end in any order
-                calls.insert(first + sorted(places).index(place), step.call)
-        failures = [error] * bool(error) + [call.error for call in calls if self._fails_the_answer(call)]
+        calls = _calls(steps)
+        failures = [error, *(call.error for call in calls if self._fails_the_answer(call))]
         code = worst(failure.exit_code for failure in failures if failure)
+        gravest = next((failure for failure in failures if failure and failure.exit_code == code), None)
+        if error and gravest and gravest is not error:
+            gravest = Failure(gravest.kind, f"{gravest.message}\n{error.message}")
         cut_off = replies[-1].text if replies and replies[-1].cut_off and not self._schema else None
         return Answer(
             cut_off or None,
-            next((failure for failure in failures if failure and failure.exit_code == code), None),
+            gravest,
             calls,
             sum((reply.usage for reply in replies), self.context.spent),
             None if self.conversation.private else self.conversation.id,
@@ -81,6 +79,7 @@ class Agent:
 
     async def _work(self) -> Any:
         setting, conversation = self.setting, self.conversation
+        conversation.settle_sent()  # or a call whose end could not be saved would be made again
         await setting.model.prepare(self._emit)
         rounds: list[str] = []
         while True:
@@ -93,7 +92,9 @@ class Agent:
                 continue
             steps = conversation.steps[self._began :]
             if isinstance(last := conversation.steps[-1], Assistant):
-                done, value = self._conclude(last, repaired=sum(isinstance(step, User) for step in steps) > 1)
+                done, value = self._conclude(
+                    last, repaired=any(isinstance(step, User) and step.repair for step in steps)
+                )
                 if done:
                     return value
             if sum(isinstance(step, Assistant) for step in steps) >= setting.max_steps:
@@ -144,7 +145,9 @@ class Agent:
             wrong = f"it is not JSON: {error}"
         if repaired:
             raise ModelError(f"The answer does not meet the schema: {wrong}.")
-        self.conversation.add(User(f"That does not meet the schema: {wrong}. Answer again, with the JSON alone."))
+        self.conversation.add(
+            User(f"That does not meet the schema: {wrong}. Answer again, with the JSON alone.", repair=True)
+        )
         return False, None
 
     def _last_round(self) -> str:
@@ -158,6 +161,19 @@ class Agent:
             return False
         server = self.setting.host.servers.get(call.server or "")
         return not (call.error.exit_code == 3 and server and server.settings.optional)
+
+
+def _calls(steps: list[Step]) -> list[Call]:
+    """In the model's order, though calls that ran together may end in any. One that left and never ended is unknown."""
+    rounds: list[dict[str, Call | None]] = [{}]
+    for step in steps:
+        if isinstance(step, Assistant):
+            rounds.append(dict.fromkeys(request.id for request in step.requests))
+        elif isinstance(step, Sending):
+            rounds[-1][step.request_id] = structs.replace(step.call, error=interrupted(step.call))
+        elif isinstance(step, Reply):
+            rounds[-1][step.request_id] = step.call
+    return [call for calls in rounds for call in calls.values() if call]
 
 
 def _stuck(rounds: list[str]) -> bool:

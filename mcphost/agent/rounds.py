@@ -55,7 +55,13 @@ class Round:
             written = shorten(request.malformed, 200)
             call.arguments, call.error = None, Failure("usage", f"Invalid arguments: not a JSON object: {written}")
         sending = partial(conversation.sending, request.id)
-        origin = Origin(False, conversation.id, conversation.private, conversation.in_doubt, self._emit, sending)
+        origin = Origin(
+            conversation=conversation.id,
+            private=conversation.private,
+            in_doubt=conversation.in_doubt,
+            emit=self._emit,
+            sending=sending,
+        )
         await self._host.call(call, origin)
         conversation.add(Reply(request.id, call, loaded=[request.name] if tool else []))
 

@@ -34,10 +34,8 @@ class Setting:
 
     def system_prompt(self, toolbox: Toolbox) -> str:
         parts = [_BASE.format(today=time.strftime("%A, %Y-%m-%d"))]
-        notes = {server.name: server.info.instructions for server in self.host.active if server.info}
-        notes = {name: text for name, text in notes.items() if text}
+        notes = {s.name: s.info.instructions.strip() for s in self.host.active if s.info and s.info.instructions}
         for name, text in notes.items():
-            text = (text or "").strip()
             kept = text[: characters(text, self.model.window // 8 // len(notes))]
             parts.append(f"Notes from the server '{name}', about its own tools:\n{kept}{'…' * (kept != text)}")
         if toolbox.searching:

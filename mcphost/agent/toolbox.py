@@ -52,8 +52,9 @@ class Toolbox:
         """The definitions for a request, and their cost. Loaded tools go last, so that a cached prefix still holds."""
         own = [FIND_TOOLS] * self.searching + [READ_RESULT] * paging
         names = list(self._offered)
-        if self.searching or len(names) + len(own) > self._limit:
-            own = [FIND_TOOLS] + [READ_RESULT] * paging
+        if not self.searching:
+            own = own[: self._limit - len(names)]  # at the very limit, a tool counts for more than paging does
+        else:
             uses = [name for name in loaded if name in self._offered]
             kept, spent = set[str](), 0
             for name in dict.fromkeys(reversed(uses)):  # the tools that were used longest ago make room
@@ -64,7 +65,7 @@ class Toolbox:
             names = [name for name in dict.fromkeys(uses) if name in kept]
         cost = sum(map(self._cost, names)) + sum(tokens(dumps(tool)) for tool in own)
         definitions = [self._definitions[name][0] for name in names]
-        return (own + definitions if FIND_TOOLS in own else definitions + own), cost
+        return (own + definitions if self.searching else definitions + own), cost
 
     @cached_property
     def directory(self) -> str:

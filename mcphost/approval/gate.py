@@ -133,6 +133,7 @@ class Gate:
             return _deny(call, f"The user denied {tool.label}{f': {choice.words}' if choice.words else '.'}")
         # A link may have moved while the question was open.
         if (again := judge()).action == "deny":
+            call.rule = again.rule
             return _deny(call, _refusal(tool, again))
         call.decision = "approved"
         if choice.kind == "chat" and question.lasting:
@@ -171,7 +172,7 @@ def _because(verdict: Verdict) -> str:
 def _refusal(tool: Tool, verdict: Verdict) -> str:
     if verdict.action == "deny":
         return f"{tool.label} was denied by the rule {verdict.rule}."
-    nobody = f"{tool.label} was denied: it needs approval, and there is no terminal to ask at."
+    nobody = f"{tool.label} needs approval, and was denied: no terminal is asked from a pipe or a batch."
     if verdict.rule:
         return f"{nobody} A person must approve it because {_because(verdict)}."
     return f"{nobody} To allow it, add --allow {shlex.quote(tool.label)}"

@@ -11,7 +11,7 @@ from typing import Any
 from mcphost.config.settings import Rule, Scalar
 from mcphost.messages import Tool
 from mcphost.util.data import Json, as_text
-from mcphost.util.schema import follow, properties
+from mcphost.util.schema import defaults
 
 _PATH_NAME = re.compile(r"path|file|dir|folder|source|src|dest|dst|target|root|cwd|repo|^(from|to)$", re.IGNORECASE)
 _LONGEST_PATH = 4096
@@ -27,9 +27,8 @@ def covers(rule: Rule, tool: Tool, arguments: Json) -> bool:
     if not names(rule, tool.server, tool.name):
         return False
     if rule.args:  # the server will use its default for an argument that is left out
-        fields = {key: follow(field, tool.schema) for key, field in properties(tool.schema).items()}
         arguments = arguments | {
-            key: field["default"] for key, field in fields.items() if "default" in field and arguments.get(key) is None
+            key: value for key, value in defaults(tool.schema).items() if arguments.get(key) is None
         }
     test = _allows if rule.action == "allow" else _stops
     return all(test(key, patterns, arguments) for key, patterns in rule.args.items())
@@ -76,8 +75,8 @@ def _elements(value: Any) -> list[Any]:
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            if name:
-                yield "", key  # a nested table may be keyed by path
+            if name or "/" in key:
+                yield "", key  # a table may be keyed by path
             yield from _leaves(key or "?", item)
     elif isinstance(value, list):
         for item in value:
@@ -94,7 +93,7 @@ def _may_be_path(name: str, value: Any) -> bool:
     """Under the key "*", prose is not a relative path, or the rule would stop every call that carries text."""
     if not isinstance(value, str):
         return False
-    shaped = value.startswith((".", "~", "/", "file:")) or bool(
+    shaped = value.strip().lower().startswith((".", "~", "/", "file:")) or bool(
         re.fullmatch(r"(?!https?://)[^\s/]*/\S*", value.strip())
     )
     return bool(_PATH_NAME.search(name)) or shaped
@@ -131,17 +130,19 @@ def _folded(path: str) -> str:
 
 def _inside(path: str, pattern: str) -> bool:
     """`*` stops at a slash and `**` does not. One pass for each part of the pattern, so no path is slow to judge."""
-    parts = [part for part in path.split("/") if part]
-    reached = {0}
-    for glob in filter(None, pattern.replace("[", "[[]").split("/")):
-        if "**" not in glob:
-            reached = {at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], glob)}
-        elif glob == "**":
-            reached = set(range(min(reached), len(parts) + 1)) if reached else reached
-        else:
-            starts = [at for at in reached if at < len(parts)]
-            ends = range(1, len(parts) + 1)
+    path, reached = path.rstrip("/"), {0}  # the lengths of path that the pattern so far can match
+    for part in re.findall(r"/\*\*(?=/|$)|\*\*|[*?/]|[^*?/]+", pattern.rstrip("/")):
+        if part == "/**":  # any number of whole folders, none too
+            reached = {at for at in reached if path[at : at + 1] in ("/", "")}
             reached = {
-                end for end in ends if any(at < end and fnmatchcase("/".join(parts[at:end]), glob) for at in starts)
+                at for at in range(min(reached, default=len(path) + 1), len(path) + 1) if path[at : at + 1] in ("/", "")
             }
-    return len(parts) in reached
+        elif part in ("*", "**"):
+            for at, char in enumerate(path):
+                if at in reached and (char != "/" or part == "**"):
+                    reached.add(at + 1)
+        elif part == "?":
+            reached = {at + 1 for at in reached if path[at : at + 1] not in ("/", "")}
+        else:
+            reached = {at + len(part) for at in reached if path.startswith(part, at)}
+    return len(path) in reached

@@ -54,9 +54,9 @@ class Destination:
         self._stack.close()
 
     @contextmanager
-    def begin(self, rows: list[Row], *, retry_failed: bool) -> Iterator[Callable[[bytes], None]]:
+    def begin(self, rows: list[Row]) -> Iterator[Callable[[bytes], None]]:
         """Yields the function that writes one record. A resumed run writes the file anew, from the journal."""
-        self.journal.begin(self._input, resume=self._resume, retry_failed=retry_failed)
+        self.journal.begin(self._input, resume=self._resume)
         header, encode = choose_format(self._path, rows)
         sys.stdout.flush()
         with open(self._path or sys.stdout.fileno(), "wb", buffering=0, closefd=self._path is not None) as file:

@@ -37,12 +37,10 @@ class Journal:
             raise UsageError(f"Another run is writing {output}. Wait for it, or choose another -o.") from None
         self.input: str | None = self._db.value("SELECT input FROM run")
 
-    def begin(self, input: str, *, resume: bool, retry_failed: bool) -> None:
+    def begin(self, input: str, *, resume: bool) -> None:
         with self._db.transaction():
             for table in ("run",) if resume else ("run", "steps", "records"):
                 self._db.run(f"DELETE FROM {table}")
-            if retry_failed:
-                self._db.run("DELETE FROM records WHERE exit_code != 0")
             self._db.run("INSERT INTO run VALUES (?)", input)
         self.input = input
 
@@ -71,6 +69,9 @@ class Journal:
         """Put all that is saved on the disk itself, so that not even a power cut makes a call run twice."""
         if self.durable:
             await asyncio.to_thread(self._sync)
+
+    def forget(self, row: int) -> None:
+        self._db.run("DELETE FROM records WHERE row = ?", row)
 
     def finish(self, row: int, exit_code: int, record: bytes) -> None:
         with self._db.transaction():

@@ -124,6 +124,8 @@ def _row(number: int, line: int, values: dict[str, str], written: bytes, templat
     if not (server and tool):
         have = ", ".join(key for key, value in values.items() if value.strip()) or "nothing"
         raise ValueError(f"`prompt` is missing or empty (the row has: {have}). Give one, or `server` and `tool`.")
+    if not folded.keys() & {"args", "arguments"} and (other := [k for k, v in values.items() if v.startswith("{")]):
+        raise ValueError(f"the row has `{other[0]}` and no `args`. A call's arguments go in `args`.")
     try:
         args = loads(folded.get("args", folded.get("arguments", "")).strip() or "{}")
     except ValueError as error:

@@ -1,7 +1,8 @@
 """Running rows concurrently, each in a fresh conversation, and writing their records in input order."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 
 from msgspec import Struct, structs
@@ -27,6 +28,7 @@ class Options(Struct, frozen=True):
     timeout: float | None = None
     max_failures: int | None = None
     schema: Json | None = None
+    retry_failed: bool = False
 
 
 class Tally(Struct):
@@ -48,6 +50,9 @@ class Runner:
     def __init__(self, client: Client, rows: list[Row], journal: Journal, options: Options, emit: Emit) -> None:
         self._client, self._rows, self._journal, self._options, self._emit = client, rows, journal, options, emit
         codes = journal.exit_codes()
+        # Each of these keeps its old record until its turn comes, in case the run stops first.
+        self._to_retry = {number for number, code in codes.items() if code and options.retry_failed}
+        codes = {number: code for number, code in codes.items() if number not in self._to_retry}
         self.tally = Tally(len(rows), codes, len(codes), sum(map(bool, codes.values())))
         self._failed_before = self.tally.failed
         self._unfinished: dict[int, bytes] = {}  # records of rows that a resumed run takes up again
@@ -65,8 +70,15 @@ class Runner:
                 job.cancel()
             await asyncio.gather(*jobs, return_exceptions=True)
             for number in range(self._written, len(self._rows)):
-                if number in self.tally.codes or number in self._unfinished:
-                    write(self._unfinished.get(number) or self._journal.record(number))
+                if record := self._last_word(number):
+                    write(record)
+
+    def _last_word(self, number: int) -> bytes | None:
+        if number in self.tally.codes or number in self._to_retry:
+            return self._journal.record(number)
+        if number not in self._unfinished and self.tally.stopped and self.tally.stopped.kind == "rate_limit":
+            return output.record(self._rows[number], Answer(error=self.tally.stopped))  # a 429 loses no row
+        return self._unfinished.get(number)
 
     async def _job(self, pending: Iterator[int], write: Callable[[bytes], None]) -> None:
         tally, limit = self.tally, self._options.max_failures
@@ -92,6 +104,9 @@ class Runner:
 
     async def _attempt(self, number: int) -> Answer:
         row, journal = self._rows[number], self._journal
+        if number in self._to_retry:
+            journal.forget(number)
+            self._to_retry.remove(number)
         saved = journal.steps(number)
         conversation = Conversation(None, saved, save=partial(journal.save, number), flush=journal.flush)
         task = (
@@ -100,13 +115,35 @@ class Runner:
             else _Question(self._client, row, conversation, self._report, self._options.schema)
         )
         try:
-            async with asyncio.timeout(self._options.timeout):
+            async with self._time_limit(row):
                 return await task.run()
         except TimeoutError:
             return task.cut_off(Failure("timeout", f"The row took over {self._options.timeout:g} s. Raise --timeout."))
         except asyncio.CancelledError:
             self._unfinished[number] = output.record(row, task.cut_off(_INTERRUPTED))
             raise
+
+    @asynccontextmanager
+    async def _time_limit(self, row: Row) -> AsyncIterator[None]:
+        """Time that all jobs spend waiting out a 429 does not count."""
+        loop, limit = asyncio.get_running_loop(), self._options.timeout
+        model = self._client.use_model().model if row.prompt is not None else None
+
+        def clock() -> float:
+            return loop.time() - (model.rested if model else 0)
+
+        async def watch(end: float) -> None:
+            while (left := end - clock()) > 0:
+                await asyncio.sleep(max(left, 0.01))
+            timer.reschedule(0)
+
+        async with asyncio.timeout(None) as timer:
+            watcher = asyncio.create_task(watch(clock() + limit)) if limit else None
+            try:
+                yield
+            finally:
+                if watcher:
+                    watcher.cancel()
 
     def _report(self, event: Event) -> None:
         if isinstance(event, Notice | CallEnded):
@@ -164,7 +201,6 @@ async def prepare(client: Client, rows: list[Row], source: str) -> None:
 
 
 def _stops_the_run(answer: Answer) -> bool:
-    """A wrong key, a dead endpoint, a spent quota or a full disk would fail every other row too."""
-    if (error := answer.error) is None or any(call.error is error for call in answer.tool_calls):
-        return False
-    return error.exit_code == 3 or error.kind == "store"
+    """A wrong key, a dead endpoint, a spent quota, an endless 429 or a full disk would fail every other row too."""
+    error = answer.own_error
+    return error is not None and (error.exit_code == 3 or error.kind in ("store", "rate_limit"))

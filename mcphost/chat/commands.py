@@ -1,5 +1,6 @@
 """The slash commands. One table feeds dispatch, help and completion."""
 
+import os
 import re
 import shlex
 from collections.abc import Awaitable, Callable
@@ -12,7 +13,6 @@ from mcphost.chat import completion
 from mcphost.chat.completion import Complete, Options
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
-from mcphost.host import Origin
 from mcphost.messages import Assistant, Call, User, block_data
 from mcphost.terminal import listings, records
 from mcphost.terminal.plain import can_ask, out, result_parts, table
@@ -61,6 +61,8 @@ async def run_command(session: Session, line: str) -> None:
     name, rest = re.split(r"\s+|$", line.removeprefix(f"/{server}:").strip(), maxsplit=1)
     if brace := re.search(r"(?:^|\s)(?:--args\s+)?(\{.*\})\s*$", rest, re.DOTALL):  # JSON needs no quoting here
         rest = f"{rest[: brace.start()]} {shlex.quote(brace[1])}"
+    if "\0" in line:
+        raise UsageError("The line holds a NUL character. Remove it.")
     try:
         words = shlex.split(rest)
     except ValueError:
@@ -110,7 +112,7 @@ async def _run_prompt(session: Session, name: str, prompt: str, pairs: list[str]
 @command("/help")
 async def _help(session: Session, words: list[str]) -> None:
     """Show the commands and keys."""
-    table(("type", "to"), [*((entry.usage, entry.about) for entry in COMMANDS.values()), *_KEYS])
+    table(("command or key", "effect"), [*((entry.usage, entry.about) for entry in COMMANDS.values()), *_KEYS])
 
 
 async def _server_words(session: Session, words: list[str]) -> Options:
@@ -162,14 +164,14 @@ async def _prompts(session: Session, words: list[str]) -> None:
 @command("/call SERVER TOOL [KEY=VALUE ... | JSON]", completion.call_words)
 async def _call(session: Session, words: list[str]) -> None:
     """Call a tool yourself."""
-    words = [*words[0].split(":", 1), *words[1:]] if words else words
+    words = [word for word in ([*words[0].split(":", 1), *words[1:]] if words else words) if word != "--args"]
     _need(words, 2, "/call")
-    server, name, *pairs = (word for word in words if word != "--args")
+    server, name, *pairs = words
     with session.screen.busy(f"waiting for {server}"):
         tool = await session.host.tool(server, name)
         arguments = json_arguments(pairs.pop()) if pairs and pairs[-1].startswith("{") else {}
         call = Call(server, name, arguments | typed_pairs(pairs, tool.schema))
-        await session.host.call(call, Origin(True, session.conversation.id, not session.save, emit=session.emit))
+        await session.host.call(call, session.own_act())
     session.exit_codes.add(call.failure.exit_code if call.failure else 0)
     if call.outcome == "ok" and not session.screen.view:
         out("\n".join(result_parts(call, session.conversation.id)))
@@ -275,7 +277,7 @@ async def _resume(session: Session, words: list[str]) -> None:
 async def _export(session: Session, words: list[str]) -> None:
     """Write the conversation as Markdown, or as JSON to a .json file."""
     conversation = session.conversation
-    path = Path(words[0] if words else f"mcphost-{conversation.id}.md").expanduser()
+    path = Path(os.path.expanduser(words[0]) if words else f"mcphost-{conversation.id}-{len(conversation.steps)}.md")
     records.export(path, records.transcript(conversation.id, conversation.steps, as_json=path.suffix == ".json"))
 
 

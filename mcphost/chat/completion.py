@@ -16,8 +16,8 @@ from mcphost.chat.session import Session
 from mcphost.errors import McphostError, UsageError
 from mcphost.servers.server import Listing
 from mcphost.terminal.lines import ask_line
-from mcphost.util.data import Json
-from mcphost.util.schema import follow, properties
+from mcphost.util.data import Json, as_text
+from mcphost.util.schema import branches, follow, properties
 from mcphost.util.text import shorten, visible
 
 Options = Mapping[str, str]  # each with a word of explanation
@@ -95,9 +95,13 @@ async def call_words(session: Session, words: list[str]) -> Options:
         (t["inputSchema"] for t in await listed(session, words[0], "tools") if t["name"] == words[1]), {}
     )
     given = {word.partition("=")[0] for word in words[2:]}
-    return {
-        f"{k}=": str(follow(f, schema).get("description", "")) for k, f in properties(schema).items() if k not in given
-    }
+    options: dict[str, str] = {}
+    for key, field in properties(schema).items():
+        values = [value for branch in branches(field, schema) for value in branch.get("enum") or ()] or [""]
+        if key not in given:
+            about = str(follow(field, schema).get("description", ""))
+            options |= {f"{key}={shlex.quote(as_text(value)) if value != '' else ''}": about for value in values[:30]}
+    return options
 
 
 async def resources(session: Session, words: list[str]) -> Options:
@@ -155,4 +159,4 @@ async def _mentions(session: Session, typed: str) -> Options:
     home = os.path.expanduser(typed)
     paths = sorted(glob.glob(glob.escape(home) + "*"))[:500]
     files = {f"@{typed}{path.removeprefix(home)}{'/' * os.path.isdir(path)}": "" for path in paths if " " not in path}
-    return {f"@{server.name}:": "resources" for server in session.host.active} | files
+    return {f"@{name}:": "resources" for name in session.host.servers if await resources(session, [name])} | files

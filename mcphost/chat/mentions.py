@@ -9,7 +9,6 @@ from pathlib import Path
 
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
-from mcphost.host import Origin
 from mcphost.messages import IMAGE_TYPES, RESOURCE_TOOL, Call, Image, User, block_images
 from mcphost.util.files import read_bytes, read_text
 
@@ -29,6 +28,8 @@ async def attach(session: Session, text: str, pasted: Collection[str]) -> User:
             if found:
                 attachments[found[0]] = found[1:]
                 session.say(f"Attached {found[0]}", "dim")
+            elif os.path.isdir(os.path.expanduser(name)):
+                session.say(f"@{name} is a folder, so it is sent as text. Only a file can be attached.", "yellow")
             elif re.search(r"/|\w\.\w", name):
                 session.say(f"There is no file or server for @{name}, so it is sent as text.", "yellow")
     text = MENTION.sub(lambda m: m[0] if came_by_paste(m[0], pasted) else m[0].removeprefix("\\"), text)
@@ -59,8 +60,7 @@ async def _resource(session: Session, mention: str) -> tuple[str, str, list[Imag
             uri = uri.rstrip(_PUNCTUATION)
         if "{" in uri:
             uri = await _fill_in(session, name, uri)
-        origin = Origin(own=True, conversation=session.conversation.id, private=not session.save)
-        call = await session.host.call(Call(name, RESOURCE_TOOL, {"uri": uri}), origin)
+        call = await session.host.call(Call(name, RESOURCE_TOOL, {"uri": uri}), session.own_act())
     if call.failure:
         raise UsageError(f"@{name}:{uri} could not be read, so nothing was sent.")
     return f"{name}:{uri}", call.text, block_images((call.result or {})["content"])

@@ -1,11 +1,12 @@
 """The input line: its keys, its history and its toolbar."""
 
+import asyncio
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.application import get_app, run_in_terminal
+from prompt_toolkit.application import get_app
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -46,6 +47,7 @@ class Prompt:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.pasted: set[str] = set()
+        self._printing: set[asyncio.Task[None]] = set()
         commands = {name: (command.about, command.complete) for name, command in COMMANDS.items()}
         self._input: PromptSession[str] = PromptSession(
             [("class:prompt", "> ")],
@@ -79,10 +81,23 @@ class Prompt:
 
     def above(self, write: Callable[[], None]) -> None:
         """Print without breaking the line that is being typed."""
-        if self._input.app.is_running:
-            run_in_terminal(write)
-        else:
+        app = self._input.app
+        if not app.is_running or app.is_done:
             write()
+            return
+
+        async def between_frames() -> None:
+            # Unlike `run_in_terminal`, this stays in raw mode, so a key that is pressed meanwhile is not mangled.
+            await app.renderer.wait_for_cpr_responses()
+            if drawn := app.is_running and not app.is_done:
+                app.renderer.erase()
+            write()
+            if drawn:
+                app.renderer.request_absolute_cursor_position()
+                app.invalidate()
+
+        self._printing.add(task := asyncio.create_task(between_frames()))
+        task.add_done_callback(self._printing.discard)
 
     def _toolbar(self) -> str:
         session, servers = self._session, self._session.host.active

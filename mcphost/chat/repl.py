@@ -46,7 +46,7 @@ class Repl:
             ask = ", or ask: what is (10+2)/6*3?" if session.client.model_name else ""
             self._say(f"Try /call calc add a=3 b=2{ask}", "")
         elif not session.host.servers:
-            self._say("There are no servers yet: see `mcphost add --help`, or try `mcphost --demo`.", "yellow")
+            self._say("No servers yet: run `mcphost import` or `mcphost add`, or try `mcphost --demo`.", "yellow")
 
     async def run(self) -> int:
         self._prompt.once_shown(self._warm_up)
@@ -54,6 +54,8 @@ class Repl:
             try:
                 line = (await self._prompt.read()).strip()
             except EOFError:
+                break
+            if line in ("exit", "quit"):
                 break
             if line:
                 await self._act(line)

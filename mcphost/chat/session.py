@@ -1,6 +1,8 @@
 """The state of one chat, and a turn of it."""
 
 import asyncio
+import shutil
+import textwrap
 import time
 from collections.abc import Callable
 
@@ -10,7 +12,8 @@ from mcphost.api import Client
 from mcphost.config.settings import Config
 from mcphost.errors import McphostError, UsageError
 from mcphost.events import CallEnded, Event, Waiting
-from mcphost.messages import Call, Usage, User
+from mcphost.host import Origin
+from mcphost.messages import Assistant, Call, Usage, User
 from mcphost.servers.server import Server
 from mcphost.store.conversations import remove_files
 from mcphost.terminal.plain import note, out
@@ -48,6 +51,8 @@ class Session:
                 self.say(f"{error} Choose a model with /model.", "yellow")
         questions = [step.text for step in conversation.steps if isinstance(step, User)] or [""]
         self.say(f"Resumed {saved.id}, {count(len(questions), 'question')}. Last: {shorten(questions[-1], 60)}", "dim")
+        if isinstance(last := conversation.steps[-1], Assistant):
+            self.say(shorten(last.text, 400), "dim")
         self.settle()
 
     def close(self) -> None:
@@ -70,8 +75,8 @@ class Session:
         if server.error:
             self.say(f"✗ {server.error}", "red")
         elif server.info:
-            names = shorten(", ".join(server.tools), 160)
-            self.say(f"● {server.name}: {count(len(server.tools), 'tool')}{': ' * bool(names)}{names}", "dim")
+            line = f"● {server.name}: {count(len(server.tools), 'tool')}: {', '.join(server.tools)}".removesuffix(": ")
+            self.say(textwrap.shorten(line, max(shutil.get_terminal_size().columns - 1, 30), placeholder=" …"), "dim")
 
     async def agent(self) -> Agent:
         """The agent, once every server is ready or has failed."""
@@ -91,7 +96,13 @@ class Session:
 
     @property
     def context_used(self) -> float:
-        return self._agent.context.used / self._agent.setting.model.window if self._agent else 0.0
+        if self._agent and self._agent.context.used:
+            return self._agent.context.used / self._agent.setting.model.window
+        counted = [step.usage.input_tokens for step in self.conversation.turn if isinstance(step, Assistant)]
+        return counted[-1] / self.client.use_model().model.window if counted and self.client.model_name else 0.0
+
+    def own_act(self) -> Origin:
+        return Origin(own=True, conversation=self.conversation.id, private=not self.save, emit=self.emit)
 
     def emit(self, event: Event) -> None:
         if isinstance(event, CallEnded):
@@ -111,8 +122,8 @@ class Session:
         self.exit_codes.add(answer.exit_code)
         if answer.answer is not None and not self.screen.view:
             out(answer.answer)
-        if answer.error and not any(call.error is answer.error for call in answer.tool_calls):
-            self.say(answer.error.message, "red")
+        if error := answer.own_error:
+            self.say(error.message, "red")
         usage = answer.usage
         counted = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out · " if usage != Usage() else ""
         self.say(f"{counted}{duration(time.monotonic() - began)}", "dim")

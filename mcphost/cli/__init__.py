@@ -9,9 +9,12 @@ from contextlib import suppress
 def main() -> None:
     # Importing the SDKs makes many objects and no garbage. Collecting at the usual rate would add a tenth to it.
     gc.set_threshold(400_000, 10, 10)
-    from mcphost.cli.app import run
+    try:
+        from mcphost.cli.app import run
 
-    code = run(sys.argv[1:])
+        code = run(sys.argv[1:])
+    except KeyboardInterrupt:  # before a command could take over the signal
+        code = 130
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()

@@ -52,7 +52,7 @@ def _root(
 ) -> None:
     """A command-line MCP host: chat, one-shot calls and batch queries, with approvals.
 
-    With no command, it opens the chat. Try `mcphost --demo`.
+    With no command, it opens the chat, and takes its options, such as --model. Try `mcphost --demo`.
     """
 
 
@@ -82,19 +82,28 @@ def command_first(words: list[str]) -> list[str]:
     return [words[at], *words[:at], *words[at + 1 :]] if at < len(words) else ["chat", *words]
 
 
+def _after_refusal(words: list[str], message: str) -> None:
+    from mcphost.terminal.plain import note, out_json
+
+    if "--json" in words:
+        out_json({"error": {"kind": "usage", "message": message}})
+    if " " in words[0]:
+        note("To ask a question, write: mcphost ask 'your question'")
+    elif words[0] == "add" and "--" not in words:
+        note("If the option is the server's, put -- before its command: mcphost add NAME -- COMMAND ...")
+
+
 def run(words: list[str]) -> int:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    words = command_first(words)
+    words = command_first([*words[1:], "--help"] if words[:1] == ["help"] else words)
     completing = "_MCPHOST_COMPLETE" in os.environ
     try:
         build(words[0] if words[0] in COMMANDS and not completing else None)(words, prog_name="mcphost")
     except SystemExit as end:
         code = end.code if isinstance(end.code, int) else int(bool(end.code))
-        if code == 2 and "--json" in words and isinstance(refusal := end.__context__, typer.TyperException):
-            from mcphost.terminal.plain import out_json
-
-            out_json({"error": {"kind": "usage", "message": refusal.format_message()}})
+        if code == 2 and isinstance(refusal := end.__context__, typer.TyperException):
+            _after_refusal(words, refusal.format_message())
         return code
     return 0

@@ -45,7 +45,7 @@ async def batch(
     from mcphost.terminal.screen import Screen
     from mcphost.util.threads import in_thread
 
-    options = Options(jobs, timeout, max_failures, read_schema(schema))
+    options = Options(jobs, timeout, max_failures, read_schema(schema), retry_failed)
     rows = await in_thread(lambda: reading.read_rows(file, kind, template))
     rows = reading.shard(rows, shard) if shard else rows
     path, screen = Path(output) if output not in (None, "-") else None, Screen("all" if common.verbose else "refused")
@@ -55,7 +55,7 @@ async def batch(
             if any(row.prompt is not None for row in rows):
                 await require_model(client, ask=False)
             await prepare(client, rows, reading.source_name(file))
-            with destination.begin(rows, retry_failed=retry_failed) as write:
+            with destination.begin(rows) as write:
                 runner = Runner(client, rows, destination.journal, options, screen)
                 tally, bar = runner.tally, sys.stderr.isatty() and bool(path or not sys.stdout.isatty())
                 try:

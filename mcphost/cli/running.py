@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from contextlib import asynccontextmanager, closing
@@ -24,6 +25,7 @@ from mcphost.util.data import Json, loads
 from mcphost.util.files import read_text
 from mcphost.util.secrets import redact
 
+_LAST_CHANCE = 10.0
 _BROKEN_PIPE = 128 + signal.SIGPIPE
 
 
@@ -37,11 +39,16 @@ def run(work: Coroutine[Any, Any, int | None], common: Common, *, as_json: bool)
     logging.basicConfig(handlers=[_Log() if common.verbose else logging.NullHandler()], format="%(message)s")
     signals: list[int] = []
 
+    def leave() -> None:
+        posix.kill_all_groups()
+        os._exit(128 + signals[0])
+
     def stop(number: int) -> None:
         signals.append(number)
         if len(signals) > 1:
-            posix.kill_all_groups()
-        task.cancel()
+            leave()
+        loop.call_soon_threadsafe(task.cancel)
+        threading.Timer(_LAST_CHANCE, leave).start()  # the loop may be blocked on a pipe that nobody reads
 
     async def guarded() -> int:
         for number in posix.STOP_SIGNALS:
@@ -93,7 +100,9 @@ def exit_code(failures: Iterable[Failure]) -> int:
 def load_config(common: Common, store: Store, *, quiet: bool = False) -> Config:
     config = layers.load(common.config, demo=common.demo, trusts=store.memory.trusts)
     if config.untrusted and not quiet:
-        note(f"{config.untrusted} is not trusted, so all but its deny and ask rules was left out. See `mcphost trust`.")
+        note(layers.left_out(config.untrusted))
+    for text in () if quiet else config.left_out:
+        note(text)
     return config
 
 

@@ -10,13 +10,11 @@ from mcphost.cli.options import AnyServer, AsJson, Common, Server
 async def servers(common: Common, as_json: AsJson = False) -> int:
     """Start each server, and show how it is."""
     from mcphost.cli.running import exit_code, opened
-    from mcphost.servers.kept import kept_for
     from mcphost.terminal.listings import show_servers
 
     async with opened("servers", common) as client:
-        # Looking must neither start a keeper, nor start a second copy of a server that one holds.
-        for server in client.host.active:
-            client.host.keep_alive(server.name, await kept_for(server.entry))
+        for server in client.host.active:  # looking must not start a keeper
+            client.host.keep_alive(server.name, 0 if server.settings.keep_alive == 0 else None)
         failed = await client.host.start()
         await show_servers(client, as_json=as_json)
         return exit_code(server.error.failure for server in failed if server.error and not server.settings.optional)

@@ -46,10 +46,10 @@ async def add(
         else:
             servers = adding.from_words(words or [], portable=project)
         servers = adding.completed(servers, variables, headers)
-        for name in servers.keys() & existing.keys():
-            raise editor.taken(name)
+        if taken := servers.keys() & existing.keys():
+            raise editor.taken(min(taken))
         if from_registry:
-            note(f"\n{as_toml(servers)}\nIt runs: {target(*servers.values())}")
+            note(f"\n{as_toml(servers)}\nIt uses: {target(*servers.values())}")
             if can_ask() and not yes:
                 from mcphost.terminal.lines import confirm
 
@@ -91,6 +91,7 @@ async def import_servers(
     With no FILE, it looks for the configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI,
     Codex and the Go program called mcphost.
     """
+    import sys
     from contextlib import closing
     from pathlib import Path
 
@@ -100,6 +101,7 @@ async def import_servers(
     from mcphost.store import Store
     from mcphost.terminal.plain import note, out
     from mcphost.terminal.welcome import show_plans
+    from mcphost.util.secrets import redact
     from mcphost.util.text import count
 
     own = find_sources(in_folder=False)
@@ -111,12 +113,12 @@ async def import_servers(
         raise UsageError("No other host's config was found in your home folder. Name one: mcphost import FILE")
     with closing(Store()) as store:
         editor = Editor(common.config, store.memory, project=project)
-        plans = plan(sources, editor.servers(), named=bool(file))
+        plans = plan(sources, editor.servers(), named=bool(file), shared=project)
         show_plans(plans)
         if not (servers := {name: settings for step in plans for name, settings in step.servers.items()}):
             note("There is nothing new to import.")
         elif dry_run:
-            out(as_toml(servers))
+            out(redact(as_toml(servers)) if sys.stdout.isatty() else as_toml(servers))
         else:
             await editor.add(servers)
             note(f"Added {count(len(servers), 'server')} to {editor.path}. `mcphost doctor` checks them.")

@@ -76,12 +76,13 @@ async def ask(
     def report(answer: Answer) -> int:
         if as_json:
             out_json(answer.as_json())
-        elif answer.answer is not None and not streamed:
+        elif (answer.answer is not None or (schema and not answer.error)) and not streamed:
             out(dumps(answer.answer) if schema else answer.answer)
-        if answer.error and not any(call.error is answer.error for call in answer.tool_calls):
-            screen.plain.say(f"Error: {answer.error.message}")
+        if error := answer.own_error:
+            screen.plain.say(f"Error: {error.message}")
         return answer.exit_code
 
+    agent, answer = None, None
     try:
         wanted = read_schema(schema)
         question = await _question(" ".join(prompt or ()), read=not (no_stdin or sys.stdin.isatty()))
@@ -94,13 +95,13 @@ async def ask(
             with screen.busy("starting"):
                 conversation = client.conversation(saved.id if saved else None, save=not resuming.no_save)
                 agent = await client.agent(conversation, screen, wanted)
-                try:
-                    answer = await agent.ask(User(question))
-                except asyncio.CancelledError:
-                    conversation.settle()
-                    report(agent.answer(Failure("interrupted", "Interrupted.")))
-                    raise
+                answer = await agent.ask(User(question))
             return report(answer)
+    except asyncio.CancelledError:
+        why = Failure("interrupted", "Interrupted.")
+        if not answer:
+            report(agent.answer(why) if agent else Answer(error=why))
+        raise
     except McphostError as error:
         return report(Answer(error=error.failure))
 

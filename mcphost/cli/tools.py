@@ -11,11 +11,12 @@ from mcphost.cli.options import AnyServer, AsJson, Common, Pairs, Server
 async def call(
     common: Common,
     server: Server,
-    tool: Annotated[str, typer.Argument(metavar="TOOL", autocompletion=suggestions.tools)],
+    tool: Annotated[str, typer.Argument(metavar="TOOL", autocompletion=suggestions.tools, show_default=False)] = "",
     pairs: Pairs = None,
     args: Annotated[str | None, typer.Option(metavar="JSON|@FILE|-", help="The arguments as a JSON object.")] = None,
     keep_alive: Annotated[
-        float | None, typer.Option(min=0, metavar="SECONDS", help="Keep the server running for later commands.")
+        float | None,
+        typer.Option(min=0, max=10**9, metavar="SECONDS", help="Keep the server running for later commands."),
     ] = None,
     as_json: AsJson = False,
 ) -> int:
@@ -23,30 +24,42 @@ async def call(
 
     Each KEY=VALUE is typed from the tool's schema, and wins over --args. Only a deny rule stops the call.
     """
+    from functools import partial
+
     from mcphost.cli.running import fail, opened
+    from mcphost.errors import UsageError
+    from mcphost.host import Origin
+    from mcphost.messages import Call
     from mcphost.terminal.plain import out, out_json, result_parts
     from mcphost.terminal.screen import Screen
     from mcphost.util.files import read_text
-    from mcphost.util.schema import json_arguments, split_pairs, typed_pairs
+    from mcphost.util.schema import json_arguments, typed_pairs
+    from mcphost.util.threads import in_thread
 
+    if ":" in server:  # as rules and the audit log write it
+        pairs, (server, tool) = [*filter(None, [tool]), *(pairs or ())], server.split(":", 1)
+    if not tool:
+        raise UsageError(f"Missing argument TOOL. `mcphost tools {server}` lists them.")
     if args is not None and (args == "-" or args.startswith("@")):
-        args = read_text(args.removeprefix("@"))
+        args = await in_thread(partial(read_text, args.removeprefix("@")))
     arguments = {} if args is None else json_arguments(args)
-    split_pairs(pairs or [])
     screen = Screen()
     async with opened("call", common, screen=screen) as client:
-        if keep_alive is not None:
+        if keep_alive is not None and keep_alive >= 0:  # which "nan" is not
             client.host.keep_alive(server, keep_alive)
         found = await client.host.tool(server, tool)
-        arguments |= typed_pairs(pairs or [], found.schema)
-        with screen.progress():
-            made = await client.call(server, tool, arguments)
-        if as_json and made.result:
-            out_json(made.result)
-        elif made.outcome == "ok":
-            for part in result_parts(made):
-                out(part)
-        return fail(made.failure, as_json=as_json and not made.result) if made.failure else 0
+        made = Call(server, tool, arguments | typed_pairs(pairs or [], found.schema))
+        try:
+            with screen.progress():
+                await client.host.call(made, Origin(own=True))
+        finally:  # after Ctrl-C too, a script must learn whether the call had left
+            if as_json and made.result:
+                out_json(made.result)
+            elif made.outcome == "ok":
+                for part in result_parts(made):
+                    out(part)
+            code = fail(made.failure, as_json=as_json and not made.result) if made.failure else 0
+        return code
 
 
 async def tools(

@@ -1,5 +1,6 @@
 """Other hosts' server entries, put in mcphost's words."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ class Translation:
     def __init__(self, data: Json, path: Path) -> None:
         self.servers: Json = {}
         self.notes: list[str] = []
+        self.extras: list[str] = []  # notes that matter only to someone who moves the file over
         self._path = path.absolute()
         self._top = {_folded(key): value for key, value in data.items()}
         project = _table(_table(data.get("projects")).get(str(Path.cwd())))  # Claude Code's servers for this folder
@@ -50,7 +52,7 @@ class Translation:
                 self._add(str(name), entry)
         for folder, other in _table(data.get("projects")).items():
             if other is not project and _table(other).get("mcpServers"):
-                self.notes.append(f"the servers for the folder {folder} are left out; import from inside it")
+                self.extras.append(f"the servers for the folder {folder} are left out; import from inside it")
         self._switch_off(_table(data.get("mcp")), project)
 
     def _add(self, name: str, entry: Any) -> None:
@@ -70,7 +72,7 @@ class Translation:
         if entry.get("sandboxEnabled"):
             server["disabled"] = True
             self.notes.append(f"{name}: disabled, because mcphost would run it outside the sandbox that it had")
-        if isinstance(command := server.get("command"), list) and command:
+        if isinstance(command := server.get("command"), list) and command and isinstance(server.get("args", []), list):
             server |= {"command": command[0], "args": [*command[1:], *server.get("args", [])]}
         if isinstance(server.get("args"), list):
             server["args"] = [as_text(arg) for arg in server["args"]]
@@ -99,13 +101,13 @@ class Translation:
             server[ours or "startup_timeout"] = value / 1000 if in_milliseconds else value
         elif folded in _AUTO_APPROVALS:
             if value:
-                self.notes.append(f"{name}: {key} is left out, because approvals are never carried over")
+                self.extras.append(f"{name}: {key} is left out, because approvals are never carried over")
         elif ours:
             server[ours] = value
             if folded == "httpurl":
                 server["type"] = "http"
         else:
-            self.notes.append(f"{name}: {key} is left out, because mcphost has no such setting")
+            self.extras.append(f"{name}: {key} is left out, because mcphost has no such setting")
 
     @staticmethod
     def _merge(server: Json, key: str, pairs: Any) -> None:
@@ -136,7 +138,8 @@ class Translation:
         def rewrite(match: re.Match[str]) -> str:
             if match[1].startswith("input:"):
                 variable = re.sub(r"\W", "_", match[1].removeprefix("input:")).upper()
-                self.notes.append(f"{name}: export {variable}, which takes the place of the prompt {match[0]}")
+                notes = self.extras if variable in os.environ else self.notes
+                notes.append(f"{name}: export {variable}, which takes the place of the prompt {match[0]}")
                 return f"${{{variable}}}"
             return known.get(match[1]) or f"${{{re.sub(r'^env:(//)?', '', match[1])}}}"
 

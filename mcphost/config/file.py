@@ -39,6 +39,7 @@ class ConfigFile:
         self.path, self._lenient = path, foreign
         self.text = read_text(path, syntax.MAX_CONFIG_BYTES) if text is None else text
         self.notes: list[str] = []
+        self.grave_notes: list[str] = []
         self._unread_keys: list[str] = []
         data = syntax.parse(path, self.text)
         other_table = "mcpServers" not in data and ("mcp_servers" in data or "servers" in data)
@@ -57,7 +58,9 @@ class ConfigFile:
         from mcphost.config.dialects import Translation
 
         translation = Translation(data, self.path)
-        self.notes = translation.notes
+        self.notes = translation.notes + translation.extras
+        # In TOML an unknown key may be a slip in one of ours.
+        self.grave_notes = self.notes if syntax.is_toml(self.path, self.text) else translation.notes
         ours = {key: data[key] for key in FileSettings.__struct_encode_fields__ if key in data and not self._lenient}
         # Other hosts have a `model` too, in forms of their own.
         if not isinstance(model := ours.get("model"), str) or "/" not in model or "model_provider" in data:

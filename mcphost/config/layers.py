@@ -25,6 +25,10 @@ def project_config() -> Path:
     return Path.cwd() / PROJECT_FILE
 
 
+def left_out(path: Path) -> str:
+    return f"{path} is not trusted, so all but its deny and ask rules was left out. See `mcphost trust`."
+
+
 def named_config(path: Path | str | None) -> Path | None:
     """The file that `--config` or MCPHOST_CONFIG puts in place of the user's and the project's."""
     name = path or os.environ.get("MCPHOST_CONFIG")
@@ -60,18 +64,19 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
         own = frozenset(name for name, entry in servers.items() if entry.source == layer.path)
         rules += [structs.replace(rule, servers=own if layer is user else None) for rule in _rules(layer, "allow")]
 
-    scalars: dict[str, Any] = {}
+    others: dict[str, Any] = {}
     for layer in layers:
         keys = ("model", "system", "max_steps", "tool_search", "registry_url")
-        scalars |= {key: value for key in keys if (value := getattr(layer.settings, key)) is not None}
+        others |= {key: value for key in keys if (value := getattr(layer.settings, key)) is not None}
     if model := os.environ.get("MCPHOST_MODEL"):
-        scalars["model"] = model
+        others["model"] = model
+    others["left_out"] = [f"{layer.path}: {note}" for layer in layers for note in layer.grave_notes]
     for entry in servers.values():
         remember_secrets(entry.settings)
     for name, value in os.environ.items():
         secrets.remember_in(name, value)
     providers = {name: provider for layer in layers for name, provider in layer.settings.providers.items()}
-    return Config(servers, providers, rules, files=[layer.path for layer in layers], untrusted=untrusted, **scalars)
+    return Config(servers, providers, rules, files=[layer.path for layer in layers], untrusted=untrusted, **others)
 
 
 def parse_rule(action: Action, written: str | RuleSettings, origin: str) -> Rule:

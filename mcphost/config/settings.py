@@ -41,7 +41,7 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     max_concurrency: Count | None = None
     startup_timeout: Seconds = 60
     timeout: Seconds = 300
-    keep_alive: Annotated[float, Meta(ge=0, le=10**9)] = 0
+    keep_alive: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None joins a keeper that runs; 0 never does
 
 
 class ProviderSettings(Struct, frozen=True, omit_defaults=True):
@@ -116,3 +116,4 @@ class Config(Struct, frozen=True):
     registry_url: str = "https://registry.modelcontextprotocol.io"
     files: list[Path] = []
     untrusted: Path | None = None
+    left_out: list[str] = []  # what another host's file holds that matters, and that mcphost cannot do

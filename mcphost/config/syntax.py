@@ -56,7 +56,13 @@ def parse_json(where: str, text: str) -> Any:
 
     try:
         plain = _TRAILING_COMMAS.sub(blank, _COMMENTS.sub(blank, text))
-        return json.loads(plain if plain.strip() else "{}", object_pairs_hook=unique)
+        data = json.loads(plain if plain.strip() else "{}", object_pairs_hook=unique)
+        # Half a surrogate pair could be neither stored nor passed on. Other hosts leave them in their histories.
+        return (
+            json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+            if "\\ud" in text.lower()
+            else data
+        )
     except json.JSONDecodeError as error:
         hint = "Check the commas, double quotes and brackets there."
         if "escape" in error.msg:

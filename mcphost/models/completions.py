@@ -66,6 +66,7 @@ class _Draft:
     def __init__(self, index: int | None) -> None:
         self.index = index
         self.id = self.name = ""
+        self.name_repeated = False
         self.arguments: list[str] = []
         self.extras: Json = {}
 
@@ -86,7 +87,7 @@ class CompletionReader:
         if error := event.get("error") or groq.get("error"):
             raise StreamError(error)
         if usage := event.get("usage") or groq.get("usage"):
-            self._usage = Usage(usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0)
+            self._usage = Usage(int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0))
         for choice in (event.get("choices") or ())[:1]:
             self._take(choice.get("delta") or {})
             if reason := choice.get("finish_reason"):
@@ -126,17 +127,21 @@ class CompletionReader:
 
     def _take_call(self, fragment: Json) -> None:
         function = fragment.get("function") or {}
-        id, index, name = fragment.get("id") or "", fragment.get("index"), function.get("name") or ""
+        id, index, name = str(fragment.get("id") or ""), fragment.get("index"), function.get("name") or ""
         arguments = as_text(function["arguments"]) if function.get("arguments") is not None else ""
         # `index` may be missing or always 0, and ids may be empty. A fragment joins the latest call that fits it.
         fitting = [d for d in self._drafts if index in (None, d.index) and (not id or d.id in ("", id))]
         draft = fitting[-1] if fitting else None
-        if draft is None or (name and draft.name and _starts_anew(draft, name, arguments, bool(id and id == draft.id))):
+        same_id = bool(draft and id and id == draft.id)
+        if draft and not name and arguments.startswith("{") and not id and draft.name_repeated and _whole(draft):
+            name = draft.name  # the fragment before this one opened a second call to the same tool
+        if draft is None or (name and draft.name and _starts_anew(draft, name, arguments, same_id)):
             self._drafts.append(draft := _Draft(index))
         draft.id = draft.id or id
+        draft.name_repeated = name == draft.name and not arguments
         if name != draft.name:  # LM Studio streams a name in pieces; others repeat it whole
             draft.name += name
-        if arguments:
+        if arguments and not (same_id and name and _whole(draft) and "".join(draft.arguments) == arguments):
             draft.arguments.append(arguments)
         if extra := fragment.get("extra_content"):
             draft.extras = {"extra_content": extra}
@@ -145,11 +150,12 @@ class CompletionReader:
 def _starts_anew(draft: _Draft, name: str, arguments: str, same_id: bool) -> bool:
     """Whether a fragment that brings a name opens a second call, where neither index nor id says so."""
     if not draft.arguments:
-        return arguments.startswith("{") and name != draft.name and "__" in name and "__" in draft.name
-    if name != draft.name:
-        return True
-    whole = (
-        draft.arguments[-1].rstrip().endswith("}")
-        and not tool_request("-", "", "".join(draft.arguments), {}, []).malformed
-    )
-    return whole and (bool(arguments.strip()) or not same_id)
+        return name != draft.name and "__" in name and "__" in draft.name
+    repeated = same_id and arguments == "".join(draft.arguments)
+    return name != draft.name or (bool(arguments.strip()) and not repeated and _whole(draft))
+
+
+def _whole(draft: _Draft) -> bool:
+    if not (draft.arguments and draft.arguments[-1].rstrip().endswith("}")):
+        return False
+    return tool_request("-", "", "".join(draft.arguments), {}, []).malformed is None

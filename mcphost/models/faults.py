@@ -34,6 +34,8 @@ class PassingError(ModelError):
     def __init__(self, message: str, wait: float | None = None, *, rate_limit: bool = False) -> None:
         super().__init__(message)
         self.wait, self.rate_limit = wait, rate_limit
+        if rate_limit:
+            self.kind = "rate_limit"
 
 
 class UnreachableError(PassingError, UnavailableError):
@@ -78,7 +80,7 @@ def interpret(
         )
     if tool := _BAD_TOOL.search(whole):
         return ToolRefusedError(said, tool[3] or int(tool[1] or tool[2]))
-    if _NO_IMAGES.search(_message(body)):
+    if _NO_IMAGES.search(re.sub(rf"(?<!\w){re.escape(model)}(?!\w)", "", _message(body))):
         return ImagesRefusedError(said)
     if status == 404:
         return UnavailableError(f"{said} Check the model's name with `mcphost models`, and the provider's `base_url`.")

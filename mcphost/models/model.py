@@ -41,7 +41,7 @@ class Model:
         self._preparing = asyncio.Lock()
         self._learned = self.provider.hosted
         self._replies = 0
-        self._resume_at = 0.0
+        self._resume_at = self._rests = 0.0
 
     async def prepare(self, emit: Emit) -> "Endpoint":
         """Load the client, and learn the real limits. Until then `window` is a guess."""
@@ -70,7 +70,9 @@ class Model:
 
         while True:
             while (pause := self._resume_at - loop.time()) > 0:
-                await asyncio.sleep(pause * random.uniform(1, 1.25))  # so that jobs do not all return at once
+                await asyncio.sleep(
+                    pause + random.uniform(0, min(pause, 1) / 4)
+                )  # so that jobs do not all return at once
             try:
                 reply = await self._once(endpoint, request, watch)
             except ImagesRefusedError:
@@ -89,12 +91,18 @@ class Model:
                     raise
                 emit(Notice(f"{error} Trying again in {wait:.3g} s."))
                 if error.rate_limit:
-                    self._resume_at = max(self._resume_at, loop.time() + wait)
+                    longer = max(loop.time() + wait - max(self._resume_at, loop.time()), 0)
+                    self._resume_at, self._rests = max(self._resume_at, loop.time() + wait), self._rests + longer
                 else:
                     await asyncio.sleep(wait)
             else:
                 self._replies += 1
                 return reply
+
+    @property
+    def rested(self) -> float:
+        """Seconds so far in which all requests waited out a rate limit."""
+        return self._rests - max(self._resume_at - asyncio.get_running_loop().time(), 0)
 
     def require_tools(self) -> None:
         if self._no_tools:
@@ -114,7 +122,7 @@ class Model:
         """An endpoint that has never answered is more likely wrong than busy."""
         if self._replies:
             return self._retries
-        return 0 if isinstance(error, UnreachableError) else min(self._retries, 4)
+        return 0 if isinstance(error, UnreachableError) else min(self._retries, 5)
 
     async def _once(self, endpoint: "Endpoint", request: Request, emit: Emit) -> Assistant:
         chat = self.provider.api == "chat"
@@ -124,7 +132,7 @@ class Model:
         await endpoint.stream(wire.PATH, body | {"model": self.name, "stream": True}, reader)
         try:
             reply = reader.reply()
-        except (LookupError, TypeError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise ModelError(f"{self.label} sent a reply that cannot be read ({error!r}). Check its `api`.") from error
         if self._cuts_silently and reply.usage.input_tokens >= self.window:
             raise ContextOverflowError(f"{self.label} cut the prompt to its window of {self.window:,} tokens.")
@@ -135,7 +143,7 @@ class Model:
         from mcphost.models.limits import learn
 
         limits = await learn(endpoint.http, self.provider, self.name, emit)
-        if limits.window:
+        if isinstance(limits.window, int) and limits.window > 0:
             self.window = min(limits.window, self.provider.context_window or limits.window)
         if self.provider.vision is None and limits.vision is not None:
             self.sees = bool(limits.vision)

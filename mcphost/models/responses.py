@@ -72,7 +72,9 @@ class ResponseReader:
         replay: list[Json] = []
         for item in self._items or self._response.get("output") or ():
             if item["type"] == "function_call":
-                requests.append(tool_request(item.get("call_id", ""), item["name"], item["arguments"], {}, requests))
+                requests.append(
+                    tool_request(str(item.get("call_id") or ""), item["name"], item["arguments"], {}, requests)
+                )
             elif item["type"] == "reasoning" and item.get("encrypted_content"):  # a bare id names nothing stored
                 replay.append(item)
             elif item["type"] == "message":
@@ -89,7 +91,7 @@ class ResponseReader:
             "".join(self._text),
             requests,
             extras={"items": replay},
-            usage=Usage(usage.get("input_tokens") or 0, usage.get("output_tokens") or 0),
+            usage=Usage(int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0)),
             cut_off=self._response.get("status") == "incomplete",
         )
 

@@ -94,5 +94,7 @@ class Channel:
         except McphostError as error:
             shared = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
             self._send("error", id, shared.__name__, str(error))
+        except Exception as error:  # noqa: BLE001 - the other end must not wait for ever, and has no other way to learn of it
+            self._send("error", id, "OutcomeUnknownError", f"This is a bug in mcphost: {error!r}.")
         else:
             self._send("result", id, "", result)

@@ -10,6 +10,7 @@ from typing import cast
 
 from mcphost.config.launch import Launch
 from mcphost.errors import UnavailableError
+from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.logs import ServerLog
 from mcphost.util.data import MAX_MESSAGE_BYTES, dumps
 from mcphost.util.posix import ProcessGroup
@@ -57,7 +58,7 @@ class Child(asyncio.SubprocessProtocol):
         self._exited = asyncio.Event()
         self._buffer = bytearray()
         self._early: list[bytearray] = []
-        self._deliver: Callable[[bytearray], None] = self._early.append
+        self._deliver: Callable[[list[bytearray]], None] = self._hold
         self._stopping: asyncio.Task[None] | None = None
 
     @classmethod
@@ -76,10 +77,16 @@ class Child(asyncio.SubprocessProtocol):
             raise UnavailableError(f"Server '{launch.name}' cannot start: {error}. Check its `command`.") from error
         return child
 
-    def read_lines(self, deliver: Callable[[bytearray], None]) -> None:
+    def read_lines(self, deliver: Callable[[list[bytearray]], None]) -> None:
         self._deliver = deliver
-        while self._early:
-            deliver(self._early.pop(0))
+        self._stdout.resume_reading()
+        deliver(self._early)
+
+    def _hold(self, lines: list[bytearray]) -> None:
+        """Until there is a reader, a server that chatters has to wait."""
+        self._early += lines
+        if len(self._early) > 1000:
+            self._stdout.pause_reading()
 
     def write(self, data: bytes) -> None:
         """Never blocks, so a server that has stopped reading cannot hold up a timeout."""
@@ -119,26 +126,28 @@ class Child(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+        self._stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
         self._group = ProcessGroup(self._transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self.log.feed(data)
             return
+        if self.ended.done():
+            return
         *finished, rest = data.split(b"\n")
-        for part in finished:
-            line, self._buffer = self._buffer, bytearray()
-            line += part
-            if not self.ended.done():
-                self._deliver(line)
+        if finished:
+            first, self._buffer = self._buffer, bytearray()
+            first += finished[0]
+            self._deliver([first, *map(bytearray, finished[1:])])
         self._buffer += rest
         if len(self._buffer) > MAX_MESSAGE_BYTES:
             self._buffer = bytearray()
-            self._end(f"sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB")
+            self._end(TOO_LARGE)
             self._group.kill()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
+        if fd == 1 or (fd == 0 and not self._stopping):
             self._loop.call_later(0.5, self._end)
 
     def process_exited(self) -> None:
@@ -155,7 +164,7 @@ class Child(asyncio.SubprocessProtocol):
 
 def _describe_exit(status: int | None) -> str:
     if status is None:
-        return "closed its output"
+        return "closed its input or output"
     return (
         f"exited with status {status}"
         if status >= 0

@@ -34,7 +34,9 @@ async def connect(launch: Launch, hooks: Hooks, *, legacy: bool, in_process: obj
 
 def too_slow(launch: Launch) -> str:
     seconds = launch.settings.startup_timeout
-    return f"Server '{launch.name}' was not ready within {seconds:g} s. If it needs longer, raise its startup_timeout."
+    hung = f" If it hangs, run `mcphost stop {launch.name}`." if launch.settings.keep_alive else ""
+    late = f"Server '{launch.name}' was not ready within {seconds:g} s."
+    return f"{late} If it needs longer, raise its startup_timeout.{hung}"
 
 
 async def _attempt(

@@ -1,14 +1,16 @@
 """What a direct connection and a kept-alive one have in common."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from msgspec import Struct
 
 from mcphost.errors import UnavailableError
 from mcphost.questions import Browse
-from mcphost.util.data import Json
+from mcphost.util.data import MAX_MESSAGE_BYTES, Json
 
+TOO_LARGE = f"sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB"
 Progress = Callable[[float, float | None, str | None], None]
 
 
@@ -41,6 +43,9 @@ class Connection(Protocol):
 
     @property
     def ended(self) -> str | None: ...
+
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        """Wait until other commands leave room for one more call."""
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         """Raises only McphostError. Cancelling tells the server."""

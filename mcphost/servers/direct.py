@@ -2,6 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 import mcp_types as types
@@ -34,6 +35,9 @@ class Direct(Session, ABC):
     async def connect(self, *, legacy: bool) -> None:
         """Raises UnavailableError."""
 
+    def turn(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
+
     async def start(self, target: Any, transport: str, *, legacy: bool) -> None:
         try:
             await self.open(target, transport, legacy=legacy)
@@ -64,7 +68,8 @@ class Direct(Session, ABC):
             return OutcomeUnknownError(f"{server} {self.ended or 'dropped the connection'} before it answered.")
         if isinstance(error, MCPError) and error.code != types.PARSE_ERROR:
             wanted = error.data.get("elicitations") if isinstance(error.data, dict) else None
-            visits = "".join(f" Open {item.get('url')} and try again." for item in wanted or () if type(item) is dict)
+            wanted = wanted if isinstance(wanted, list) else []
+            visits = "".join(f" Open {item.get('url')} and try again." for item in wanted if type(item) is dict)
             return ServerError(f"{server} answered: {error.message} (code {error.code}).{visits}")
         return OutcomeUnknownError(f"{server} sent an answer that cannot be read: {_words(error)}.")
 

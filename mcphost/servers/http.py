@@ -11,10 +11,9 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from mcphost.config.launch import Launch
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, UnavailableError
+from mcphost.servers.connection import TOO_LARGE
 from mcphost.util import network, secrets
 from mcphost.util.data import MAX_MESSAGE_BYTES
-
-_TOO_LARGE = f"sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB"
 
 
 class Exchange:
@@ -25,6 +24,19 @@ class Exchange:
         self.response: httpx2.Response | None = None
         self.unreachable: str | None = None
         self.too_large = False
+        self.refusal = ""  # the body of a 4xx
+
+    @property
+    def refused_in_mcp(self) -> bool:
+        return '"jsonrpc"' in self.refusal and '"code"' in self.refusal
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether a Streamable HTTP server took the request, and sent back something that is no MCP."""
+        kind = self.response.headers.get("content-type", "").lower() if self.response else ""
+        if 200 <= self.status < 300:
+            return self.status == 202 or not kind.startswith(("application/json", "text/event-stream"))
+        return self.status in (301, 302, 303, 408)
 
     @property
     def status(self) -> int:
@@ -33,8 +45,8 @@ class Exchange:
     def verdict(self, launch: Launch, error: BaseException) -> McphostError | None:
         """The failure as HTTP explains it, or None if it does not."""
         server, status = f"Server '{launch.name}'", self.status
-        if self.too_large or "byte limit" in str(error):
-            return OutcomeUnknownError(f"{server} {_TOO_LARGE}. Ask it for less at a time.")
+        if self.too_large or "byte limit" in str(error):  # the SDK passes on only the words of httpx2's refusal
+            return OutcomeUnknownError(f"{server} {TOO_LARGE}. Ask it for less at a time.")
         if status >= 500:
             return OutcomeUnknownError(f"{server} failed on its side (HTTP {status}). Try it again later.")
         if status == 401:
@@ -50,7 +62,8 @@ class Exchange:
         if self.unreachable:
             return NotSentError(f"{server} cannot be reached at {launch.settings.url}: {self.unreachable}.")
         # The spec says 404 for a lost session. Servers on the TypeScript SDK's examples say 400.
-        if self.response and status in (400, 404) and _in_session(self.response.request):
+        lost = "session" in self.refusal.lower() or (status == 404 and not self.refused_in_mcp)
+        if self.response and status in (400, 404) and lost and _in_session(self.response.request):
             return NotSentError(f"{server} no longer knows the session (HTTP {status}).")
         return None
 
@@ -71,7 +84,7 @@ class _Capped(httpx2.AsyncByteStream):
         async for chunk in self._stream:
             if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
                 self._record.too_large = True
-                raise httpx2.ReadError(_TOO_LARGE)
+                raise httpx2.ReadError(TOO_LARGE)
             yield chunk
 
     async def aclose(self) -> None:
@@ -97,10 +110,12 @@ class _WatchedClient(httpx2.AsyncClient):
         record.response = response
         if not response.is_success:
             record.delivered = delivered_before
-        if response.is_error:
-            self._failed(request)
         if "text/event-stream" not in response.headers.get("content-type", ""):
             response.stream = _Capped(response.stream, record)
+            if response.is_client_error:
+                record.refusal = (await response.aread())[:4000].decode(errors="replace")
+        if response.is_error:
+            self._failed(request)
         return response
 
     def _failed(self, request: httpx2.Request) -> None:

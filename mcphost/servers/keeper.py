@@ -16,13 +16,12 @@ from typing import Any
 
 import msgspec
 
-from mcphost.config.launch import remember_secrets
 from mcphost.errors import NotSentError
 from mcphost.servers.channel import Channel, ClosedError
 from mcphost.servers.connect import connect
 from mcphost.servers.connection import Connection, Hooks
 from mcphost.servers.kept import Orders
-from mcphost.util import posix
+from mcphost.util import posix, secrets
 from mcphost.util.data import Json
 
 _caller: ContextVar[Channel] = ContextVar("caller")
@@ -31,7 +30,7 @@ _caller: ContextVar[Channel] = ContextVar("caller")
 class Keeper:
     def __init__(self, orders: Orders, listener: socket.socket) -> None:
         self._orders, self._launch, self._listener = orders, orders.launch, listener
-        self._idle_seconds = self._launch.settings.keep_alive
+        self._idle_seconds = self._launch.settings.keep_alive or 0
         self._idle: asyncio.TimerHandle | None = None
         self._channels: set[Channel] = set()
         self._callers: list[Channel] = []  # one entry for each request under way
@@ -42,7 +41,7 @@ class Keeper:
 
     async def run(self) -> None:
         for number in posix.STOP_SIGNALS:
-            posix.on_signal(number, self._end)
+            posix.on_signal(number, partial(asyncio.get_running_loop().call_soon_threadsafe, self._end))
         self._server = await asyncio.start_unix_server(self._serve, sock=self._listener, backlog=1024, limit=2**20)
         self._connecting = asyncio.create_task(self._connect())
         self._wait_for_use()
@@ -79,13 +78,17 @@ class Keeper:
             nonlocal used
             match verb:
                 case "status":
-                    return {"server": self._launch.name, "pid": os.getpid(), "seconds": self._idle_seconds}
+                    return {"server": self._launch.name, "pid": os.getpid()}
                 case "stop":
                     self._end()
                     await self._ended.wait()
                     return None
+                case "hold":
+                    async with self._slots:
+                        progress()
+                        return await self._ending.wait()
                 case "open":
-                    used, self._idle_seconds = True, body
+                    used, self._idle_seconds = True, body or self._idle_seconds
                     return (await self._connection()).info
                 case _:
                     return await self._request(channel, *body, progress=progress)
@@ -105,14 +108,13 @@ class Keeper:
         return self._connecting.result()
 
     async def _request(self, channel: Channel, method: str, params: Json, *, progress: Callable[..., None]) -> Json:
-        async with self._slots if method == "tools/call" else nullcontext():
-            connection = await self._connection()
-            _caller.set(channel)
-            self._callers.append(channel)
-            try:
-                return await connection.request(method, params, progress)
-            finally:
-                self._callers.remove(channel)
+        connection = await self._connection()
+        _caller.set(channel)
+        self._callers.append(channel)
+        try:
+            return await connection.request(method, params, progress)
+        finally:
+            self._callers.remove(channel)
 
     async def _respond(self, method: str, params: Json) -> Json | None:
         # A legacy server does not say whose request it is asking about. In doubt, nobody is asked.
@@ -142,7 +144,8 @@ class Keeper:
 
 async def _main() -> None:
     orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
-    remember_secrets(orders.launch.settings)
+    for secret in orders.secrets:
+        secrets.remember(secret)
     listener = socket.socket(fileno=os.dup(sys.stdout.fileno()))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     await Keeper(orders, listener).run()

@@ -3,7 +3,8 @@
 import asyncio
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,12 @@ import msgspec
 from msgspec import Struct, structs
 
 from mcphost import __version__
-from mcphost.config.launch import Launch, resolve
-from mcphost.config.settings import ServerEntry
+from mcphost.config.launch import Launch
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.servers.channel import Channel, ClosedError, Handler
 from mcphost.servers.connect import too_slow
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
-from mcphost.util import posix
+from mcphost.util import posix, secrets
 from mcphost.util.data import Json, digest
 from mcphost.util.files import data_folder
 
@@ -28,6 +28,7 @@ class Orders(Struct, frozen=True):
     launch: Launch
     legacy: bool
     socket: str
+    secrets: list[str]
 
 
 def _prefix() -> str:
@@ -37,7 +38,10 @@ def _prefix() -> str:
 def _address(launch: Launch) -> Path:
     """Any change of command, environment, folder or mcphost leads to another keeper."""
     timeless = structs.replace(launch, settings=structs.replace(launch.settings, keep_alive=0))
-    return posix.socket_folder() / f"{_prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
+    try:
+        return posix.socket_folder() / f"{_prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
+    except UnicodeEncodeError:
+        raise UnavailableError("keep_alive needs a folder and variables that are UTF-8. Try without it.") from None
 
 
 async def _dial(path: Path, handle: Handler) -> Channel | None:
@@ -58,6 +62,18 @@ class Kept:
     @property
     def ended(self) -> str | None:
         return self._reason or ("lost its keeper" if self.channel.reading.done() else None)
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """The keeper holds a place for as long as it is being asked to, and reports when it has one."""
+        granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        holding = asyncio.create_task(self.channel.ask("hold", None, lambda: granted.set_result(None)))
+        try:
+            await asyncio.wait([granted, holding], return_when=asyncio.FIRST_COMPLETED)
+            yield
+        finally:
+            holding.cancel()
+            await asyncio.gather(holding, return_exceptions=True)
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         if self.ended:
@@ -87,12 +103,22 @@ class Kept:
         return None
 
 
-async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept:
-    path = _address(launch)
+async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept | None:
+    """Without `keep_alive`, this only joins a keeper that already holds this very server. None if there is none."""
+    wanted = bool(launch.settings.keep_alive)
+    try:
+        path = _address(launch)
+    except UnavailableError:
+        if wanted:
+            raise
+        return None
     for _ in range(3):  # a keeper may be ending just as it is reached
         kept = Kept(launch, hooks)
-        if not (channel := await _dial(path, kept.handle) or await _start(Orders(launch, legacy, str(path)), kept)):
-            continue
+        if not (channel := await _dial(path, kept.handle)):
+            if not wanted:
+                return None
+            if not (channel := await _start(Orders(launch, legacy, str(path), secrets.known()), kept, hooks)):
+                continue
         kept.channel = channel
         try:
             async with asyncio.timeout(launch.settings.startup_timeout + 10):  # the keeper's own deadline says more
@@ -109,29 +135,25 @@ async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept:
     raise UnavailableError(f"The keeper of server '{launch.name}' does not start. Try without keep_alive.")
 
 
-async def _start(orders: Orders, kept: Kept) -> Channel | None:
+async def _start(orders: Orders, kept: Kept, hooks: Hooks) -> Channel | None:
     path = Path(orders.socket)
     async with posix.locked(path.with_name("start.lock")):
         if channel := await _dial(path, kept.handle):  # another command won the race
             return channel
+        if await ask_keepers("status", name := orders.launch.name):
+            hooks.warn(f"Server '{name}' is also kept alive for another folder or environment. This is a fresh one.")
         if "MCPHOST_HOME" in os.environ:  # the keeper runs elsewhere, where a relative path would not hold
             os.environ["MCPHOST_HOME"] = str(data_folder())
         posix.start_listener(path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], msgspec.json.encode(orders))
         return await _dial(path, kept.handle)
 
 
-async def kept_for(entry: ServerEntry) -> float:
-    """The keep_alive of the keeper that holds this very server now, or 0."""
-    try:
-        status = await _ask(_address(resolve(entry)), "status", None)
-    except UnavailableError:
-        return 0
-    return status["seconds"] if status else 0
-
-
 async def ask_keepers(verb: str, server: str | None = None) -> list[Json]:
     """Send "status" or "stop" to this user's keepers, or to those of one server. Returns the status of each."""
-    paths = posix.socket_folder().glob(f"{_prefix()}-*.sock")
+    try:
+        paths = posix.socket_folder().glob(f"{_prefix()}-*.sock")
+    except UnavailableError:
+        return []  # no keeper can have started there
     return [status for status in await asyncio.gather(*(_ask(path, verb, server) for path in paths)) if status]
 
 

@@ -96,7 +96,7 @@ class Login:
         detail = f" ({cause})" if cause else ""
         if isinstance(error, oauth.OAuthUnavailableError):
             return UnavailableError(f"{server} cannot check the login: {error}{detail}. Try again later.")
-        return LoginError(f"{server} could not be logged in to: {error}{detail}. Check its `oauth`, or run {command}.")
+        return LoginError(f"{server} could not be logged in to: {error}{detail}. Check its `url` and `oauth`.")
 
     def _user(self, **options: Any) -> oauth.UserAuth:
         app = oauth.OAuthApp("mcphost", store=self._store, http_client_factory=_http, **options)

@@ -5,7 +5,7 @@ from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError
 
 from mcphost.config.launch import Launch
-from mcphost.errors import LoginError, McphostError, NotSentError, UnavailableError
+from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.direct import Direct
 from mcphost.servers.http import Exchange, exchange, sse_transport, streamable_transport
@@ -13,6 +13,7 @@ from mcphost.servers.logs import ServerLog
 from mcphost.servers.oauth import Login
 from mcphost.util import network
 from mcphost.util.data import Json
+from mcphost.util.text import shorten
 
 
 class Remote(Direct):
@@ -60,8 +61,15 @@ class Remote(Direct):
     def failed(self, error: Exception) -> McphostError:
         if failure := self._verdict(error):
             return failure
-        if isinstance(error, ConnectionClosedError) and not (exchange.get().delivered or exchange.get().response):
-            return NotSentError(f"Server '{self.launch.name}' dropped the connection.")
+        record, server = exchange.get(), f"Server '{self.launch.name}'"
+        if record.unanswered and not self._sse:
+            return OutcomeUnknownError(f"{server} answered HTTP {record.status}, with no MCP reply.")
+        if record.status >= 300 and not (record.refused_in_mcp or record.delivered):
+            return UnavailableError(
+                f"{server} refused the request (HTTP {record.status}). {shorten(record.refusal, 200)}"
+            )
+        if isinstance(error, ConnectionClosedError) and not (record.delivered or record.response):
+            return NotSentError(f"{server} dropped the connection.")
         return super().failed(error)
 
     def _verdict(self, error: Exception) -> McphostError | None:

@@ -19,6 +19,7 @@ from mcphost.questions import Browse
 from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow
 from mcphost.servers.connection import Connection, Hooks, Progress, ServerInfo
+from mcphost.servers.kept import ask_keepers, connect_kept
 from mcphost.store.memory import Memory
 from mcphost.util.data import Json, dumps
 from mcphost.util.secrets import redact
@@ -58,7 +59,7 @@ class Server:
         self._connection: Connection | None = None
         self._starting: asyncio.Task[None] | None = None
         self._lists: dict[Listing, list[Json]] = {}
-        self._called: set[str] = set()  # the kinds of tool
+        self._only_read: bool | None = None  # None until a tool is called
         self._changes = 0
         self._crashes = 0
 
@@ -96,9 +97,7 @@ class Server:
 
     async def close(self, *, even_if_kept: bool = False) -> None:
         """Stop the server. It starts afresh on its next use."""
-        if even_if_kept and self.settings.keep_alive:
-            from mcphost.servers.kept import ask_keepers
-
+        if even_if_kept:
             await ask_keepers("stop", self.name)
         starting, self._starting = self._starting, None
         if starting and starting.cancel():
@@ -137,10 +136,11 @@ class Server:
     ) -> Json:
         """`sending` is awaited at the last moment at which the call has certainly not left."""
         async with self._slots:
-            await self.ready()
-            await sending()
-            self._called.add("read-only" if "read-only" in tool.hints else "other")
-            result = await self.request("tools/call", {"name": tool.name, "arguments": arguments}, progress)
+            connection = await self.ready()
+            async with connection.turn() if self.settings.max_concurrency else nullcontext():
+                await sending()
+                self._only_read = self._only_read is not False and "read-only" in tool.hints
+                result = await self.request("tools/call", {"name": tool.name, "arguments": arguments}, progress)
         self._crashes = 0
         return result
 
@@ -188,9 +188,11 @@ class Server:
             self._lists.clear()
             async with asyncio.timeout_at(began + limit):
                 await self._list("tools", connection.request)
-        except (McphostError, TimeoutError) as error:
-            failure = UnavailableError(str(error) or too_slow(self.launch))
-            self.error = error if isinstance(error, UnavailableError) else failure
+        except TimeoutError:
+            self.error = UnavailableError(too_slow(self.launch))
+            await self._disconnect()
+        except McphostError as error:
+            self.error = error if isinstance(error, UnavailableError) else UnavailableError(str(error))
             await self._disconnect()
         else:
             self.info, self.error = connection.info, None
@@ -201,16 +203,15 @@ class Server:
 
     async def _connect(self) -> Connection:
         legacy = self._memory.get("era", self.launch.fingerprint) == "legacy"
-        if self.settings.keep_alive:
-            from mcphost.servers.kept import connect_kept
-
-            return await connect_kept(self.launch, self._hooks, legacy=legacy)
+        may_be_kept = self.settings.keep_alive != 0 and self._in_process is None
+        if may_be_kept and (kept := await connect_kept(self.launch, self._hooks, legacy=legacy)):
+            return kept
         return await connect(self.launch, self._hooks, legacy=legacy, in_process=self._in_process)
 
     async def _disconnect(self) -> None:
         if connection := self._connection:
-            await connection.close(unchanged=self._called == {"read-only"})
-            self._connection = None
+            await connection.close(unchanged=bool(self._only_read))
+            self._connection = self._only_read = None
 
     async def _list(self, kind: Listing, request: Callable[[str, Json], Awaitable[Json]]) -> list[Json]:
         capability, method, key = _LISTS[kind]

@@ -8,11 +8,12 @@ from typing import Any, Self
 
 import anyio
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
+from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 from pydantic import ValidationError
 
 from mcphost.servers.child import Child
 from mcphost.servers.logs import MAX_LINE
+from mcphost.util.text import shorten
 
 
 class _Writer:
@@ -36,12 +37,18 @@ class _Writer:
 async def stdio_transport(child: Child, warn: Callable[[str], None]) -> AsyncIterator[tuple[Any, Any]]:
     sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception](inf)
 
-    def deliver(line: bytearray) -> None:
-        if (message := _parse(line)) is not None:
-            with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-                sender.send_nowait(SessionMessage(message))
-        elif line.strip():
-            child.log.write(f"stdout: {line[: 4 * MAX_LINE].decode(errors='replace')}")
+    def deliver(lines: list[bytearray]) -> None:
+        junk = []
+        for line in lines:
+            if b'"' in line and (message := _parse(line)) is not None:
+                with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+                    sender.send_nowait(SessionMessage(message))
+            elif line.strip():
+                junk.append(line)
+        if junk:
+            child.log.write(
+                "\n".join(f"stdout: {line[: 4 * MAX_LINE].decode(errors='replace')}" for line in junk[-50:])
+            )
             warn("writes text that is not MCP to its stdout. It is skipped, and kept in `mcphost logs`")
 
     child.read_lines(deliver)
@@ -58,10 +65,13 @@ def _parse(line: bytearray) -> JSONRPCMessage | None:
     text = line.decode(errors="replace")
     try:
         data = json.JSONDecoder(strict=False).raw_decode(text, text.index('{"'))[0]
-        if data.get("result", {}) is None:
-            data["result"] = {}
-        return jsonrpc_message_adapter.validate_python(
-            json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace")), by_name=False
-        )
+        data = json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
+    # Only a reply is saved. A request inside other text is the server's log of one that it got.
+    if "method" in data or not isinstance(data.get("id"), int | str) or not data.keys() & {"result", "error"}:
+        return None
+    with suppress(ValidationError):
+        return jsonrpc_message_adapter.validate_python(data | {"result": {}} if data.get("result", 0) is None else data)
+    error = ErrorData(code=PARSE_ERROR, message=shorten(json.dumps(data.get("error") or data.get("result")), 300))
+    return JSONRPCError(jsonrpc="2.0", id=data["id"], error=error)

@@ -49,6 +49,8 @@ def _config(host: Host) -> Iterator[Check]:
     yield Check("config", "ok", ", ".join(map(str, config.files)) or f"none yet; it goes in {user_config()}")
     if config.untrusted:
         yield Check("config", "warning", f"{config.untrusted} is left out. Review it with `mcphost trust`.")
+    for text in config.left_out:
+        yield Check("config", "warning", text)
     if not config.servers:
         yield Check("servers", "warning", "There are none. Run `mcphost import` or `mcphost add`.")
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from mcphost.config.file import ConfigFile
+from mcphost.config.launch import remember_secrets
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
 from mcphost.util.data import dumps
+from mcphost.util.secrets import redact
 from mcphost.util.text import unfenced
 
 
@@ -55,8 +57,11 @@ def find_sources(*, in_folder: bool) -> list[Source]:
     return list(found.values())
 
 
-def plan(sources: list[Source], existing: Servers, *, named: bool) -> list[Plan]:
-    """A file that the user `named` must be readable. One that was found may fail without costing the others."""
+def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool = False) -> list[Plan]:
+    """A file that the user `named` must be readable. One that was found may fail without costing the others.
+
+    A `shared` destination may be committed, so it gets references in place of secrets.
+    """
     known, plans = dict(existing), []
     for source in sources:
         step = Plan(source)
@@ -72,6 +77,9 @@ def plan(sources: list[Source], existing: Servers, *, named: bool) -> list[Plan]
             step.notes += file.notes
             for name, settings in file.settings.servers.items():
                 settings = _anchored(settings, source.path.parent)
+                if shared:
+                    settings, variables = _without_secrets(name, settings)
+                    step.notes += [f"{name}: export {variable}, since its secret is left out" for variable in variables]
                 if name not in known:
                     known[name] = step.servers[name] = settings
                 elif known[name] == settings:
@@ -100,6 +108,29 @@ def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:
     if not servers or (name and len(servers) > 1):
         raise UsageError(f"That snippet has {len(servers)} servers. {' '.join(file.notes) or 'Leave out the name.'}")
     return ({name: next(iter(servers.values()))} if name else servers), file.notes
+
+
+def _without_secrets(name: str, settings: ServerSettings) -> tuple[ServerSettings, list[str]]:
+    remember_secrets(settings)
+    variables: list[str] = []
+
+    def reference(variable: str, value: str) -> str:
+        if redact(value) == value:
+            return value
+        variables.append(re.sub(r"\W", "_", variable).upper())
+        return f"${{{variables[-1]}}}"
+
+    cleaned = structs.replace(
+        settings,
+        args=[reference(f"{name}_arg_{number}", arg) for number, arg in enumerate(settings.args, 1)],
+        env={key: reference(key, value) for key, value in settings.env.items()},
+        headers={key: reference(f"{name}_{key}", value) for key, value in settings.headers.items()},
+        url=settings.url and reference(f"{name}_url", settings.url),
+    )
+    if settings.oauth and settings.oauth.client_secret:
+        secret = reference(f"{name}_client_secret", settings.oauth.client_secret)
+        cleaned = structs.replace(cleaned, oauth=structs.replace(settings.oauth, client_secret=secret))
+    return cleaned, variables
 
 
 def _anchored(settings: ServerSettings, folder: Path) -> ServerSettings:

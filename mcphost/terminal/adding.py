@@ -18,6 +18,8 @@ from mcphost.util import secrets
 from mcphost.util.files import read_text
 from mcphost.util.text import count, shorten, visible
 
+_FILE_NAME = re.compile(r"\.\.?/.*|[\w./-]*\w\.[a-z]\w{0,6}")  # of a file that the server may yet create
+
 
 def parse_pairs(env: list[str], headers: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     """A bare `--env NAME` becomes a reference to the user's own variable."""
@@ -29,7 +31,7 @@ def parse_pairs(env: list[str], headers: list[str]) -> tuple[dict[str, str], dic
 
 
 def from_words(words: list[str], *, portable: bool) -> Servers:
-    """Unless the entry must stay `portable`, it names local files in full, so that it works from any folder."""
+    """Unless the entry must stay `portable`, a relative path in it keeps the meaning that it has here."""
     match words:
         case [*name, snippet] if len(name) <= 1 and (snippet == "-" or snippet.lstrip().startswith(("{", '"'))):
             servers, notes = from_snippet(read_text("-") if snippet == "-" else snippet, name[0] if name else None)
@@ -39,10 +41,16 @@ def from_words(words: list[str], *, portable: bool) -> Servers:
         case [name, url] if re.match(r"(?i)https?://", url):
             return {name: ServerSettings(url=url)}
         case [name, *line] if line:
-            if not portable:
-                line = [os.path.abspath(w) if re.search(r"/|\w\.\w", w) and os.path.isfile(w) else w for w in line]
-            return {name: ServerSettings(command=line[0], args=line[1:])}
+            cwd = os.getcwd() if not portable and any(map(_is_relative_path, line)) else None
+            if cwd:
+                note(f"The command has a relative path, so it will always run in {cwd} (cwd).")
+            return {name: ServerSettings(command=line[0], args=line[1:], cwd=cwd)}
     raise UsageError("Write: mcphost add NAME -- COMMAND ..., mcphost add NAME URL, or mcphost add 'JSON'")
+
+
+def _is_relative_path(word: str) -> bool:
+    path = word.partition("=")[2] if word.startswith("-") else word
+    return not os.path.isabs(path) and (os.path.exists(path) or _FILE_NAME.fullmatch(path) is not None)
 
 
 async def from_registry(base: str, wanted: str, name: str | None, given: dict[str, str], *, portable: bool) -> Servers:

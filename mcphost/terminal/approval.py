@@ -14,9 +14,11 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from mcphost.errors import UsageError
 from mcphost.questions import Choice, Question
 from mcphost.terminal.lines import ask_line
 from mcphost.util.data import Json, dumps, loads
+from mcphost.util.schema import argument_problems, json_arguments
 from mcphost.util.text import count, shorten, visible
 from mcphost.util.threads import in_thread
 
@@ -48,7 +50,7 @@ async def approve(console: Console, question: Question) -> Choice:
             await page(_whole(question))
         elif key != "e":
             return Choice("once" if key == "y" else "chat" if key == "c" else "always")
-        elif (arguments := await _edit(console, question.arguments)) is not None:
+        elif (arguments := await _edit(console, question.arguments, question.tool.schema)) is not None:
             return Choice("edit", arguments)
 
 
@@ -66,11 +68,13 @@ def _panel(question: Question) -> tuple[RenderableType, bool]:
         parts = list(_flattened(name, value))
         for path, text in parts[:_PARTS]:
             shown, cut = _folded(text)
-            grid.add_row(_folded(visible(path.replace("\n", "\\n"), strict=True))[0], shown)
-            folded = folded or cut
+            label, label_cut = _folded(visible(path.replace("\n", "\\n"), strict=True))
+            grid.add_row(label, shown)
+            folded = folded or cut or label_cut
         if len(parts) > _PARTS:
             grid.add_row("", _mark(count(len(parts) - _PARTS, "more value")))
             folded = True
+    lines.append(Text())
     lines.append(grid if question.arguments else Text("(no arguments)", "dim"))
     for note in question.notes:
         shown, cut = _folded(visible(note, strict=True))
@@ -132,26 +136,28 @@ async def page(text: str) -> None:
         print(text, file=sys.stderr)
 
 
-async def _edit(console: Console, arguments: Json) -> Json | None:
-    """None if the user gives up. A draft that is no JSON object comes back to be corrected."""
+async def _edit(console: Console, arguments: Json, schema: Json) -> Json | None:
+    """None if the user gives up. A draft that is wrong comes back to be corrected."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     draft: str | None = dumps(arguments, indent=2 if editor else 0)
     if editor:
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "arguments.json")).write_text(draft or "", "utf-8")
             command = f"{editor} {shlex.quote(str(path))}"
-            if (await in_thread(lambda: subprocess.run(command, shell=True, stdout=sys.stderr))).returncode:
+            if (
+                await in_thread(lambda: subprocess.run(command, shell=True, stdout=sys.stderr))
+            ).returncode or not path.exists():
+                console.print(Text("The editor failed, so nothing was changed.", "yellow"))
                 return None
             draft = path.read_text("utf-8-sig", "replace").strip()
     else:
         draft = await ask_line("arguments: ", default=draft or "", fresh=False)
     while draft:
         try:
-            if isinstance(edited := loads(draft), dict):
+            if not (problem := argument_problems(schema, edited := json_arguments(draft))):
                 return edited
-            problem = "it is no object"
-        except ValueError as error:
-            problem = str(error)
-        console.print(Text(f"That is not a JSON object ({problem}). Correct it, or clear the line.", "yellow"))
+        except UsageError as error:
+            problem = str(error).partition(". Write")[0].rstrip(".")
+        console.print(Text(visible(f"Your edit was not taken: {problem}. Correct it, or clear the line."), "yellow"))
         draft = await ask_line("arguments: ", default=draft)
     return None

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -20,10 +21,17 @@ def literal(text: str, style: str = "") -> Text:
 
 
 def print_table(header: Sequence[str], rows: list[list[str]]) -> None:
+    """Only the last column wraps. Where the others leave it no room, each row becomes a few lines."""
+    widths = [max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)]
+    if sum(widths[:-1]) + min(widths[-1], 20) > console().width:
+        for first, *middle, last in rows:
+            console().print(Text.assemble((first, "bold"), *(f"  {cell}" for cell in middle if cell)), soft_wrap=True)
+            if last:
+                console().print(Padding(Text(last, "dim", overflow="fold"), (0, 0, 0, 2), expand=False))
+        return
     table = Table(box=None, pad_edge=False, header_style="dim")
     for at, title in enumerate(header):
-        widest = max((len(row[at]) for row in rows), default=0)
-        table.add_column(title, style="" if at else "bold", overflow="fold", no_wrap=widest <= console().width // 4)
+        table.add_column(title, style="" if at else "bold", overflow="fold", no_wrap=at < len(header) - 1)
     for row in rows:
         table.add_row(*map(Text, row))
     console().print(table)

@@ -50,7 +50,7 @@ async def ask_line(
         return None
     except _InterruptError:
         signal.raise_signal(signal.SIGINT)  # Ctrl-C means here what it means a moment before or after
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0)  # lets the cancellation land
         return None
 
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from mcphost.api import Client
 from mcphost.config.launch import target
-from mcphost.errors import Failure, UsageError
+from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.messages import RESOURCE_TOOL, Call, Tool, block_text
+from mcphost.servers.kept import ask_keepers
 from mcphost.servers.server import Listing, Server
 from mcphost.terminal.plain import note, out, out_json, result_parts, table
 from mcphost.util.data import Json, dumps
-from mcphost.util.schema import branches, follow, properties, split_pairs, types
+from mcphost.util.schema import branches, defaults, follow, properties, split_pairs, types
 from mcphost.util.text import count, shorten, suggest
 
 
@@ -31,11 +32,20 @@ async def _reachable(client: Client, name: str | None) -> tuple[list[Server], li
     return [server for server in host.active if server not in failed], failures
 
 
-async def _gathered(servers: list[Server], *kinds: Listing) -> list[Json]:
-    async def of(server: Server) -> list[Json]:
-        return [{"server": server.name} | item for kind in kinds for item in await server.listing(kind)]
+async def _gathered(client: Client, name: str | None, *kinds: Listing) -> tuple[list[Json], list[Failure]]:
+    servers, failures = await _reachable(client, name)
 
-    return [item for items in await asyncio.gather(*map(of, servers)) for item in items]
+    async def of(server: Server) -> list[Json]:
+        try:
+            return [{"server": server.name} | item for kind in kinds for item in await server.listing(kind)]
+        except McphostError as error:
+            if name:
+                raise
+            note(str(error))
+            failures.append(error.failure)
+            return []
+
+    return [item for items in await asyncio.gather(*map(of, servers)) for item in items], failures
 
 
 def _type(field: Json, root: Json) -> str:
@@ -48,7 +58,7 @@ def _type(field: Json, root: Json) -> str:
 
 
 def _required(schema: Json) -> list[str]:
-    return list(follow(schema, schema).get("required") or ())
+    return [name for name in follow(schema, schema).get("required") or () if name not in defaults(schema)]
 
 
 def signature(tool: Tool) -> str:
@@ -101,17 +111,18 @@ async def explain_tool(client: Client, server: str, name: str, *, as_json: bool 
         field = follow(raw, schema)
         need = "required" if key in required else f"default {dumps(field['default'])}" if "default" in field else ""
         kind = _type(raw, schema)
-        shape = dumps(field.get("items", field)) if "object" in kind else ""
+        inner = properties(field.get("items", field), schema)
+        shape = f"{{{', '.join(f'{name}: {_type(part, schema)}' for name, part in inner.items())}}}" if inner else ""
         rows.append((key, kind, need, f"{field.get('description', '')} {shorten(shape, 400)}"))
     if rows:
         table(("argument", "type", "", "about"), rows)
     words = "".join(f" {shlex.quote(key)}=…" for key in required)
-    return out("\n" * bool(rows) + f"mcphost call {shlex.join([tool.server, tool.name])}{words}")
+    program = "mcphost" if client.host.servers[server].entry.source else "mcphost --demo"
+    return out("\n" * bool(rows) + f"{program} call {shlex.join([tool.server, tool.name])}{words}")
 
 
 async def show_resources(client: Client, server: str | None, *, as_json: bool = False) -> list[Failure]:
-    servers, failures = await _reachable(client, server)
-    found = await _gathered(servers, "resources", "resourceTemplates")
+    found, failures = await _gathered(client, server, "resources", "resourceTemplates")
     rows = [
         (r["server"], r.get("uri") or r["uriTemplate"], shorten(r.get("description") or r["name"], 120)) for r in found
     ]
@@ -131,8 +142,7 @@ async def read_resource(client: Client, server: str, uri: str, *, as_json: bool 
 
 
 async def show_prompts(client: Client, server: str | None, *, as_json: bool = False) -> list[Failure]:
-    servers, failures = await _reachable(client, server)
-    found = await _gathered(servers, "prompts")
+    found, failures = await _gathered(client, server, "prompts")
     rows = []
     for prompt in found:
         arguments = ", ".join(a["name"] + "?" * (not a.get("required")) for a in prompt.get("arguments", ()))
@@ -146,9 +156,10 @@ async def find_prompt(server: Server, name: str, pairs: list[str]) -> tuple[dict
     prompts = {prompt["name"]: prompt for prompt in await server.listing("prompts")}
     if name not in prompts:
         raise UsageError(f"Server '{server.name}' has no prompt '{name}'. {suggest(name, prompts)}")
-    given, known = split_pairs(pairs), {a["name"]: a for a in prompts[name].get("arguments", ())}
-    for key in given.keys() - known.keys():
-        raise UsageError(f"The prompt has no argument '{key}'. {suggest(key, known)}")
+    known = {argument["name"]: argument for argument in prompts[name].get("arguments", ())}
+    given = split_pairs(pairs, known)
+    if unknown := sorted(given.keys() - known.keys()):
+        raise UsageError(f"The prompt has no argument '{unknown[0]}'. {suggest(unknown[0], known)}")
     return given, [argument for key, argument in known.items() if key not in given]
 
 
@@ -168,8 +179,6 @@ async def show_prompt(client: Client, server: str, name: str, pairs: list[str], 
 
 
 async def show_servers(client: Client, *, as_json: bool = False) -> None:
-    from mcphost.servers.kept import ask_keepers
-
     keepers, servers = await ask_keepers("status"), client.host.servers.values()
     found = [
         {

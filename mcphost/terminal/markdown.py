@@ -5,8 +5,9 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown
+from rich.markdown import CodeBlock, Heading, Markdown, TableElement
 from rich.syntax import Syntax
+from rich.table import Table
 
 from mcphost.util.text import visible
 
@@ -27,8 +28,16 @@ class _Heading(Heading):
         yield self.text  # a centred one would stay where it is when the window is resized
 
 
+class _Table(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for table in super().__rich_console__(console, options):
+            for column in table.columns if isinstance(table, Table) else ():
+                column.overflow = "fold"  # an ellipsis would lose part of the answer
+            yield table
+
+
 class Rendered(Markdown):
-    elements = Markdown.elements | {"fence": _Code, "code_block": _Code, "heading_open": _Heading}
+    elements = Markdown.elements | {"fence": _Code, "code_block": _Code, "heading_open": _Heading, "table_open": _Table}
 
     def __init__(self, text: str) -> None:
         super().__init__("", hyperlinks=False)  # a link shows its address, and hides nothing behind its words
@@ -79,6 +88,7 @@ def _split(text: str) -> tuple[str, str, bool]:
         return "", text, False
     kind, first = (blocks[0].type, _line(blocks[0])) if blocks else ("", 0)
     items = [token for token in tokens if token.type == "list_item_open" and token.level == 1]
+    items = [item for item in items if _line(item) < len(lines)]
     if kind == "fence" and len(lines) > first + 2:
         filled = [at for at in range(first + 2, len(lines)) if lines[at].strip()]
         at = filled[-2] if len(filled) > 1 else 0  # the last line may be the closing fence
@@ -91,7 +101,9 @@ def _split(text: str) -> tuple[str, str, bool]:
         if items[0].info:  # an author may number every item "1."
             lines[at] = re.sub(r"\d+", str(int(items[0].info) + len(items) - 1), lines[at], count=1)
         return *parts(at, []), True
-    if kind in ("", "paragraph_open", "blockquote_open") or len(text) > 10 * _LONG:
+    if kind == "fence" and len(partial) > 10 * _LONG:
+        return text + "\n", lines[first] + "\n", True
+    if kind in ("", "paragraph_open", "blockquote_open") or (kind != "fence" and len(text) > 10 * _LONG):
         at = text.rfind("\n") + 1 or text.rfind(". ") + 1 or text.rfind(" ") + 1 or len(text)
         return text[:at], text[at:], True
     return "", text, False

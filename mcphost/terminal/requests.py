@@ -46,9 +46,11 @@ async def elicit(console: Console, server: str, params: Json) -> Json | None:
                 return {"action": "cancel"}
             if value is not None:
                 content[name] = value
-        answer = (await ask_line([("bold", "Send these answers?"), ("", " [y/e(dit)/N] ")]) or "").strip().lower()
-        if answer != "e":
-            return {"action": "accept", "content": content} if answer in ("y", "yes") else None
+        answer: str | None = ""
+        while answer is not None and answer.strip().lower()[:1] not in ("y", "e", "n"):  # Enter must not lose them
+            answer = await ask_line([("bold", "Send these answers?"), ("", " [y/e(dit)/n] ")])
+        if (key := (answer or "n").strip().lower()[0]) != "e":
+            return {"action": "accept", "content": content} if key == "y" else None
 
 
 async def allow_sampling(console: Console, server: str, params: Json, model: str) -> bool:
@@ -99,9 +101,8 @@ def _options(field: Json) -> dict[str, str]:
 
 async def _field(console: Console, name: str, field: Json, default: Any, required: bool) -> Any:
     options, kind = _options(field), field.get("type")
-    about = [field.get("description", "")]
-    about += [f"{value} ({title})" if title != value else f"{value}" for value, title in options.items()]
-    if text := "  ".join(filter(None, about)):
+    choices = ", ".join(f"{value} ({title})" if title != value else f"{value}" for value, title in options.items())
+    for text in filter(None, [field.get("description"), choices and f"Choices: {choices}"]):
         console.print(literal(text, "dim"))
     shown = ", ".join(map(as_text, default)) if isinstance(default, list) else as_text(default)
     form = {"boolean": " (y/n)", "array": " (with commas)"}.get(str(kind), "")

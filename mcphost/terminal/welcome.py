@@ -89,7 +89,9 @@ async def choose_model(config: Config, memory: Memory, *, ask: bool = True) -> s
         if len(offer.models) > _SHOWN:
             note(f"     and {len(offer.models) - _SHOWN} more of {offer.provider}: type part of a name")
     everything = [model for offer in offers for model in offer.models]
-    while answer := (await ask_line("Choose a model, by number or name: ", choices=everything) or "").strip():
+    default = "1" if next(offer for offer in offers if offer.models).local else ""  # Enter never picks a cloud
+    question = f"Choose a model, by number or name{f' [{default}]' if default else ''}: "
+    while (typed := await ask_line(question, choices=everything)) is not None and (answer := typed.strip() or default):
         chosen = dict(enumerate(shown, 1)).get(int(answer), answer) if answer.isdecimal() else answer
         try:
             split_model(chosen, config.providers)

@@ -19,7 +19,6 @@ from mcphost.util.files import private
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
 _groups: set["ProcessGroup"] = set()
-_handlers: dict[int, Callable[[], object]] = {}
 
 
 class ProcessGroup:
@@ -67,22 +66,22 @@ def kill_all_groups() -> None:
 
 
 def on_signal(number: int, handler: Callable[[], object]) -> None:
+    """`handler` runs at once, even while the loop is blocked, so it may touch the loop only in a thread-safe way."""
     # `nohup` and a shell's background jobs ignore a signal on purpose.
     if signal.getsignal(number) is not signal.SIG_IGN:
-        asyncio.get_running_loop().add_signal_handler(number, handler)
-        _handlers[number] = handler
+        asyncio.get_running_loop().add_signal_handler(number, lambda: None)  # wakes the loop, whichever thread is hit
+        signal.signal(number, lambda *_: handler())
 
 
 @contextmanager
 def interrupting(task: asyncio.Task[None]) -> Iterator[None]:
     """For a while, Ctrl-C cancels `task` alone."""
-    before = _handlers.get(signal.SIGINT)
-    on_signal(signal.SIGINT, task.cancel)
+    before = signal.getsignal(signal.SIGINT)
+    on_signal(signal.SIGINT, lambda: task.get_loop().call_soon_threadsafe(task.cancel))
     try:
         yield
     finally:
-        if before:
-            on_signal(signal.SIGINT, before)
+        signal.signal(signal.SIGINT, before)
 
 
 @asynccontextmanager
@@ -101,7 +100,10 @@ async def locked(path: Path) -> AsyncIterator[None]:
 def socket_folder() -> Path:
     """A folder for the user alone. The data folder will not do: a socket's path may have only about 100 bytes."""
     folder = Path(f"/tmp/mcphost-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise UnavailableError(f"keep_alive needs the folder {folder}: {error.strerror}. Try without it.") from error
     found = folder.lstat()
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
         raise UnavailableError(f"{folder} is not a folder that only you can open. Remove it, or drop keep_alive.")

@@ -1,5 +1,7 @@
 """Checking values against a JSON Schema, and reading text as the type that a schema wants."""
 
+import shlex
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -111,7 +113,7 @@ def coerce(value: Any, node: Any, root: Json) -> Any:
     return value
 
 
-def without_blanks(arguments: Json, schema: Json) -> Json:
+def _without_blanks(arguments: Json, schema: Json) -> Json:
     """Without the nulls that can only mean "not given"."""
     if None not in arguments.values():
         return arguments
@@ -119,17 +121,32 @@ def without_blanks(arguments: Json, schema: Json) -> Json:
     return {key: value for key, value in arguments.items() if value is not None or key not in typed}
 
 
+def defaults(schema: Json) -> Json:
+    fields = {key: follow(field, schema) for key, field in properties(schema).items()}
+    return {key: field["default"] for key, field in fields.items() if field.get("default") is not None}
+
+
+def argument_problems(schema: Json, arguments: Json) -> str:
+    """The spec allows null for an optional argument, and some servers require one that has a default. Both pass."""
+    given = _without_blanks(arguments, schema)
+    return problems(schema, given) and problems(schema, defaults(schema) | given)
+
+
 def tidied(arguments: Json, schema: Json) -> Json:
     """A model's arguments as it meant them."""
-    return without_blanks(coerce(arguments, schema, schema), schema)
+    return _without_blanks(coerce(arguments, schema, schema), schema)
 
 
-def split_pairs(pairs: list[str]) -> dict[str, str]:
+def split_pairs(pairs: list[str], known: Iterable[str] = ()) -> dict[str, str]:
     values: dict[str, str] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not (key and equals):
-            raise UsageError(f"'{shorten(pair, 60)}' is not KEY=VALUE. Quote a value with spaces: key='two words'.")
+            name = next((name for name in known if name not in values), None)
+            hint = (
+                f"Did you mean {name}={shlex.quote(shorten(pair, 60))}?" if name else "Quote a value that has spaces."
+            )
+            raise UsageError(f"'{shorten(pair, 60)}' is not KEY=VALUE. {hint}")
         if key in values:
             raise UsageError(f"'{key}' is given twice. For a list, write {key}='[\"one\", \"two\"]'.")
         values[key] = value
@@ -141,7 +158,7 @@ def typed_pairs(pairs: list[str], schema: Json) -> Json:
     known = properties(schema)
     others = schema.get("additionalProperties", "patternProperties" in schema or not known)
     arguments: Json = {}
-    for key, text in split_pairs(pairs).items():
+    for key, text in split_pairs(pairs, known).items():
         if key not in known and others is False:
             raise UsageError(f"There is no argument '{key}'. {suggest(key, known)}")
         node = known.get(key, others)

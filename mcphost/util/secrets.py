@@ -1,5 +1,6 @@
 """The secrets that this process has seen, so that no error, listing or log repeats one."""
 
+import os
 import re
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -7,13 +8,14 @@ from urllib.parse import parse_qsl, urlsplit
 MASK = "***"
 _SHORTEST = 6  # masking "1" or "true" wherever it occurs would only garble text
 _SECRET_NAME = re.compile(
-    r"(?i)(?:(?:^|[^a-z])(?:key|pat|auth|pass|pwd(?=.)|dsn|sig)|apikey|token|secret|passw(?:or)?d|passphrase"
+    r"(?i)(?:(?:^|[^a-z])(?:key|pat|auth|pass|dsn|sig)|_pwd|apikey|token|secret|passw(?:or)?d|passphrase"
     r"|credentials?|cookie|authorization)(?:$|[^a-z])"
 )
 _SECRET_ARGUMENT = re.compile(
-    r"(?i)(?:(?:api|access|private|secret)[-_]?key|(?:^|(?:api|access|auth|refresh|bearer)[-_]?)token"
-    r"|secret|passw(?:or)?d|passphrase|authorization)$"
+    r"(?i)(?:(?:api|access|private|secret)[-_]?key|token|secret|passw(?:or)?d|passphrase|authorization"
+    r"|cookie|credentials?)$"
 )
+_PLACE_MARKER = re.compile(r"(?i)(?:page|next|continuation|cursor|sync|pagination)[-_]?token$")
 _known: list[str] = []
 
 
@@ -32,16 +34,25 @@ def remember(value: str) -> None:
 
 def remember_in(name: str, value: str) -> None:
     """Remember `value` if its name says that it is secret, and any credentials inside it if it is a URL."""
-    if sounds_secret(name) and not value.startswith(("/", "~")):
+    if sounds_secret(name) and not os.path.exists(os.path.expanduser(value) if value.startswith(("/", "~")) else ""):
         remember(value)
     elif "://" in value:
         try:
             url = urlsplit(value)
         except ValueError:
             return
-        remember(url.password or "")
+        # A name with no password is a token, if it is too long to be an account's.
+        remember(url.password or (url.username if len(url.username or "") >= 16 else None) or "")
         for key, item in parse_qsl(url.query):
             remember_in(key, item)
+
+
+def known() -> list[str]:
+    return list(_known)
+
+
+def _secret_argument(name: str) -> bool:
+    return bool(_SECRET_ARGUMENT.search(name)) and not _PLACE_MARKER.search(name)
 
 
 def redact(text: str) -> str:
@@ -53,7 +64,7 @@ def redact(text: str) -> str:
 def redact_json(value: Any) -> Any:
     """A copy without known secrets, and without the values of keys such as `password`."""
     if isinstance(value, dict):
-        return {redact(k): MASK if _SECRET_ARGUMENT.search(k) else redact_json(v) for k, v in value.items()}
+        return {redact(k): MASK if _secret_argument(k) else redact_json(v) for k, v in value.items()}
     if isinstance(value, list):
         return [redact_json(item) for item in value]
     return redact(value) if isinstance(value, str) else value

@@ -155,7 +155,7 @@ def main():
         print(os.path.expandvars(options["die"]), file=sys.stderr)
         sys.exit(3)
     if options.get("banner"):
-        sys.stdout.buffer.write(b"Welcome!\n\n\xff\n")
+        sys.stdout.buffer.write(b"Welcome!\n\n\xff\n" * 50_000)
     if options.get("stubborn"):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if options.get("grandchild"):
@@ -164,6 +164,9 @@ def main():
     stub = Stub(options, send)
     for line in sys.stdin:
         message = json.loads(line)
+        if options.get("banner"):
+            with lock:
+                print("received:", line, flush=True)
         name = (message.get("params") or {}).get("name")
         if name in ("sleep", "slow_write", "request"):
             threading.Thread(target=lambda m=message: send(stub.handle(m)), daemon=True).start()
