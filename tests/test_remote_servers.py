@@ -123,6 +123,13 @@ async def test_an_endless_message_is_refused(app, kind):
         assert "over the limit of 128 MB" in (await client.call("s", "pid")).error.message
 
 
+async def test_a_legacy_stream_has_the_same_limit(app):
+    async with beside_a_healthy_one(app, {"url": serve(app, sse=True).url}) as (client, _):
+        call = await client.call("s", "big", {"size": 140_000_000})
+        assert call.outcome == "unknown" and "over the limit of 128 MB" in call.error.message
+        assert (await client.call("s", "pid")).outcome == "ok"
+
+
 async def test_credentials_do_not_follow_a_redirect_to_another_origin(app):
     remote, other = serve(app), serve(app)
     remote.intercept = lambda request, method: request.reply("", 307, {"Location": other.url}) or True

@@ -78,7 +78,7 @@ class Context:
         summary, transcript = old.summary, "\n".join(lines)
         while transcript:  # in parts, since a resumed conversation may be many times this model's window
             size = characters(transcript, self._room * 3 // 5)
-            text = f"Summary so far:\n{summary}\n\n" * bool(summary) + f"Transcript:\n{transcript[:size]}"
+            text = f"Summary so far:\n{summary or '(none)'}\n\nTranscript:\n{transcript[:size]}"
             try:
                 reply = await self._model.reply(Request(_SUMMARISE, [User(text)]), ignore)
             except ContextOverflowError as error:
@@ -123,7 +123,8 @@ class Context:
             messages = self._messages(conversation.turn_start, conversation.turn_start + 1)[0] + messages
         if compacted.summary:  # it holds what tools said, so it gets no more authority than they have
             summary = f"[A summary of the conversation so far, for reference.]\n{compacted.summary}"
-            messages = [User(summary), *[Assistant("Understood.")] * isinstance(messages[0], User), *messages]
+            answer = [Assistant("Understood.")] if isinstance(messages[0], User) else []
+            messages = [User(summary), *answer, *messages]
         loaded = (name for step in conversation.steps if isinstance(step, Reply) for name in step.loaded)
         tools, cost = toolbox.offer(loaded, paging=paging)
         self.used = cost + tokens(system) + message_tokens(messages)

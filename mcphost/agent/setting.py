@@ -37,7 +37,7 @@ class Setting:
         notes = {s.name: s.info.instructions.strip() for s in self.host.active if s.info and s.info.instructions}
         for name, text in notes.items():
             kept = text[: characters(text, self.model.window // 8 // len(notes))]
-            parts.append(f"Notes from the server '{name}', about its own tools:\n{kept}{'…' * (kept != text)}")
+            parts.append(f"Notes from the server '{name}', about its own tools:\n{kept}{'' if kept == text else '…'}")
         if toolbox.searching:
             parts.append(toolbox.directory)
         return "\n\n".join(parts + self._system)

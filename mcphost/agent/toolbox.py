@@ -50,7 +50,7 @@ class Toolbox:
 
     def offer(self, loaded: Iterable[str], *, paging: bool) -> tuple[list[Json], int]:
         """The definitions for a request, and their cost. Loaded tools go last, so that a cached prefix still holds."""
-        own = [FIND_TOOLS] * self.searching + [READ_RESULT] * paging
+        own = [tool for tool, needed in ((FIND_TOOLS, self.searching), (READ_RESULT, paging)) if needed]
         names = list(self._offered)
         if not self.searching:
             own = own[: self._limit - len(names)]  # at the very limit, a tool counts for more than paging does
@@ -74,10 +74,7 @@ class Toolbox:
         for tool in self._offered.values():
             by_server.setdefault(tool.server, []).append(tool.name)
         for most in (len(self._offered), 50, 20, 8, 3, 0):
-            lines = [
-                f"{server}: {', '.join(names[:most] + [f'({len(names) - most} more)'] * (len(names) > most))}"
-                for server, names in by_server.items()
-            ]
+            lines = [f"{server}: {_first(names, most)}" for server, names in by_server.items()]
             if tokens(listing := "\n".join(lines)) <= self._budget:
                 break
         return f"Load a tool with find_tools before you call it. These are the tools, by server:\n{listing}"
@@ -111,3 +108,7 @@ class Toolbox:
             }
             self._definitions[name] = definition, tokens(dumps(definition))
         return self._definitions[name][1]
+
+
+def _first(names: list[str], most: int) -> str:
+    return ", ".join(names if len(names) <= most else [*names[:most], f"({len(names) - most} more)"])

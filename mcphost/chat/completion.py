@@ -157,6 +157,6 @@ async def _mentions(session: Session, typed: str) -> Options:
                 options |= {f"{fixed}{value}{after}": template["name"] for value in values}
         return {f"@{name}:{uri}": about for uri, about in options.items()}
     home = os.path.expanduser(typed)
-    paths = sorted(glob.glob(glob.escape(home) + "*"))[:500]
-    files = {f"@{typed}{path.removeprefix(home)}{'/' * os.path.isdir(path)}": "" for path in paths if " " not in path}
+    paths = [f"{path}/" if os.path.isdir(path) else path for path in sorted(glob.glob(glob.escape(home) + "*"))[:500]]
+    files = {f"@{typed}{path.removeprefix(home)}": "" for path in paths if " " not in path}
     return {f"@{name}:": "resources" for name in session.host.servers if await resources(session, [name])} | files

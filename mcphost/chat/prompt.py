@@ -104,7 +104,7 @@ class Prompt:
         ready = sum(server.state == "ready" for server in servers)
         failed = sum(server.state == "failed" for server in servers)
         parts = [
-            f"{ready}/{len(servers)} servers" + f" ({failed} failed)" * bool(failed),
+            f"{ready}/{len(servers)} servers" + (f" ({failed} failed)" if failed else ""),
             count(sum(len(server.tools) for server in servers), "tool"),
             f"context {session.context_used:.0%}",
         ]

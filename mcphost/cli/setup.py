@@ -217,5 +217,7 @@ async def models(common: Common, as_json: AsJson = False) -> None:
     elif found:
         out("\n".join(str(entry["model"]) for entry in found))
     notes = [offer.note for offer in offers if offer.note] or ([] if found else NO_MODEL[:2])
-    for text in [*notes, *[f"In use: {client.model_name}"] * bool(client.model_name)]:
+    for text in notes:
         note(text)
+    if client.model_name:
+        note(f"In use: {client.model_name}")

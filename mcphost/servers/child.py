@@ -16,7 +16,7 @@ from mcphost.util.data import MAX_MESSAGE_BYTES, dumps
 from mcphost.util.posix import ProcessGroup
 
 _GRACE = 2.0  # seconds after the end of input, and again after SIGTERM
-_SHORT_GRACE = 0.1  # many Node servers sit out their timers before they exit
+_SHORT_GRACE = 0.05  # many Node servers sit out their timers before they exit
 _LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}
 
 

@@ -15,6 +15,8 @@ from mcphost.servers.connection import TOO_LARGE
 from mcphost.util import network, secrets
 from mcphost.util.data import MAX_MESSAGE_BYTES
 
+_MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
+
 
 class Exchange:
     """What HTTP did for one MCP request. The SDK reports every status alike, so it is kept here."""
@@ -42,10 +44,10 @@ class Exchange:
     def status(self) -> int:
         return self.response.status_code if self.response else 0
 
-    def verdict(self, launch: Launch, error: BaseException) -> McphostError | None:
+    def verdict(self, launch: Launch) -> McphostError | None:
         """The failure as HTTP explains it, or None if it does not."""
         server, status = f"Server '{launch.name}'", self.status
-        if self.too_large or "byte limit" in str(error):  # the SDK passes on only the words of httpx2's refusal
+        if self.too_large:
             return OutcomeUnknownError(f"{server} {TOO_LARGE}. Ask it for less at a time.")
         if status >= 500:
             return OutcomeUnknownError(f"{server} failed on its side (HTTP {status}). Try it again later.")
@@ -76,15 +78,18 @@ def _in_session(request: httpx2.Request) -> bool:
 
 
 class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, stream: Any, record: Exchange) -> None:
-        self._stream, self._record = stream, record
+    """A body that may hold one message, or as an event stream one on each line."""
+
+    def __init__(self, stream: Any, events: bool, too_large: Callable[[], None]) -> None:
+        self._stream, self._events, self._too_large = stream, events, too_large
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            if (size := size + len(chunk)) > MAX_MESSAGE_BYTES:
-                self._record.too_large = True
-                raise httpx2.ReadError(TOO_LARGE)
+            size = 0 if self._events and b"\n" in chunk else size + len(chunk)
+            if size > MAX_MESSAGE_BYTES:
+                self._too_large()
+                raise httpx2.SSEError(TOO_LARGE)  # unlike a read error, the SDK does not try to resume after this
             yield chunk
 
     async def aclose(self) -> None:
@@ -92,7 +97,9 @@ class _Capped(httpx2.AsyncByteStream):
 
 
 class _WatchedClient(httpx2.AsyncClient):
-    post_failed: Callable[[], None] | None = None
+    def __init__(self, broken: Callable[[str], None], **options: Any) -> None:
+        super().__init__(**options)
+        self.broken = broken
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         # The SDK sends each message in the context of its caller. Background GETs belong to no request.
@@ -110,21 +117,27 @@ class _WatchedClient(httpx2.AsyncClient):
         record.response = response
         if not response.is_success:
             record.delivered = delivered_before
-        if "text/event-stream" not in response.headers.get("content-type", ""):
-            response.stream = _Capped(response.stream, record)
-            if response.is_client_error:
-                record.refusal = (await response.aread())[:4000].decode(errors="replace")
+
+        def too_large() -> None:
+            record.too_large = True
+            self.broken(TOO_LARGE)
+
+        events = "text/event-stream" in response.headers.get("content-type", "")
+        response.stream = _Capped(response.stream, events, too_large)
+        if response.is_client_error and not events:
+            record.refusal = (await response.aread())[:4000].decode(errors="replace")
         if response.is_error:
             self._failed(request)
         return response
 
     def _failed(self, request: httpx2.Request) -> None:
-        if self.post_failed and request.method == "POST":
-            self.post_failed()
+        if request.method == "POST":
+            self.broken("dropped the connection")
 
 
-def _client(launch: Launch, auth: httpx2.Auth | None) -> _WatchedClient:
+def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None]) -> _WatchedClient:
     return _WatchedClient(
+        broken,
         # Compression would let a small body grow past the size limit.
         headers={"Accept-Encoding": "identity", **launch.settings.headers},
         auth=auth,
@@ -137,23 +150,22 @@ def _client(launch: Launch, auth: httpx2.Auth | None) -> _WatchedClient:
 @asynccontextmanager
 async def streamable_transport(launch: Launch, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
     async with (
-        _client(launch, auth) as client,
+        _client(launch, auth, lambda _reason: None) as client,
         streamable_http_client(
             launch.settings.url or "",
             http_client=client,
-            max_sse_event_size=MAX_MESSAGE_BYTES,
+            max_sse_event_size=_MAX_EVENT_BYTES,
             keep_open_on_network_error=True,
         ) as streams,
     ):
         yield streams
 
 
-def sse_transport(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[], None]) -> Any:
+def sse_transport(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None]) -> Any:
     """After a failed POST this transport sends no more, and leaves its caller waiting. `broken` must end it."""
-    client = _client(launch, auth)
-    client.post_failed = broken
+    client = _client(launch, auth, broken)
 
     def factory(headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
         return client
 
-    return sse_client(launch.settings.url or "", httpx_client_factory=factory, max_sse_event_size=MAX_MESSAGE_BYTES)
+    return sse_client(launch.settings.url or "", httpx_client_factory=factory, max_sse_event_size=_MAX_EVENT_BYTES)

@@ -27,9 +27,7 @@ class Remote(Direct):
         exchange.set(Exchange())
         auth = self._login.auth if Login.applies(self.launch) else None
         if self._sse:
-            await self.start(
-                sse_transport(self.launch, auth, lambda: self.end("dropped the connection")), "sse", legacy=True
-            )
+            await self.start(sse_transport(self.launch, auth, self.end), "sse", legacy=True)
         else:
             await self.start(streamable_transport(self.launch, auth), "http", legacy=legacy)
 
@@ -73,6 +71,4 @@ class Remote(Direct):
         return super().failed(error)
 
     def _verdict(self, error: Exception) -> McphostError | None:
-        return (
-            self._login.explain(error) if isinstance(error, OAuthError) else exchange.get().verdict(self.launch, error)
-        )
+        return self._login.explain(error) if isinstance(error, OAuthError) else exchange.get().verdict(self.launch)

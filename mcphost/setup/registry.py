@@ -70,7 +70,8 @@ class Entry(Struct):
 
     @property
     def kinds(self) -> list[str]:
-        return list(dict.fromkeys([p.registry_type for p in self.packages or ()] + ["remote"] * bool(self.remotes)))
+        packaged = list(dict.fromkeys(package.registry_type for package in self.packages or ()))
+        return [*packaged, "remote"] if self.remotes else packaged
 
 
 class _Found(Struct):

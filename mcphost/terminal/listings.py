@@ -61,14 +61,19 @@ def _required(schema: Json) -> list[str]:
     return [name for name in follow(schema, schema).get("required") or () if name not in defaults(schema)]
 
 
+def _marked(name: str, required: object) -> str:
+    return name if required else f"{name}?"
+
+
 def signature(tool: Tool) -> str:
     schema, required = tool.schema, _required(tool.schema)
-    fields = (f"{name}{'?' * (name not in required)}: {_type(f, schema)}" for name, f in properties(schema).items())
+    fields = (f"{_marked(name, name in required)}: {_type(f, schema)}" for name, f in properties(schema).items())
     return f"{tool.name}({', '.join(fields)})"
 
 
 def _tags(client: Client, tool: Tool) -> list[str]:
-    return tool.hints + ["unsupported: needs tasks"] * (not tool.supported) + ["denied"] * client.host.gate.hides(tool)
+    ours = {"unsupported: needs tasks": not tool.supported, "denied": client.host.gate.hides(tool)}
+    return tool.hints + [tag for tag, applies in ours.items() if applies]
 
 
 async def show_tools(
@@ -116,9 +121,10 @@ async def explain_tool(client: Client, server: str, name: str, *, as_json: bool 
         rows.append((key, kind, need, f"{field.get('description', '')} {shorten(shape, 400)}"))
     if rows:
         table(("argument", "type", "", "about"), rows)
+        out("")
     words = "".join(f" {shlex.quote(key)}=…" for key in required)
     program = "mcphost" if client.host.servers[server].entry.source else "mcphost --demo"
-    return out("\n" * bool(rows) + f"{program} call {shlex.join([tool.server, tool.name])}{words}")
+    return out(f"{program} call {shlex.join([tool.server, tool.name])}{words}")
 
 
 async def show_resources(client: Client, server: str | None, *, as_json: bool = False) -> list[Failure]:
@@ -145,7 +151,7 @@ async def show_prompts(client: Client, server: str | None, *, as_json: bool = Fa
     found, failures = await _gathered(client, server, "prompts")
     rows = []
     for prompt in found:
-        arguments = ", ".join(a["name"] + "?" * (not a.get("required")) for a in prompt.get("arguments", ()))
+        arguments = ", ".join(_marked(a["name"], a.get("required")) for a in prompt.get("arguments", ()))
         rows.append((prompt["server"], f"{prompt['name']}({arguments})", shorten(prompt.get("description", ""), 120)))
     _show(found, ("server", "prompt", "about"), rows, "prompts", as_json)
     return failures
@@ -174,8 +180,8 @@ async def show_prompt(client: Client, server: str, name: str, pairs: list[str], 
     result = await get_prompt(owner, name, *await find_prompt(owner, name, pairs))
     if as_json:
         return out_json({"description": result.get("description"), "messages": result["messages"]})
-    labelled = len(result["messages"]) > 1
-    return out("\n\n".join(f"{m['role']}: " * labelled + block_text(m["content"]) for m in result["messages"]))
+    said = [(message["role"], block_text(message["content"])) for message in result["messages"]]
+    return out(said[0][1] if len(said) == 1 else "\n\n".join(f"{role}: {text}" for role, text in said))
 
 
 async def show_servers(client: Client, *, as_json: bool = False) -> None:
@@ -196,7 +202,7 @@ async def show_servers(client: Client, *, as_json: bool = False) -> None:
     rows = [
         (
             server.name,
-            server.state + f", kept alive (pid {entry['keeper']})" * bool(entry["keeper"]),
+            f"{server.state}, kept alive (pid {entry['keeper']})" if entry["keeper"] else server.state,
             count(len(server.tools), "tool") if server.info else "",
             f"{server.info.transport} {server.info.protocol}" if server.info else "",
             shorten(target(server.settings), 100),

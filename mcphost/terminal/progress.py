@@ -50,7 +50,9 @@ class Progress:
         parts = [f"{done:,}/{tally.total:,} done", f"{tally.failed:,} failed", f"{rate:.1f}/s"]
         parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
         parts += [f"{duration((tally.total - done) / rate)} left"] if rate else []
-        return " · ".join(parts + ["--jobs N is faster"] * (self._jobs == 1))
+        if self._jobs == 1:
+            parts.append("--jobs N is faster")
+        return " · ".join(parts)
 
     def _summary(self) -> str:
         tally = self._tally

@@ -40,7 +40,9 @@ def transcript(id: str | None, steps: list[Step], *, as_json: bool) -> str:
     parts = []
     for step in steps:
         if isinstance(step, User):
-            parts.append(f"## You\n\n{step.text}" + f"\n\n({count(len(step.images), 'image')})" * bool(step.images))
+            parts.append(f"## You\n\n{step.text}")
+            if step.images:
+                parts.append(f"({count(len(step.images), 'image')})")
         elif isinstance(step, Assistant) and step.text.strip():
             parts.append(f"## Assistant\n\n{step.text}")
         elif isinstance(step, Reply) and (call := step.call):

@@ -138,7 +138,7 @@ class TurnView:
         lines = self.console.render_lines(block, pad=False)
         while lines and not "".join(segment.text for segment in lines[0]).strip():
             del lines[0]
-        gap = [Segment.line()] * (self._after_text and not continued)
+        gap = [Segment.line()] if self._after_text and not continued else []
         self._write(Segments(gap + [segment for line in lines for segment in (*_trimmed(line), Segment.line())]))
         self._after_text = True
 

@@ -41,7 +41,7 @@ def show_plans(plans: "list[Plan]") -> None:
     for plan in plans:
         note(f"{plan.source.host}: {plan.source.path}")
         for name, settings in plan.servers.items():
-            note(f"  + {name}: {target(settings)}{' (disabled)' * settings.disabled}")
+            note(f"  + {name}: {target(settings)}{' (disabled)' if settings.disabled else ''}")
         for text in plan.notes:
             note(f"  - {text}")
 
@@ -85,7 +85,7 @@ async def choose_model(config: Config, memory: Memory, *, ask: bool = True) -> s
 
     for offer in offers:
         for model in offer.models[:_SHOWN]:
-            note(f"{shown.index(model) + 1:3}  {model}{' (local)' * offer.local}")
+            note(f"{shown.index(model) + 1:3}  {model}{' (local)' if offer.local else ''}")
         if len(offer.models) > _SHOWN:
             note(f"     and {len(offer.models) - _SHOWN} more of {offer.provider}: type part of a name")
     everything = [model for offer in offers for model in offer.models]
