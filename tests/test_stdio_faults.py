@@ -195,6 +195,13 @@ async def test_a_remote_reference_in_a_schema_is_never_fetched(app):
     assert trap.seen == []
 
 
+async def test_a_schema_that_unfolds_without_end_is_left_to_its_server(app):
+    twice = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(40)}
+    schema = {"type": "object", "$ref": "#/$defs/d0", "$defs": twice | {"d40": {"minProperties": 0}}}
+    async with beside_a_healthy_one(app, app.stub(tools=[{"name": "t", "inputSchema": schema}])) as (client, _):
+        assert (await client.call("s", "t")).outcome == "ok"
+
+
 async def test_a_message_may_be_large_but_not_endless(app):
     async with beside_a_healthy_one(app, app.stub()) as (client, _):
         assert len((await client.call("s", "big", {"size": 20_000_000})).text) > 20_000_000

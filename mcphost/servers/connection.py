@@ -22,7 +22,6 @@ class ServerInfo(Struct, frozen=True):
     transport: str
     protocol: str
     legacy: bool
-    implementation: Json
     capabilities: Json
     instructions: str | None
 

@@ -142,9 +142,10 @@ async def _start(orders: Orders, kept: Kept, hooks: Hooks) -> Channel | None:
             return channel
         if await ask_keepers("status", name := orders.launch.name):
             hooks.warn(f"Server '{name}' is also kept alive for another folder or environment. This is a fresh one.")
-        if "MCPHOST_HOME" in os.environ:  # the keeper runs elsewhere, where a relative path would not hold
-            os.environ["MCPHOST_HOME"] = str(data_folder())
-        posix.start_listener(path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], msgspec.json.encode(orders))
+        env = os.environ | {"MCPHOST_HOME": str(data_folder())}  # a relative one would not hold where the keeper runs
+        posix.start_listener(
+            path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], env, msgspec.json.encode(orders)
+        )
         return await _dial(path, kept.handle)
 
 

@@ -29,8 +29,8 @@ _LIST_CHANGES = (
 _DECLINED = -1  # the code that the spec's example gives for a refused sampling request
 
 
-def _plain(model: BaseModel | None) -> Json:
-    return model.model_dump(by_alias=True, mode="json", exclude_none=True) if model else {}
+def _plain(model: BaseModel) -> Json:
+    return model.model_dump(by_alias=True, mode="json", exclude_none=True)
 
 
 class Session:
@@ -129,7 +129,6 @@ class Session:
                     transport,
                     client.protocol_version,
                     client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS,
-                    _plain(client.server_info),
                     _plain(client.server_capabilities),
                     client.instructions,
                 )

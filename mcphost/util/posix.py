@@ -110,7 +110,7 @@ def socket_folder() -> Path:
     return folder
 
 
-def start_listener(path: Path, command: list[str], stdin: bytes) -> None:
+def start_listener(path: Path, command: list[str], env: dict[str, str], stdin: bytes) -> None:
     """Start a detached `command`, whose standard output is a socket that already listens at `path`."""
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
@@ -124,6 +124,7 @@ def start_listener(path: Path, command: list[str], stdin: bytes) -> None:
             stdout=listener.fileno(),
             stderr=subprocess.DEVNULL,
             cwd="/",
+            env=env,
             start_new_session=True,
             check=True,
         )

@@ -11,6 +11,7 @@ from mcphost.errors import UsageError
 from mcphost.util.data import Json, dumps, loads
 from mcphost.util.text import shorten, suggest
 
+_MAX_UNFOLDED = 1_000_000
 _JSON_TYPES = {
     bool: {"boolean"},
     int: {"integer", "number"},
@@ -26,9 +27,27 @@ _JSON_TYPES = {
 def _validator(schema: str, formats: bool) -> jsonschema_rs.Validator | str:
     """A validator, or why there is none. It is offline, because a server's `$ref` could name any address."""
     try:
+        if '"$ref"' in schema and _unfolded_size(loads(schema)) > _MAX_UNFOLDED:
+            return f"its references unfold to over {_MAX_UNFOLDED:,} parts"
         return jsonschema_rs.validator_for(schema, validate_formats=formats, offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
+    except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         return str(error).partition("\n")[0]
+
+
+def _unfolded_size(root: Json) -> int:
+    """A few references that each use the next one twice would keep a validator busy for years."""
+    sizes: dict[str, int] = {}
+
+    def size(node: Any) -> int:
+        if not isinstance(node, dict):
+            return sum(map(size, node)) if isinstance(node, list) else 0
+        if isinstance(ref := node.get("$ref"), str) and ref not in sizes:
+            sizes[ref] = 0  # what a cycle adds
+            sizes[ref] = size(follow({"$ref": ref}, root))
+        inner = [value for key, value in node.items() if key not in ("$defs", "definitions")]
+        return 1 + size(inner) + (sizes[ref] if isinstance(ref, str) else 0)
+
+    return size(root)
 
 
 def schema_fault(schema: Json) -> str | None:
