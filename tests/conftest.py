@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -82,6 +83,7 @@ class App:
         )
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr and "This is a bug" not in done.stderr
+        done.stderr = re.sub(r".* is still starting.*\n", "", done.stderr)  # which a busy machine alone can cause
         return done
 
     def json(self, *words, **options):

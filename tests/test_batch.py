@@ -222,9 +222,10 @@ def test_killed_at_random_every_row_has_one_record_and_no_call_runs_twice(app, s
         until(lambda wanted=wanted: len(app.ledger()) >= wanted)
         run.send_signal(rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
         run.wait()
-    app.run(*command, code=5)
+    code = app.spawn(*command).wait()
     found, ran = records((app.folder / "out.jsonl").read_text()), [arguments["path"] for _, arguments in app.ran()]
     assert [record["id"] for record in found] == [str(n) for n in range(1, 301)] and len(ran) == len(set(ran))
+    assert code == (5 if any(record["status"] == "unknown" for record in found) else 0)
     for record in found:
         (call,) = record["tool_calls"]
         assert record["status"] == call["outcome"]

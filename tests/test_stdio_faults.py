@@ -96,6 +96,12 @@ async def test_closing_the_host_ends_its_calls_and_starts_nothing(app):
     assert [call.outcome for call in await asyncio.gather(*calls)] == ["unknown", "not_run"] and not app.processes()
 
 
+async def test_a_slow_start_is_shown_and_waited_for(app):
+    async with beside_a_healthy_one(app, app.stub(delay=6)) as (client, notices):
+        assert (await client.call("s", "pid")).outcome == "ok"
+    assert "Server 's' is still starting. It has 60 s (startup_timeout)." in notices
+
+
 async def test_a_slow_modern_server_stays_modern(app):
     entry = app.modern()
     entry = {"command": "sh", "args": ["-c", 'sleep 4; exec "$@"', "sh", entry["command"], *entry["args"]]}
