@@ -195,5 +195,5 @@ async def open_host(
             in_process=servers,
         ) as client:
             if untrusted := client.host.config.untrusted:
-                on_event(Notice(layers.left_out(untrusted)))
+                on_event(Notice(layers.untrusted_notice(untrusted)))
             yield client

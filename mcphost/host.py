@@ -190,7 +190,7 @@ class Host:
         except (UsageError, UnavailableError) as error:
             call.outcome, call.error = "not_run", error.failure
         except asyncio.CancelledError:
-            call.error = interrupted(call)
+            call.error = call.interruption
             raise
         finally:
             self._calls -= 1
@@ -288,13 +288,6 @@ def check_arguments(tool: Tool, arguments: Json | None) -> None:
         raise UsageError(f"{tool.label} runs only as an MCP task, which mcphost does not support.")
     if wrong := argument_problems(tool.schema, arguments or {}):
         raise UsageError(f"Invalid arguments for {tool.label}: {wrong}.")
-
-
-def interrupted(call: Call) -> Failure:
-    """What to say of a call that was cut off by Ctrl-C or a crash."""
-    if call.outcome == "unknown":
-        return Failure("unknown", f"{call.label} was interrupted, and may or may not have run.")
-    return Failure("interrupted", f"{call.label} was not run: the turn was interrupted.")
 
 
 async def _read_resources(server: Server, uri: str | None) -> Json:

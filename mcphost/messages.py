@@ -5,7 +5,7 @@ Steps are stored as JSON under these field names, so renaming one needs a migrat
 
 from typing import Any, Literal
 
-from msgspec import Struct, json
+from msgspec import Struct, json, structs
 
 from mcphost.errors import Failure
 from mcphost.util.data import Json, digest, dumps
@@ -90,6 +90,13 @@ class Call(Struct):
         if self.outcome == "error":
             return Failure("tool", self.text or "The tool failed and gave no reason.")
         return self.error
+
+    @property
+    def interruption(self) -> Failure:
+        """What to say if Ctrl-C or a crash cuts the call off now."""
+        if self.outcome == "unknown":
+            return Failure("unknown", f"{self.label} was interrupted, and may or may not have run.")
+        return Failure("interrupted", f"{self.label} was not run: the turn was interrupted.")
 
     def as_json(self) -> Json:
         return {key: getattr(self, key) for key in ("server", "tool", "arguments", "decision", "outcome", "result")}
@@ -182,6 +189,10 @@ class Sending(Struct, tag="sending"):
 
     request_id: str
     call: Call
+
+    def cut_off(self) -> Call:
+        """The call as it stands if no reply ever comes."""
+        return structs.replace(self.call, error=self.call.interruption)
 
 
 class Reply(Struct, tag="reply", omit_defaults=True):

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from msgspec import structs
 
 from mcphost.errors import Failure
-from mcphost.host import interrupted
 from mcphost.messages import Assistant, Call, Compacted, Reply, Sending, Step, ToolRequest, User
 
 
@@ -70,7 +69,7 @@ class Conversation:
         """Close the calls that had left when the turn was cut off. Returns them: their outcome is unknown."""
         open_ids = {request.id for request in self.unanswered()}
         sent = [s for s in self.steps[self._last_reply :] if isinstance(s, Sending) and s.request_id in open_ids]
-        calls = [structs.replace(step.call, error=interrupted(step.call)) for step in sent]
+        calls = [step.cut_off() for step in sent]
         for step, call in zip(sent, calls, strict=True):
             self.add(Reply(step.request_id, call))
         return calls

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-from msgspec import structs
-
 from mcphost.agent.context import Context
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.results import whole_text
@@ -13,7 +11,6 @@ from mcphost.agent.setting import Setting
 from mcphost.agent.toolbox import Toolbox
 from mcphost.errors import ContextOverflowError, Failure, McphostError, ModelError, worst
 from mcphost.events import Emit, Notice, Waiting
-from mcphost.host import interrupted
 from mcphost.messages import Answer, Assistant, Call, Reply, Sending, Step, Usage, User
 from mcphost.models.faults import ToolRefusedError
 from mcphost.util.data import Json, digest, dumps, loads
@@ -170,7 +167,7 @@ def _calls(steps: list[Step]) -> list[Call]:
         if isinstance(step, Assistant):
             rounds.append(dict.fromkeys(request.id for request in step.requests))
         elif isinstance(step, Sending):
-            rounds[-1][step.request_id] = structs.replace(step.call, error=interrupted(step.call))
+            rounds[-1][step.request_id] = step.cut_off()
         elif isinstance(step, Reply):
             rounds[-1][step.request_id] = step.call
     return [call for calls in rounds for call in calls.values() if call]

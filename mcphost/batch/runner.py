@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.loop import Agent
@@ -15,7 +15,7 @@ from mcphost.batch.journal import Journal
 from mcphost.batch.rows import Row
 from mcphost.errors import Failure, UsageError, worst
 from mcphost.events import CallEnded, Emit, Event, Notice
-from mcphost.host import Origin, check_arguments, interrupted
+from mcphost.host import Origin, check_arguments
 from mcphost.messages import Answer, Call, Sending, Usage, User
 from mcphost.util.data import Json
 
@@ -179,8 +179,7 @@ class _Direct:
         return Answer(call.text if call.outcome == "ok" else None, call.failure, [call])
 
     def cut_off(self, why: Failure | None) -> Answer:
-        sent = [step.call for step in self._conversation.steps if isinstance(step, Sending)]
-        calls = [structs.replace(call, error=interrupted(call)) for call in sent]
+        calls = [step.cut_off() for step in self._conversation.steps if isinstance(step, Sending)]
         return Answer(None, calls[0].error if calls and why is not _INTERRUPTED else why, calls)
 
 

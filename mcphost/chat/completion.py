@@ -17,7 +17,7 @@ from mcphost.errors import McphostError, UsageError
 from mcphost.servers.server import Listing
 from mcphost.terminal.lines import ask_line
 from mcphost.util.data import Json, as_text
-from mcphost.util.schema import branches, follow, properties
+from mcphost.util.schema import enum_values, follow, properties
 from mcphost.util.text import shorten, visible
 
 Options = Mapping[str, str]  # each with a word of explanation
@@ -97,7 +97,7 @@ async def call_words(session: Session, words: list[str]) -> Options:
     given = {word.partition("=")[0] for word in words[2:]}
     options: dict[str, str] = {}
     for key, field in properties(schema).items():
-        values = [value for branch in branches(field, schema) for value in branch.get("enum") or ()] or [""]
+        values = enum_values(field, schema) or [""]
         if key not in given:
             about = str(follow(field, schema).get("description", ""))
             options |= {f"{key}={shlex.quote(as_text(value)) if value != '' else ''}": about for value in values[:30]}

@@ -99,9 +99,11 @@ def exit_code(failures: Iterable[Failure]) -> int:
 
 def load_config(common: Common, store: Store, *, quiet: bool = False) -> Config:
     config = layers.load(common.config, demo=common.demo, trusts=store.memory.trusts)
-    if config.untrusted and not quiet:
-        note(layers.left_out(config.untrusted))
-    for text in () if quiet else config.left_out:
+    if quiet:
+        return config
+    if config.untrusted:
+        note(layers.untrusted_notice(config.untrusted))
+    for text in config.left_out:
         note(text)
     return config
 

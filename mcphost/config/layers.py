@@ -25,7 +25,7 @@ def project_config() -> Path:
     return Path.cwd() / PROJECT_FILE
 
 
-def left_out(path: Path) -> str:
+def untrusted_notice(path: Path) -> str:
     return f"{path} is not trusted, so all but its deny and ask rules was left out. See `mcphost trust`."
 
 

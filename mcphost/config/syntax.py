@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcphost.errors import ConfigError
-from mcphost.util.data import Json
+from mcphost.util.data import Json, without_surrogates
 
 MAX_CONFIG_BYTES = 64 * 1024 * 1024  # Claude Code keeps its history in its config file
 _STRING = r'("(?:[^"\\\n]++|\\.)*+")'
@@ -57,12 +57,8 @@ def parse_json(where: str, text: str) -> Any:
     try:
         plain = _TRAILING_COMMAS.sub(blank, _COMMENTS.sub(blank, text))
         data = json.loads(plain if plain.strip() else "{}", object_pairs_hook=unique)
-        # Half a surrogate pair could be neither stored nor passed on. Other hosts leave them in their histories.
-        return (
-            json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
-            if "\\ud" in text.lower()
-            else data
-        )
+        # Other hosts leave half a surrogate pair in their histories.
+        return without_surrogates(data) if "\\ud" in text.lower() else data
     except json.JSONDecodeError as error:
         hint = "Check the commas, double quotes and brackets there."
         if "escape" in error.msg:

@@ -12,7 +12,7 @@ from mcphost.models.faults import UnreachableError, interpret
 from mcphost.models.providers import BUILT_IN, Provider
 from mcphost.models.wire import Reader, StreamError
 from mcphost.util import network
-from mcphost.util.data import MAX_MESSAGE_BYTES, Json
+from mcphost.util.data import MAX_MESSAGE_BYTES, Json, without_surrogates
 
 _NEUTRAL_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
 
@@ -87,5 +87,5 @@ class Endpoint:
 def _decode(data: str) -> Any:
     try:
         return msgspec.json.decode(data)
-    except msgspec.DecodeError:  # half a surrogate pair, which could be neither stored nor printed
-        return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
+    except msgspec.DecodeError:  # msgspec refuses half a surrogate pair
+        return without_surrogates(json.loads(data))

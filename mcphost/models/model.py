@@ -70,9 +70,8 @@ class Model:
 
         while True:
             while (pause := self._resume_at - loop.time()) > 0:
-                await asyncio.sleep(
-                    pause + random.uniform(0, min(pause, 1) / 4)
-                )  # so that jobs do not all return at once
+                jitter = random.uniform(0, min(pause, 1) / 4)  # so that jobs do not all return at once
+                await asyncio.sleep(pause + jitter)
             try:
                 reply = await self._once(endpoint, request, watch)
             except ImagesRefusedError:
@@ -91,8 +90,7 @@ class Model:
                     raise
                 emit(Notice(f"{error} Trying again in {wait:.3g} s."))
                 if error.rate_limit:
-                    longer = max(loop.time() + wait - max(self._resume_at, loop.time()), 0)
-                    self._resume_at, self._rests = max(self._resume_at, loop.time() + wait), self._rests + longer
+                    self._rest(wait)
                 else:
                     await asyncio.sleep(wait)
             else:
@@ -117,6 +115,13 @@ class Model:
     async def close(self) -> None:
         if self._endpoint:
             await self._endpoint.http.aclose()
+
+    def _rest(self, seconds: float) -> None:
+        """Hold back every request. Time that two rests share counts once."""
+        now = asyncio.get_running_loop().time()
+        if now + seconds > self._resume_at:
+            self._rests += now + seconds - max(self._resume_at, now)
+            self._resume_at = now + seconds
 
     def _patience(self, error: PassingError) -> int:
         """An endpoint that has never answered is more likely wrong than busy."""

@@ -80,7 +80,8 @@ class Child(asyncio.SubprocessProtocol):
     def read_lines(self, deliver: Callable[[list[bytearray]], None]) -> None:
         self._deliver = deliver
         self._stdout.resume_reading()
-        deliver(self._early)
+        early, self._early = self._early, []
+        deliver(early)
 
     def _hold(self, lines: list[bytearray]) -> None:
         """Until there is a reader, a server that chatters has to wait."""

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from mcphost.servers.child import Child
 from mcphost.servers.logs import MAX_LINE
+from mcphost.util.data import without_surrogates
 from mcphost.util.text import shorten
 
 
@@ -64,8 +65,7 @@ def _parse(line: bytearray) -> JSONRPCMessage | None:
     # a bad byte, half a surrogate pair or a null result.
     text = line.decode(errors="replace")
     try:
-        data = json.JSONDecoder(strict=False).raw_decode(text, text.index('{"'))[0]
-        data = json.loads(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
+        data = without_surrogates(json.JSONDecoder(strict=False).raw_decode(text, text.index('{"'))[0])
     except (ValueError, RecursionError):
         return None
     # Only a reply is saved. A request inside other text is the server's log of one that it got.

@@ -144,9 +144,8 @@ async def _edit(console: Console, arguments: Json, schema: Json) -> Json | None:
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "arguments.json")).write_text(draft or "", "utf-8")
             command = f"{editor} {shlex.quote(str(path))}"
-            if (
-                await in_thread(lambda: subprocess.run(command, shell=True, stdout=sys.stderr))
-            ).returncode or not path.exists():
+            ended = await in_thread(lambda: subprocess.run(command, shell=True, stdout=sys.stderr))
+            if ended.returncode or not path.exists():
                 console.print(Text("The editor failed, so nothing was changed.", "yellow"))
                 return None
             draft = path.read_text("utf-8-sig", "replace").strip()

@@ -13,7 +13,7 @@ from mcphost.servers.kept import ask_keepers
 from mcphost.servers.server import Listing, Server
 from mcphost.terminal.plain import note, out, out_json, result_parts, table
 from mcphost.util.data import Json, dumps
-from mcphost.util.schema import branches, defaults, follow, properties, split_pairs, types
+from mcphost.util.schema import branches, defaults, enum_values, follow, properties, split_pairs, types
 from mcphost.util.text import count, shorten, suggest
 
 
@@ -49,7 +49,7 @@ async def _gathered(client: Client, name: str | None, *kinds: Listing) -> tuple[
 
 
 def _type(field: Json, root: Json) -> str:
-    values = [value for branch in branches(field, root) for value in branch.get("enum") or ()]
+    values = enum_values(field, root)
     if 0 < len(values) <= 6:
         return "|".join(map(dumps, values))
     kinds = [kind for kind in types(field, root) if kind != "null"]
@@ -58,7 +58,8 @@ def _type(field: Json, root: Json) -> str:
 
 
 def _required(schema: Json) -> list[str]:
-    return [name for name in follow(schema, schema).get("required") or () if name not in defaults(schema)]
+    filled = defaults(schema)
+    return [name for name in follow(schema, schema).get("required") or () if name not in filled]
 
 
 def _marked(name: str, required: object) -> str:

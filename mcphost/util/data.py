@@ -1,6 +1,7 @@
 """JSON in and out."""
 
 import hashlib
+import json
 from typing import Any
 
 import msgspec
@@ -29,6 +30,11 @@ def loads(text: str | bytes) -> Any:
             return value
         level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
     raise ValueError(f"nested deeper than {MAX_DEPTH} levels")
+
+
+def without_surrogates(value: Any) -> Any:
+    """`value` with "?" for each half of a surrogate pair, which could be neither stored nor printed."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
 
 
 def as_text(value: Any) -> str:

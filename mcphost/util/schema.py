@@ -116,6 +116,10 @@ def types(node: Any, root: Json) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def enum_values(node: Any, root: Json) -> list[Any]:
+    return [value for branch in branches(node, root) for value in branch.get("enum") or ()]
+
+
 def coerce(value: Any, node: Any, root: Json) -> Any:
     """Read strings inside `value` as JSON, only where the schema rules out a string."""
     if isinstance(value, str) and (wanted := types(node, root)) and "string" not in wanted:

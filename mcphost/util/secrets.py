@@ -34,7 +34,7 @@ def remember(value: str) -> None:
 
 def remember_in(name: str, value: str) -> None:
     """Remember `value` if its name says that it is secret, and any credentials inside it if it is a URL."""
-    if sounds_secret(name) and not os.path.exists(os.path.expanduser(value) if value.startswith(("/", "~")) else ""):
+    if sounds_secret(name) and not _names_a_file(value):
         remember(value)
     elif "://" in value:
         try:
@@ -45,6 +45,10 @@ def remember_in(name: str, value: str) -> None:
         remember(url.password or (url.username if len(url.username or "") >= 16 else None) or "")
         for key, item in parse_qsl(url.query):
             remember_in(key, item)
+
+
+def _names_a_file(value: str) -> bool:
+    return value.startswith(("/", "~")) and os.path.exists(os.path.expanduser(value))
 
 
 def known() -> list[str]:
