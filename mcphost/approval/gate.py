@@ -8,7 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mcphost.approval.rules import covers, names
+from mcphost.approval.paths import starting_folders
+from mcphost.approval.rules import covers, may_get_around, names
 from mcphost.config.launch import Launch, target
 from mcphost.config.settings import Rule
 from mcphost.errors import Failure
@@ -20,13 +21,15 @@ from mcphost.util.secrets import redact
 from mcphost.util.text import suggest
 
 _IN_DOUBT = "the same call was made before and may have run"
+_ABOVE = "it may move or copy a folder that holds files guarded by the rule"
 
 
 class Verdict(Struct, frozen=True):
-    """`rule` says what decided. An "ask" with a rule cannot be settled for good."""
+    """`rule` says what decided. An "ask" with a rule cannot be settled for good, and `because` says why it asks."""
 
     action: Literal["allow", "ask", "deny"]
     rule: str | None = None
+    because: str = ""
 
 
 class Gate:
@@ -38,16 +41,24 @@ class Gate:
 
     def judge(self, tool: Tool, launch: Launch, arguments: Json, *, own: bool = False, doubt: bool = False) -> Verdict:
         """`own` marks a call that the user wrote; `doubt`, a repeat of one whose outcome is unknown."""
+        rules = [rule for rule in self.rules if names(rule, tool.server, tool.name)]
+        folders = starting_folders(launch) if any(rule.args for rule in rules) else None
 
-        def first(action: str) -> str | None:
-            return next((str(r) for r in self.rules if r.action == action and covers(r, tool, arguments)), None)
+        def first(action: str, test: Callable[..., bool] = covers) -> str | None:
+            return next((str(r) for r in rules if r.action == action and test(r, tool, arguments, folders)), None)
 
         if rule := first("deny"):
             return Verdict("deny", rule)
+        if rule := first("deny", may_get_around):
+            return Verdict("ask", rule, f"{_ABOVE} {rule}")
         if own:
             return Verdict("allow", "the user's own call")
-        if rule := first("ask") or (_IN_DOUBT if doubt else None):
-            return Verdict("ask", rule)
+        if rule := first("ask"):
+            return Verdict("ask", rule, f"of the rule {rule}")
+        if rule := first("ask", may_get_around):
+            return Verdict("ask", rule, f"{_ABOVE} {rule}")
+        if doubt:
+            return Verdict("ask", _IN_DOUBT, _IN_DOUBT)
         if rule := first("allow") or ("--yes" if self.yes else None):
             return Verdict("allow", rule)
         if self.for_this_chat and self.for_this_chat.get((tool.server, tool.name)) == _identity(tool, launch):
@@ -115,7 +126,7 @@ class Gate:
     ) -> None:
         verdict, trouble = judge(), ""
         while True:
-            notes = [f"Asking because {_because(verdict)}."] if verdict.rule else list(self._changes(tool, launch))
+            notes = [f"Asking because {verdict.because}."] if verdict.rule else list(self._changes(tool, launch))
             question = Question(tool, call.arguments or {}, verdict.rule is None, [*notes, *filter(None, [trouble])])
             choice = await approve(question)
             if choice.kind != "edit":
@@ -165,16 +176,12 @@ def _deny(call: Call, message: str) -> None:
     call.decision, call.error = "denied", Failure("denied", redact(message))
 
 
-def _because(verdict: Verdict) -> str:
-    return verdict.rule if verdict.rule == _IN_DOUBT else f"of the rule {verdict.rule}"
-
-
 def _refusal(tool: Tool, verdict: Verdict) -> str:
     if verdict.action == "deny":
         return f"{tool.label} was denied by the rule {verdict.rule}."
     nobody = f"{tool.label} needs approval, and was denied: no terminal is asked from a pipe or a batch."
     if verdict.rule:
-        return f"{nobody} A person must approve it because {_because(verdict)}."
+        return f"{nobody} A person must approve it because {verdict.because}."
     return f"{nobody} To allow it, add --allow {shlex.quote(tool.label)}"
 
 

@@ -2,66 +2,170 @@
 
 import os
 import re
-import sys
 import unicodedata
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
+from mcphost.approval import globs, paths
+from mcphost.approval.places import Place, anchored_globs, is_anchored
+from mcphost.approval.values import Value, is_path_name, leaves
 from mcphost.config.settings import Rule, Scalar
 from mcphost.messages import Tool
 from mcphost.util.data import Json, as_text
-from mcphost.util.schema import defaults
+from mcphost.util.schema import defaults, properties
 
-_PATH_NAME = re.compile(r"path|file|dir|folder|source|src|dest|dst|target|root|cwd|repo|^(from|to)$", re.IGNORECASE)
-_LONGEST_PATH = 4096
+_ANY_ARGUMENT = "*"
+_ANY_PATH = re.compile(r"(file_?)?paths?|files?|file_?names?", re.IGNORECASE)  # keys that say nothing of a path's role
+_FILE_GLOB = re.compile(r"[^\s:]*[/.][^\s:]*")
 
 
 def names(rule: Rule, server: str, tool: str | None = None) -> bool:
     """Whether the rule is about this server and tool, whatever the arguments."""
-    in_scope = rule.servers is None or server in rule.servers
-    return in_scope and _glob(server, rule.server) and (tool is None or _glob(tool, rule.tool))
+    if rule.servers is not None and server not in rule.servers:
+        return False
+    if not _glob(server, rule.server):
+        return False
+    return tool is None or _glob(tool, rule.tool)
 
 
-def covers(rule: Rule, tool: Tool, arguments: Json) -> bool:
+def covers(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = None) -> bool:
+    """`folders` are those from which the server may start a relative path, or None if they are not known."""
     if not names(rule, tool.server, tool.name):
         return False
-    if rule.args:  # the server will use its default for an argument that is left out
-        arguments = arguments | {
-            key: value for key, value in defaults(tool.schema).items() if arguments.get(key) is None
-        }
-    test = _allows if rule.action == "allow" else _stops
-    return all(test(key, patterns, arguments) for key, patterns in rule.args.items())
+    call = _Arguments(tool, arguments, folders)
+    if rule.action == "allow":
+        return all(call.all_match(key, patterns) for key, patterns in rule.args.items())
+    return all(call.any_matches(key, patterns) for key, patterns in rule.args.items())
 
 
-def _allows(key: str, patterns: list[Scalar], arguments: Json) -> bool:
-    def allowed(value: Any, pattern: Scalar) -> bool:
-        if not _is_path(pattern):
-            return bool(value == pattern) and isinstance(value, bool) == isinstance(pattern, bool)
-        places = _places(value)
-        return places is not None and all(_inside(place, _resolved(str(pattern))) for place in places)
+def may_get_around(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = None) -> bool:
+    """Whether the call names a folder above a place that the rule guards, and another path to take it to."""
+    if rule.action == "allow" or not rule.args or not names(rule, tool.server, tool.name):
+        return False
+    call = _Arguments(tool, arguments, folders)
+    if len(call.paths) < 2:
+        return False
+    return all(call.any_is_above(key, items) or call.any_matches(key, items) for key, items in rule.args.items())
 
-    values = _elements(arguments[key]) if key in arguments else []
-    return bool(values) and all(any(allowed(value, pattern) for pattern in patterns) for value in values)
+
+class _Arguments:
+    """A call's arguments, as the server will understand them."""
+
+    def __init__(self, tool: Tool, given: Json, folders: list[str] | None) -> None:
+        self._tool = tool
+        self._given = given
+        self._server_folders = folders
+
+    def all_match(self, key: str, patterns: list[Scalar]) -> bool:
+        """The test of an `allow` rule."""
+        if key not in self._filled:
+            return False
+        values = _elements(self._filled[key])
+        return bool(values) and all(_is_allowed(value, patterns) for value in values)
+
+    def any_matches(self, key: str, patterns: list[Scalar]) -> bool:
+        """The test of a `deny` or `ask` rule."""
+        for pattern in patterns:
+            if any(_matches_as_text(value.content, pattern) for value in self._values(key)):
+                return True
+            if not isinstance(pattern, str):
+                continue
+            place = Place(pattern)
+            if any(self._leads_into(value, place, key) for value in self._paths_for(key, pattern)):
+                return True
+        return False
+
+    def any_is_above(self, key: str, patterns: list[Scalar]) -> bool:
+        for pattern in patterns:
+            if not isinstance(pattern, str):
+                continue
+            place = Place(pattern)
+            for value in self._paths_for(key, pattern):
+                if value.is_a_path and any(map(place.lies_under, self._destinations(value, place))):
+                    return True
+        return False
+
+    @cached_property
+    def paths(self) -> list[Value]:
+        return [value for value in self._values(_ANY_ARGUMENT) if value.is_a_path]
+
+    @cached_property
+    def _filled(self) -> Json:
+        """The server will use its default for an argument that is left out."""
+        left_out = {key: value for key, value in defaults(self._tool.schema).items() if self._given.get(key) is None}
+        return self._given | left_out
+
+    @cached_property
+    def _folders(self) -> list[str]:
+        """A relative path may also start from a folder that the call itself names, such as a repository."""
+        known = self._server_folders or []
+        named = {path for value in self.paths for path in value.reaches(known) if os.path.isdir(path)}
+        return [*known, *named]
+
+    def _values(self, key: str) -> list[Value]:
+        if key == _ANY_ARGUMENT:
+            return list(leaves("", self._filled))
+        given = _elements(self._filled.get(key, []))
+        return [Value(key, content) for content in given if content is not None]
+
+    def _paths_for(self, key: str, pattern: str) -> list[Value]:
+        """The values to hold against `pattern` as paths."""
+        describes_a_path = is_anchored(pattern) or _FILE_GLOB.fullmatch(pattern) or pattern.startswith("**/")
+        values = self._values(key)
+        if _ANY_PATH.fullmatch(key) and key not in properties(self._tool.schema):
+            values += self.paths  # this tool calls its path something else, such as `paths` or `source`
+        return [value for value in values if describes_a_path or is_path_name(value.name)]
+
+    def _leads_into(self, value: Value, place: Place, key: str) -> bool:
+        is_named = value.name == key
+        if not isinstance(value.content, str):
+            return is_named and place.anchored
+        if not (is_named or value.may_be_a_path):
+            # Plain words count only where there is such a file, or the rule would stop every call that carries text.
+            return any(os.path.lexists(path) and place.holds(path) for path in value.reaches(self._folders))
+        is_relative = not any(map(os.path.isabs, value.readings()))
+        is_on_another_machine = value.is_a_path and self._server_folders is None
+        if place.anchored and is_relative and (is_named or is_on_another_machine):
+            return True
+        return any(map(place.holds, self._destinations(value, place)))
+
+    def _destinations(self, value: Value, place: Place) -> set[str]:
+        found = value.reaches(self._folders)
+        for path in value.readings():
+            if not os.path.isabs(path):
+                found.update(place.approaches(path))
+        return found
 
 
-def _stops(key: str, patterns: list[Scalar], arguments: Json) -> bool:
-    def stopped(name: str, value: Any, pattern: Scalar) -> bool:
-        if not _is_path(pattern):
-            unjudged = isinstance(value, dict | list)
-            return unjudged or value == pattern or _glob(as_text(value), as_text(pattern))
-        if (places := _places(value)) is None:
-            return key != "*" or _may_be_path(name, value)
-        # A link inside a denied folder is denied, wherever it leads.
-        places.add(os.path.normpath(_absolute(value)))
-        forms = {_resolved(str(pattern)), os.path.normpath(os.path.expanduser(str(pattern)))}
-        return any(_inside(_folded(place), _folded(form)) for place in places for form in forms)
+def _is_allowed(value: Any, patterns: list[Scalar]) -> bool:
+    for pattern in patterns:
+        if isinstance(pattern, str) and is_anchored(pattern):
+            if _stays_within(value, pattern):
+                return True
+        elif value == pattern and isinstance(value, bool) == isinstance(pattern, bool):
+            return True
+    return False
 
-    if key == "*":
-        values = list(_leaves("", arguments))
-    else:
-        values = [(key, value) for value in _elements(arguments.get(key, [])) if value is not None]
-    return any(stopped(name, value, pattern) for name, value in values for pattern in patterns)
+
+def _stays_within(value: Any, pattern: str) -> bool:
+    """Only a plain absolute path can be allowed, and only if it ends up inside whichever way it is followed."""
+    if not isinstance(value, str) or not (value.startswith(("/", "~/")) or value == "~"):
+        return False
+    if "\0" in value or len(value) > paths.LONGEST_PATH or value != value.strip():  # some servers trim a path
+        return False
+    glob = anchored_globs(pattern)[-1]
+    return all(globs.matches(route[-1], glob) for route in paths.routes(os.path.expanduser(value)))
+
+
+def _matches_as_text(value: Any, pattern: Scalar) -> bool:
+    if isinstance(pattern, str) and is_anchored(pattern):
+        return False
+    if isinstance(value, dict | list) or value == pattern:
+        return True
+    text = unicodedata.normalize("NFC", as_text(value))
+    glob = unicodedata.normalize("NFC", as_text(pattern))
+    return _glob(text, glob) or _glob(text.strip(), glob)
 
 
 def _glob(text: str, pattern: str) -> bool:
@@ -69,80 +173,6 @@ def _glob(text: str, pattern: str) -> bool:
 
 
 def _elements(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if name or "/" in key:
-                yield "", key  # a table may be keyed by path
-            yield from _leaves(key or "?", item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _leaves(name, item)
-    else:
-        yield name, value
-
-
-def _is_path(pattern: Scalar) -> bool:
-    return isinstance(pattern, str) and pattern.startswith(("/", "~"))
-
-
-def _may_be_path(name: str, value: Any) -> bool:
-    """Under the key "*", prose is not a relative path, or the rule would stop every call that carries text."""
-    if not isinstance(value, str):
-        return False
-    shaped = value.strip().lower().startswith((".", "~", "/", "file:")) or bool(
-        re.fullmatch(r"(?!https?://)[^\s/]*/\S*", value.strip())
-    )
-    return bool(_PATH_NAME.search(name)) or shaped
-
-
-def _absolute(value: str) -> str:
-    return "/" + os.path.expanduser(value).lstrip("/")
-
-
-def _places(value: Any) -> set[str] | None:
-    """Where a path leads, or None if that cannot be judged.
-
-    After a link, the kernel and a server that tidies the text first disagree about "..", so both readings count.
-    """
-    if not isinstance(value, str) or not (value.startswith(("/", "~/")) or value == "~"):
-        return None
-    if "\0" in value or len(value) > _LONGEST_PATH or value != value.strip():  # some servers trim a path
-        return None
-    path = _absolute(value)
-    return {os.path.realpath(path), os.path.realpath(os.path.normpath(path))}
-
-
-def _resolved(pattern: str) -> str:
-    """`pattern` with the links in its fixed part resolved, as they are in the values it is compared with."""
-    parts = _absolute(pattern).split("/")
-    fixed = next((index for index, part in enumerate(parts) if "*" in part or "?" in part), len(parts))
-    return os.path.join(os.path.realpath("/".join(parts[:fixed]) or "/"), *parts[fixed:])
-
-
-def _folded(path: str) -> str:
-    """macOS takes another letter case or Unicode form for the same file."""
-    return unicodedata.normalize("NFC", path).casefold() if sys.platform == "darwin" else path
-
-
-def _inside(path: str, pattern: str) -> bool:
-    """`*` stops at a slash and `**` does not. One pass for each part of the pattern, so no path is slow to judge."""
-    path, reached = path.rstrip("/"), {0}  # the lengths of path that the pattern so far can match
-    for part in re.findall(r"/\*\*(?=/|$)|\*\*|[*?/]|[^*?/]+", pattern.rstrip("/")):
-        if part == "/**":  # any number of whole folders, none too
-            reached = {at for at in reached if path[at : at + 1] in ("/", "")}
-            reached = {
-                at for at in range(min(reached, default=len(path) + 1), len(path) + 1) if path[at : at + 1] in ("/", "")
-            }
-        elif part in ("*", "**"):
-            for at, char in enumerate(path):
-                if at in reached and (char != "/" or part == "**"):
-                    reached.add(at + 1)
-        elif part == "?":
-            reached = {at + 1 for at in reached if path[at : at + 1] not in ("/", "")}
-        else:
-            reached = {at + len(part) for at in reached if path.startswith(part, at)}
-    return len(path) in reached
+    if isinstance(value, list):
+        return value
+    return [value]
