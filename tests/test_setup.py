@@ -58,7 +58,7 @@ def test_a_relative_path_keeps_its_meaning_and_a_project_file_gets_no_secret(app
     assert "export A_TOKEN" in app.run("import", "theirs.json", "--project").stderr
     assert tomllib.loads((app.folder / "mcphost.toml").read_text())["mcpServers"]["a"]["env"] == {
         "A_TOKEN": "${A_TOKEN}",
-        "N": "1",
+        "N": "${N}",
     }
 
 

@@ -29,27 +29,35 @@ async def add(
     from contextlib import closing
 
     from mcphost.cli.running import load_config
-    from mcphost.config.launch import target
     from mcphost.errors import UsageError
-    from mcphost.setup.edit import Editor, as_toml
+    from mcphost.setup.edit import Editor
+    from mcphost.setup.sharing import Variables
     from mcphost.store import Store
     from mcphost.terminal import adding
     from mcphost.terminal.plain import can_ask, note
 
-    variables, headers = adding.parse_pairs(env or [], header or [])
+    given, headers = adding.parse_pairs(env or [], header or [])
     with closing(Store()) as store:
         editor = Editor(common.config, store.memory, project=project)
         existing = editor.servers()
+        variables = Variables(existing, given, headers) if project else None
         if from_registry:
-            base, name = load_config(common, store).registry_url, words[0] if words else None
-            servers = await adding.from_registry(base, from_registry, name, variables, portable=project)
+            base = load_config(common, store).registry_url
+            name = words[0] if words else None
+            servers = await adding.from_registry(base, from_registry, name, given, variables)
+            if variables:
+                given, headers = variables.refer_to_tables(min(servers), given, headers)
+            servers = adding.completed(servers, given, headers)
         else:
             servers = adding.from_words(words or [], portable=project)
-        servers = adding.completed(servers, variables, headers)
-        if taken := servers.keys() & existing.keys():
+            servers = adding.completed(servers, given, headers)
+            if variables:
+                servers = variables.share(servers)
+        taken = servers.keys() & existing.keys()
+        if taken:
             raise editor.taken(min(taken))
         if from_registry:
-            note(f"\n{as_toml(servers)}\nIt uses: {target(*servers.values())}")
+            adding.show_for_consent(servers, [*given.values(), *headers.values()])
             if can_ask() and not yes:
                 from mcphost.terminal.lines import confirm
 
@@ -58,9 +66,14 @@ async def add(
             elif not (yes or no_check):
                 raise UsageError("Nothing was run or added. If that command is right, add --yes.")
         if not no_check:
+            if variables:
+                variables.export()
             await adding.check(servers, editor.path, store)
         await editor.add(servers)
         note(f"Added {', '.join(servers)} to {editor.path}.")
+        if variables:
+            for text in variables.notes(*servers):
+                note(text)
         return 0
 
 
@@ -91,17 +104,16 @@ async def import_servers(
     With no FILE, it looks for the configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI,
     Codex and the Go program called mcphost.
     """
-    import sys
     from contextlib import closing
     from pathlib import Path
 
     from mcphost.errors import UsageError
     from mcphost.setup.edit import Editor, as_toml
     from mcphost.setup.importing import Source, find_sources, plan
+    from mcphost.setup.sharing import masked
     from mcphost.store import Store
     from mcphost.terminal.plain import note, out
     from mcphost.terminal.welcome import show_plans
-    from mcphost.util.secrets import redact
     from mcphost.util.text import count
 
     own = find_sources(in_folder=False)
@@ -118,7 +130,10 @@ async def import_servers(
         if not (servers := {name: settings for step in plans for name, settings in step.servers.items()}):
             note("There is nothing new to import.")
         elif dry_run:
-            out(redact(as_toml(servers)) if sys.stdout.isatty() else as_toml(servers))
+            shown = {name: masked(settings) for name, settings in servers.items()}
+            out(as_toml(shown))
+            if shown != servers:
+                note("*** stands for what may be a secret. Without --dry-run, the real values are written.")
         else:
             await editor.add(servers)
             note(f"Added {count(len(servers), 'server')} to {editor.path}. `mcphost doctor` checks them.")

@@ -4,13 +4,13 @@ import io
 import os
 import shlex
 from fnmatch import fnmatchcase
-from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from mcphost.config.harmless import mask_command, mask_url, mask_value, random_parts
 from mcphost.config.settings import ServerEntry, ServerSettings
-from mcphost.config.variables import expand, expand_headers, expand_url
+from mcphost.config.variables import expand, expand_headers, expand_url, remember_url
 from mcphost.errors import UnavailableError, UsageError
 from mcphost.util import secrets
 from mcphost.util.data import Json, digest
@@ -65,22 +65,49 @@ def resolve(entry: ServerEntry) -> Launch:
 
 
 def target(settings: ServerSettings) -> str:
-    """The command or address, fit to show."""
+    """The command or address, fit to show: whatever may be a secret is masked."""
     remember_secrets(settings)
-    return secrets.redact(settings.url or shlex.join([settings.command or "", *settings.args]))
+    if settings.url:
+        return secrets.redact_known(mask_url(settings.url))
+    words = mask_command(settings.command or "", settings.args)
+    line = shlex.join(secrets.redact_known(word) for word in words)
+    return line.replace(shlex.quote(secrets.MASK), secrets.MASK)
 
 
 def remember_secrets(settings: ServerSettings) -> None:
+    """So that they are masked where an error or the server's log repeats them."""
     for name, value in settings.env.items():
         secrets.remember_in(name, value)
-    for flag, value in pairwise(["", *settings.args, settings.url or ""]):
-        secrets.remember_in(flag if flag.startswith("-") and "=" not in flag else "", value)
-        if name_and_value := [part for mark in ("=", ": ") if mark in value for part in value.split(mark, 1)]:
-            secrets.remember_in(*name_and_value[:2])  # --token=abc, KEY=abc, "Authorization: Bearer abc"
+        _remember_random_parts(value, mask_value(name, value))
+    _remember_in_command(settings.command or "", settings.args)
+    if settings.url:
+        remember_url(settings.url)
     for value in settings.headers.values():
         secrets.remember(value)
     if settings.oauth:
-        secrets.remember(settings.oauth.client_secret or "")
+        secrets.remember(settings.oauth.client_secret or "", certain=True)
+        secrets.remember_in("private_key", settings.oauth.private_key or "")
+
+
+def _remember_in_command(command: str, args: list[str]) -> None:
+    flag = ""
+    for word, masked in zip([command, *args], mask_command(command, args), strict=True):
+        if masked != word:
+            secrets.remember_in(flag, word)
+            _remember_random_parts(word, masked)
+            name, equals, value = word.partition("=")
+            if equals and " " not in name:  # --token=abc, KEY=abc
+                secrets.remember_in(name, value)
+        flag = ""
+        if word.startswith("-") and "=" not in word:
+            flag = word
+
+
+def _remember_random_parts(text: str, masked: str) -> None:
+    # Not the whole text: an ordinary word would then be masked in every message.
+    for part in random_parts(text):
+        if part not in masked:
+            secrets.remember(part)
 
 
 def _expanded(settings: ServerSettings, base: Path) -> ServerSettings:

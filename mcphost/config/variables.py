@@ -3,6 +3,7 @@
 import os
 import re
 
+from mcphost.config.harmless import mask_url, random_parts
 from mcphost.errors import ConfigError
 from mcphost.util import secrets
 
@@ -36,11 +37,22 @@ def expand_headers(headers: dict[str, str]) -> dict[str, str]:
 
 def expand_url(url: str) -> str:
     url = expand(url).strip()
-    secrets.remember_in("", url)
+    remember_url(url)
     match = re.fullmatch(r"(https?)(://(?:[^\s/@]*@)?(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d+))?(?:[/?#]\S*)?)", url, re.I)
     if not match or int(match[3] or 0) > 65535:
         raise ConfigError(f"'{url}' is not an address. Write it like https://example.com/mcp")
     return match[1].lower() + match[2]
+
+
+def remember_url(url: str) -> None:
+    """From now on, a message that quotes this address shows only its harmless parts."""
+    masked = mask_url(url)
+    if masked == url:
+        return
+    secrets.remember_in("", url)
+    secrets.remember_as(url, masked)
+    for part in random_parts(url):
+        secrets.remember(part)
 
 
 def _home(text: str) -> str:

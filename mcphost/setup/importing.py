@@ -8,13 +8,12 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from mcphost.config.file import ConfigFile
-from mcphost.config.launch import remember_secrets
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
+from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
 from mcphost.util.data import dumps
-from mcphost.util.secrets import redact
 from mcphost.util.text import unfenced
 
 
@@ -60,37 +59,48 @@ def find_sources(*, in_folder: bool) -> list[Source]:
 def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool = False) -> list[Plan]:
     """A file that the user `named` must be readable. One that was found may fail without costing the others.
 
-    A `shared` destination may be committed, so it gets references in place of secrets.
+    A `shared` destination may be committed, so it gets nothing that may be a secret.
     """
-    known, plans = dict(existing), []
-    for source in sources:
-        step = Plan(source)
-        try:
-            file = ConfigFile(source.path, foreign=True)
-            if named:
-                file.require_servers()
-        except UsageError as error:
-            if named:
-                raise
-            step.notes.append(str(error))
-        else:
-            step.notes += file.notes
-            for name, settings in file.settings.servers.items():
-                settings = _anchored(settings, source.path.parent)
-                if shared:
-                    settings, variables = _without_secrets(name, settings)
-                    step.notes += [f"{name}: export {variable}, since its secret is left out" for variable in variables]
-                if name not in known:
-                    known[name] = step.servers[name] = settings
-                elif known[name] == settings:
-                    step.notes.append(f"{name}: already there")
-                else:
-                    step.notes.append(
-                        f"{name}: left out, because another server has that name. Remove it to import this"
-                    )
-        if step.servers or step.notes:
-            plans.append(step)
-    return plans
+    found = [_read(source, named=named) for source in sources]
+    variables = Variables(existing, *(step.servers for step in found))
+    known = dict(existing)
+    for step in found:
+        offered, step.servers = step.servers, {}
+        for name, settings in offered.items():
+            if name in known:
+                step.notes.append(_why_not_again(name, known[name], settings, shared=shared))
+                continue
+            if shared:
+                try:
+                    require_no_secret(name, settings)
+                except UsageError as error:
+                    step.notes.append(str(error))
+                    continue
+                settings = variables.refer_to_values(name, settings)
+                step.notes += variables.notes(name)
+            known[name] = settings
+            step.servers[name] = settings
+    return [step for step in found if step.servers or step.notes]
+
+
+def _read(source: Source, *, named: bool) -> Plan:
+    """All that the file offers."""
+    try:
+        file = ConfigFile(source.path, foreign=True)
+        if named:
+            file.require_servers()
+    except UsageError as error:
+        if named:
+            raise
+        return Plan(source, notes=[str(error)])
+    servers = {name: _anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
+    return Plan(source, servers, list(file.notes))
+
+
+def _why_not_again(name: str, present: ServerSettings, offered: ServerSettings, *, shared: bool) -> str:
+    if present == offered or (shared and same_but_for_values(present, offered)):
+        return f"{name}: already there"
+    return f"{name}: left out, because another server has that name. Remove it to import this"
 
 
 def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:
@@ -108,29 +118,6 @@ def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:
     if not servers or (name and len(servers) > 1):
         raise UsageError(f"That snippet has {len(servers)} servers. {' '.join(file.notes) or 'Leave out the name.'}")
     return ({name: next(iter(servers.values()))} if name else servers), file.notes
-
-
-def _without_secrets(name: str, settings: ServerSettings) -> tuple[ServerSettings, list[str]]:
-    remember_secrets(settings)
-    variables: list[str] = []
-
-    def reference(variable: str, value: str) -> str:
-        if redact(value) == value:
-            return value
-        variables.append(re.sub(r"\W", "_", variable).upper())
-        return f"${{{variables[-1]}}}"
-
-    cleaned = structs.replace(
-        settings,
-        args=[reference(f"{name}_arg_{number}", arg) for number, arg in enumerate(settings.args, 1)],
-        env={key: reference(key, value) for key, value in settings.env.items()},
-        headers={key: reference(f"{name}_{key}", value) for key, value in settings.headers.items()},
-        url=settings.url and reference(f"{name}_url", settings.url),
-    )
-    if settings.oauth and settings.oauth.client_secret:
-        secret = reference(f"{name}_client_secret", settings.oauth.client_secret)
-        cleaned = structs.replace(cleaned, oauth=structs.replace(settings.oauth, client_secret=secret))
-    return cleaned, variables
 
 
 def _anchored(settings: ServerSettings, folder: Path) -> ServerSettings:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -12,11 +14,15 @@ from mcphost.errors import LoginError, UnavailableError, UsageError
 from mcphost.host import Host
 from mcphost.setup.edit import Servers, as_toml
 from mcphost.setup.importing import from_snippet
+from mcphost.setup.sharing import Variables, variable_name, with_each_text
 from mcphost.store import Store
 from mcphost.terminal.plain import PlainView, can_ask, note
 from mcphost.util import secrets
 from mcphost.util.files import read_text
 from mcphost.util.text import count, shorten, visible
+
+if TYPE_CHECKING:
+    from mcphost.setup.registry import Input
 
 _FILE_NAME = re.compile(r"\.\.?/.*|[\w./-]*\w\.[a-z]\w{0,6}")  # of a file that the server may yet create
 
@@ -53,32 +59,62 @@ def _is_relative_path(word: str) -> bool:
     return not os.path.isabs(path) and (os.path.exists(path) or _FILE_NAME.fullmatch(path) is not None)
 
 
-async def from_registry(base: str, wanted: str, name: str | None, given: dict[str, str], *, portable: bool) -> Servers:
+async def from_registry(
+    base: str, wanted: str, name: str | None, given: dict[str, str], variables: Variables | None
+) -> Servers:
+    """Takes the values that it uses out of `given`. With `variables`, the entry only refers to the user's values."""
     from mcphost.setup import registry
-
-    async def ask(label: str, needed: registry.Input) -> str | None:
-        variable = re.sub(r"\W+", "_", label).strip("_").upper()
-        if label in given or variable in given:
-            return given.pop(label if label in given else variable)
-        if not needed.is_required or (needed.default and not can_ask()):
-            return None
-        # A project's file is often committed, so it takes no secret.
-        if can_ask() and not (portable and needed.is_secret):
-            from mcphost.terminal.lines import ask_line
-
-            if needed.description:
-                note(needed.description)
-            fallback = needed.default or f"${{{variable}}}"
-            message = visible(f"{label} [{fallback}]: ")
-            if answer := await ask_line(message, secret=needed.is_secret, choices=needed.choices or ()):
-                if needed.is_secret:
-                    secrets.remember(answer.strip())
-                return answer.strip()
-        return None if needed.default else f"${{{variable}}}"
 
     entry = await registry.fetch(base, wanted)
     note(f"{entry.name} {entry.version}: {shorten(entry.description, 200)}")
-    return {name or entry.name.rpartition("/")[2]: await registry.to_settings(entry, ask)}
+    server = name or entry.name.rpartition("/")[2]
+
+    def written(variable: str, value: str, needed: registry.Input) -> str:
+        if needed.is_secret:
+            secrets.remember(value, certain=True)
+        if variables:
+            return variables.refer(server, variable, value)
+        return value
+
+    async def ask(label: str, needed: registry.Input) -> str | None:
+        variable = variable_name(label)
+        for key in (label, variable):
+            if key in given:
+                secrets.remember(given[key])
+                return written(variable, given.pop(key), needed)
+        if not needed.is_required:
+            return None
+        # A project's file takes no secret, so there is no use in typing one.
+        if can_ask() and not (variables and needed.is_secret):
+            answer = await _ask_for(label, needed, needed.default or f"${{{variable}}}")
+            if answer:
+                return written(variable, answer, needed)
+        if needed.default:
+            return None
+        if variables:
+            return variables.refer_to_unknown(server, variable)
+        return f"${{{variable}}}"
+
+    return {server: await registry.to_settings(entry, ask)}
+
+
+async def _ask_for(label: str, needed: "Input", fallback: str) -> str:
+    from mcphost.terminal.lines import ask_line
+
+    if needed.description:
+        note(needed.description)
+    answer = await ask_line(visible(f"{label} [{fallback}]: "), secret=needed.is_secret, choices=needed.choices or ())
+    return (answer or "").strip()
+
+
+def show_for_consent(servers: Servers, own_values: list[str]) -> None:
+    """A publisher's text is shown whole, since the user is to judge it. Only the user's own values are masked."""
+    for value in own_values:
+        secrets.remember(value)
+    for name, settings in servers.items():
+        shown = with_each_text(settings, secrets.redact_known)
+        line = shown.url or shlex.join([shown.command or "", *shown.args])
+        note(f"\n{as_toml({name: shown})}\nIt uses: {line}", secrets=True)
 
 
 def completed(servers: Servers, env: dict[str, str], headers: dict[str, str]) -> Servers:

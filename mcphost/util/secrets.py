@@ -1,50 +1,57 @@
-"""The secrets that this process has seen, so that no error, listing or log repeats one."""
+"""Masking secrets, so that no error, listing or log repeats one: those this process has seen, and any that shows."""
 
 import os
 import re
+from collections.abc import Collection
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import unquote
+
+from mcphost.util.credentials import find_credentials
+from mcphost.util.data import dumps, loads
+from mcphost.util.secret_names import is_secret_argument, names_a_password, sounds_secret
 
 MASK = "***"
-_SHORTEST = 6  # masking "1" or "true" wherever it occurs would only garble text
-_SECRET_NAME = re.compile(
-    r"(?i)(?:(?:^|[^a-z])(?:key|pat|auth|pass|dsn|sig)|_pwd|apikey|token|secret|passw(?:or)?d|passphrase"
-    r"|credentials?|cookie|authorization)(?:$|[^a-z])"
-)
-_SECRET_ARGUMENT = re.compile(
-    r"(?i)(?:(?:api|access|private|secret)[-_]?key|token|secret|passw(?:or)?d|passphrase|authorization"
-    r"|cookie|credentials?)$"
-)
-_PLACE_MARKER = re.compile(r"(?i)(?:page|next|continuation|cursor|sync|pagination)[-_]?token$")
-_known: list[str] = []
+_SHORT = 6  # a shorter text also occurs by chance, inside other words
+_SWITCHES = {"0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"}
+_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
+_LABELS = {"name", "key", "header", "field", "label", "variable", "element"}  # as in {"name": …, "value": …}
+_CONTENTS = {"value", "values", "val", "text", "content", "data"}
+_ONE_NAME = re.compile(r"[\w. -]{1,80}")
+_LONGEST_JSON = 1_000_000  # a longer one is only searched as text
+
+_replacements: dict[str, str] = {}  # longest first, since one secret may hold another
 
 
-def sounds_secret(name: str) -> bool:
-    """Whether a variable, flag or query parameter of this name is likely to hold a secret."""
-    return _SECRET_NAME.search(name) is not None
-
-
-def remember(value: str) -> None:
+def remember(value: str, *, certain: bool = False) -> None:
+    """Mask `value` from now on. A short one counts only if it is `certain` to be secret, unlike a header's "eu"."""
     # "Bearer abc" may come back from a server as just "abc".
-    for secret in (value, re.sub(r"(?i)^(?:bearer|basic|token) +", "", value)):
-        if len(secret) >= _SHORTEST and secret not in _known and "${" not in secret:
-            _known.append(secret)
-            _known.sort(key=len, reverse=True)
+    for secret in (value, _SCHEME.sub("", value)):
+        if not secret.strip() or "${" in secret or secret.lower() in _SWITCHES:
+            continue
+        if certain or len(secret) >= _SHORT:
+            remember_as(secret, MASK)
+
+
+def remember_as(text: str, shown: str) -> None:
+    """Show `shown` wherever `text` would be."""
+    global _replacements
+    if text == shown or text in _replacements:
+        return
+    # A new table, because another thread may be reading the old one.
+    pairs = [*_replacements.items(), (text, shown)]
+    _replacements = dict(sorted(pairs, key=lambda pair: len(pair[0]), reverse=True))
 
 
 def remember_in(name: str, value: str) -> None:
-    """Remember `value` if its name says that it is secret, and any credentials inside it if it is a URL."""
-    if sounds_secret(name) and not _names_a_file(value):
-        remember(value)
-    elif "://" in value:
-        try:
-            url = urlsplit(value)
-        except ValueError:
-            return
-        # A name with no password is a token, if it is too long to be an account's.
-        remember(url.password or (url.username if len(url.username or "") >= 16 else None) or "")
-        for key, item in parse_qsl(url.query):
-            remember_in(key, item)
+    """Remember `value` if its name says that it is secret, and any credentials inside it."""
+    if name in ("PWD", "OLDPWD") or _names_a_file(value):
+        return
+    if sounds_secret(name):
+        remember(value, certain=names_a_password(name))
+    for start, end in find_credentials(value, prose=True):
+        in_a_url = value[end : end + 1] == "@"
+        remember(value[start:end], certain=in_a_url)
+        remember(unquote(value[start:end]))
 
 
 def _names_a_file(value: str) -> bool:
@@ -52,23 +59,100 @@ def _names_a_file(value: str) -> bool:
 
 
 def known() -> list[str]:
-    return list(_known)
+    return list(_replacements)
 
 
-def _secret_argument(name: str) -> bool:
-    return bool(_SECRET_ARGUMENT.search(name)) and not _PLACE_MARKER.search(name)
-
-
-def redact(text: str) -> str:
-    for secret in tuple(_known):
-        text = text.replace(secret, MASK)
+def redact_known(text: str) -> str:
+    """Without the remembered secrets, and otherwise as it is."""
+    for secret, shown in _replacements.items():
+        if len(secret) >= _SHORT:
+            text = text.replace(secret, shown)
+        elif secret in text:
+            literal = re.escape(secret)
+            text = re.sub(rf"{literal}(?<!\w{literal})(?!\w)", MASK, text)
     return text
 
 
-def redact_json(value: Any) -> Any:
-    """A copy without known secrets, and without the values of keys such as `password`."""
+def redact(text: str) -> str:
+    """A message without remembered secrets, and without the credentials that show in it."""
+    return _without_credentials(redact_known(text), prose=True)
+
+
+def _without_credentials(text: str, *, prose: bool) -> str:
+    kept = []
+    position = 0
+    for start, end in find_credentials(text, prose=prose):
+        kept.append(text[position:start])
+        position = end
+    kept.append(text[position:])
+    return MASK.join(kept)
+
+
+def redact_json(value: Any, marked: Collection[str] = ()) -> Any:
+    """A copy without secrets, nor the values of keys such as `password` and of those that are `marked` as secret."""
     if isinstance(value, dict):
-        return {redact(k): MASK if _secret_argument(k) else redact_json(v) for k, v in value.items()}
+        return _redact_object(value, marked)
     if isinstance(value, list):
-        return [redact_json(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+        return _redact_list(value, marked)
+    if isinstance(value, str):
+        return _redact_string(value)
+    return value
+
+
+def secret_keys(table: dict[str, Any], marked: Collection[str] = ()) -> set[str]:
+    """The keys of an object whose values are secret."""
+    keys = {key for key in table if key in marked or is_secret_argument(key)}
+    labels = [item for key, item in table.items() if key.lower() in _LABELS]
+    if any(_is_secret_label(label) for label in labels):
+        keys |= {key for key in table if key.lower() in _CONTENTS}
+    return keys
+
+
+def _is_secret_label(label: Any) -> bool:
+    return isinstance(label, str) and _ONE_NAME.fullmatch(label) is not None and is_secret_argument(label)
+
+
+def _redact_object(table: dict[str, Any], marked: Collection[str]) -> dict[str, Any]:
+    hidden = secret_keys(table, marked)
+    copy = {}
+    for key, item in table.items():
+        if key in hidden and item is not None and not isinstance(item, bool):
+            copy[redact(key)] = MASK
+        else:
+            copy[redact(key)] = redact_json(item, marked)
+    return copy
+
+
+def _redact_list(items: list[Any], marked: Collection[str]) -> list[Any]:
+    if len(items) == 2 and _is_secret_label(items[0]):  # ["Authorization", "…"]
+        return [_redact_string(items[0]), MASK]
+    copy = []
+    previous = None
+    for item in items:
+        if _is_secret_flag(previous):  # ["--token", "…"]
+            copy.append(MASK)
+        else:
+            copy.append(redact_json(item, marked))
+        previous = item
+    return copy
+
+
+def _is_secret_flag(word: Any) -> bool:
+    return isinstance(word, str) and word.startswith("-") and _is_secret_label(word)
+
+
+def _redact_string(text: str) -> str:
+    if text[:100].lstrip().startswith(("{", "[")) and len(text) <= _LONGEST_JSON:
+        text = _redact_json_text(text)
+    return _without_credentials(redact_known(text), prose=False)
+
+
+def _redact_json_text(text: str) -> str:
+    try:
+        value = loads(text)
+    except ValueError:
+        return text
+    masked = redact_json(value)
+    if masked == value:
+        return text
+    return dumps(masked)

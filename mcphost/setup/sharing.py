@@ -1,0 +1,169 @@
+"""Server entries for others to see: in a project's file, which is often committed, or on the screen."""
+
+import os
+import re
+from collections.abc import Callable
+
+from msgspec import structs
+
+from mcphost.config.harmless import is_only_references, mask_command, mask_url, mask_value
+from mcphost.config.launch import target
+from mcphost.config.settings import ServerSettings
+from mcphost.config.variables import expand
+from mcphost.errors import UsageError
+from mcphost.setup.edit import Servers
+from mcphost.util.data import dumps
+from mcphost.util.secrets import MASK
+
+Table = dict[str, str]
+
+_REFERENCE = re.compile(r"\$\{(\w+)(?::-)?\}")
+_REFERENCE_WITH_DEFAULT = re.compile(r"\$\{(\w+):-([^}]+)\}")
+_ANY_REFERENCE = re.compile(r"\$\{(\w+)")
+
+
+def require_no_secret(name: str, settings: ServerSettings) -> None:
+    """A command or URL says what is run, so no variable can stand for it unseen. The user must choose."""
+    hidden = masked(settings)
+    if hidden.url != settings.url:
+        place = "its URL"
+    elif (hidden.command, hidden.args) != (settings.command, settings.args):
+        place = "its command"
+    else:
+        return
+    raise UsageError(
+        f"{name}: left out, because {place} may hold a secret, shown here as {MASK}: {target(settings)}\n"
+        "    Use `mcphost add --project` with '${NAME}' in each such place. "
+        "If none is secret, write the entry in mcphost.toml yourself."
+    )
+
+
+def masked(settings: ServerSettings) -> ServerSettings:
+    """The entry with a mask for whatever may be a secret."""
+    settings = _with_each_value(settings, mask_value)
+    if settings.url:
+        return structs.replace(settings, url=mask_url(settings.url))
+    command, *args = mask_command(settings.command or "", settings.args)
+    return structs.replace(settings, command=command, args=args)
+
+
+def with_each_text(settings: ServerSettings, change: Callable[[str], str]) -> ServerSettings:
+    """The entry with its values, arguments and URL changed."""
+    settings = _with_each_value(settings, lambda _name, value: change(value))
+    args = [change(word) for word in settings.args]
+    return structs.replace(settings, args=args, url=settings.url and change(settings.url))
+
+
+def same_but_for_values(one: ServerSettings, other: ServerSettings) -> bool:
+    def blank(_name: str, _value: str) -> str:
+        return ""
+
+    return _with_each_value(one, blank) == _with_each_value(other, blank)
+
+
+def _with_each_value(settings: ServerSettings, change: Callable[[str, str], str]) -> ServerSettings:
+    """`change` takes the name and value of each variable, header and OAuth secret."""
+    env = {name: change(name, value) for name, value in settings.env.items()}
+    headers = {name: change(name, value) for name, value in settings.headers.items()}
+    oauth = settings.oauth
+    if oauth and oauth.client_secret:
+        oauth = structs.replace(oauth, client_secret=change("client_secret", oauth.client_secret))
+    if oauth and oauth.private_key:
+        oauth = structs.replace(oauth, private_key=change("private_key", oauth.private_key))
+    return structs.replace(settings, env=env, headers=headers, oauth=oauth)
+
+
+def variable_name(text: str) -> str:
+    name = re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_").upper()
+    if not name[:1].isalpha():
+        return f"_{name}"
+    return name
+
+
+class Variables:
+    """The variables that stand for values in a project's file. No two different values get the same one."""
+
+    def __init__(self, *in_use: Servers | Table) -> None:
+        """`in_use` is what the file has, then what is coming. What their own references stand for is not known."""
+        self._taken = set(_ANY_REFERENCE.findall(dumps(in_use[0])))
+        self._taken.update(_REFERENCE.findall(dumps(in_use)))
+        self._values: Table = {}
+        self._notes: dict[str, list[str]] = {}
+
+    def share(self, servers: Servers) -> Servers:
+        """The entries as the file may hold them. Raises UsageError for one that it may not."""
+        self._taken.update(_REFERENCE.findall(dumps(servers)))
+        for name, settings in servers.items():
+            require_no_secret(name, settings)
+        return {name: self.refer_to_values(name, settings) for name, settings in servers.items()}
+
+    def refer_to_values(self, server: str, settings: ServerSettings) -> ServerSettings:
+        def refer(name: str, value: str) -> str:
+            is_variable = name in settings.env
+            return self.refer(server, name, value, prefixed=not is_variable)
+
+        return _with_each_value(settings, refer)
+
+    def refer_to_tables(self, server: str, env: Table, headers: Table) -> tuple[Table, Table]:
+        settings = self.refer_to_values(server, ServerSettings(env=env, headers=headers))
+        return settings.env, settings.headers
+
+    def refer(self, server: str, name: str, value: str, *, prefixed: bool = False) -> str:
+        """What to write in place of `value`. Its variable is called `name`, if that is free and not `prefixed`."""
+        if is_only_references(value):
+            return value
+        wanted = name
+        if prefixed:
+            wanted = f"{server}_{name}"
+        with_default = _REFERENCE_WITH_DEFAULT.fullmatch(value)
+        if with_default:
+            wanted = with_default[1]
+            value = os.environ.get(wanted) or with_default[2]
+        variable = self._free_name(server, wanted, value)
+        self._values[variable] = value
+        self._note(server, f"export {variable} with the whole value of {name}, which stays out of this file")
+        return f"${{{variable}}}"
+
+    def refer_to_unknown(self, server: str, name: str) -> str:
+        """A reference for a value that the user has yet to give."""
+        variable = self._free_name(server, name, os.environ.get(name))
+        self._taken.add(variable)
+        self._note(server, f"export {variable} with the value of {name}")
+        return f"${{{variable}}}"
+
+    def notes(self, *servers: str) -> list[str]:
+        """What the user has to export for these servers."""
+        notes = []
+        for server in servers:
+            notes += self._notes.get(server, [])
+        return notes
+
+    def export(self) -> None:
+        """Set the variables in this process, so that an entry can be tried as it is written."""
+        os.environ.update({variable: expand(value) for variable, value in self._values.items()})
+
+    def _note(self, server: str, text: str) -> None:
+        self._notes.setdefault(server, []).append(f"{server}: {text}")
+
+    def _free_name(self, server: str, name: str, value: str | None) -> str:
+        variable = name
+        if not re.fullmatch(r"[A-Z_][A-Z\d_]*", name, re.ASCII):
+            variable = variable_name(name)
+        if self._is_free(variable, value):
+            return variable
+        prefix = f"{variable_name(server)}_"
+        stem = prefix + variable.removeprefix(prefix)
+        variable = stem
+        number = 1
+        while not self._is_free(variable, value):
+            number += 1
+            variable = f"{stem}_{number}"
+        return variable
+
+    def _is_free(self, variable: str, value: str | None) -> bool:
+        if variable in self._taken:
+            return False
+        if variable in self._values:
+            return self._values[variable] == value
+        # One that is set to something else, such as PATH, would hand the server that value with no error.
+        return os.environ.get(variable, value) == value
