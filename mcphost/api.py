@@ -31,7 +31,7 @@ class Client:
 
     def __init__(self, host: Host, model: str | None, system: str | None, max_steps: int | None) -> None:
         self.host = host
-        self.model_name = model or host.config.model or host.store.memory.get("model")
+        self.model_name = model or host.config.model
         self._system, self._max_steps = system, max_steps
         self._models: list[Model] = []
         self._setting: Setting | None = None

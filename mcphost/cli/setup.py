@@ -194,17 +194,19 @@ async def doctor(common: Common, as_json: AsJson = False) -> int:
 async def trust(
     common: Common,
     revoke: Annotated[bool, typer.Option("--revoke", help="Take the trust back.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Trust it without a question.")] = False,
 ) -> int:
     """Show ./mcphost.toml, and let it take effect as it is now.
 
-    A terminal is asked to confirm. In a script, running this command is the consent.
+    A person at a terminal is asked to confirm. With no terminal, running this command is the consent.
     """
     from contextlib import closing
 
     from mcphost.config.layers import project_config
     from mcphost.errors import UsageError
     from mcphost.store import Store
-    from mcphost.terminal.plain import can_ask, note
+    from mcphost.terminal.plain import note
+    from mcphost.terminal.reaching import at_the_terminal
     from mcphost.terminal.welcome import offer_trust
 
     if not (path := project_config()).is_file():
@@ -212,7 +214,10 @@ async def trust(
     with closing(Store()) as store:
         if revoke:
             store.memory.trust(path, None)
-        trusted = not revoke and await offer_trust(path, store.memory, yes=not can_ask())
+            trusted = False
+        else:
+            with at_the_terminal() as someone_is_there:
+                trusted = await offer_trust(path, store.memory, yes=yes or not someone_is_there)
     note(f"Trusted {path}, until it changes." if trusted else f"{path} is not trusted.")
     return 0 if trusted or revoke else 4
 

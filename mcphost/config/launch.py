@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from mcphost.config.folder import depends_on_folder
 from mcphost.config.harmless import mask_command, mask_url, mask_value, random_parts
 from mcphost.config.settings import ServerEntry, ServerSettings
 from mcphost.config.variables import expand, expand_headers, expand_url, remember_url
@@ -35,12 +36,16 @@ class Launch(Struct, frozen=True):
     settings: ServerSettings
     inherited: dict[str, str]
     folder: str
+    depends_on_folder: bool
 
     @property
     def declared(self) -> Json:
         """What the config says the server is. A grant holds only while this stays the same."""
         keys = ("command", "args", "cwd", "env", "pass_env", "url")
-        return {key: getattr(self.settings, key) for key in keys}
+        declared = {key: getattr(self.settings, key) for key in keys}
+        if self.depends_on_folder:  # the same words would run another program in another folder
+            declared["cwd"] = self.folder
+        return declared
 
     @property
     def fingerprint(self) -> str:
@@ -61,7 +66,8 @@ def resolve(entry: ServerEntry) -> Launch:
     }
     for name, value in inherited.items():
         secrets.remember_in(name, value)
-    return Launch(entry.name, settings, inherited, settings.cwd or os.getcwd())
+    folder = settings.cwd or os.getcwd()
+    return Launch(entry.name, settings, inherited, folder, depends_on_folder(settings, folder))
 
 
 def target(settings: ServerSettings) -> str:

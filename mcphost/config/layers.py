@@ -76,7 +76,8 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
     for name, value in os.environ.items():
         secrets.remember_in(name, value)
     providers = {name: provider for layer in layers for name, provider in layer.settings.providers.items()}
-    return Config(servers, providers, rules, files=[layer.path for layer in layers], untrusted=untrusted, **others)
+    files = [layer.path for layer in layers]
+    return Config(servers, providers, rules, files=files, named=named, untrusted=untrusted, **others)
 
 
 def parse_rule(action: Action, written: str | RuleSettings, origin: str) -> Rule:

@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 import tomli_w
@@ -29,7 +30,7 @@ def as_toml(servers: Servers) -> str:
 class Editor:
     """Edits the project's file, or else the one that `--config` names, or else the user's."""
 
-    def __init__(self, config: str | None, memory: Memory, *, project: bool) -> None:
+    def __init__(self, config: Path | str | None, memory: Memory, *, project: bool) -> None:
         self.path = project_config() if project else named_config(config) or user_config()
         self._memory = memory
 
@@ -56,6 +57,16 @@ class Editor:
             document = tomlkit.parse(text)
             del document["mcpServers"][name]
             return _with_next_comments(text, tomlkit.dumps(document))
+
+        await self._edit(change)
+
+    async def set_model(self, model: str) -> None:
+        def change(text: str, data: Json) -> str:
+            if "model" not in data:
+                return tomli_w.dumps({"model": model}) + text  # a top-level key must come before any table
+            document = tomlkit.parse(text)
+            document["model"] = model
+            return tomlkit.dumps(document)
 
         await self._edit(change)
 

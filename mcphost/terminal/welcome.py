@@ -89,7 +89,9 @@ async def choose_model(config: Config, memory: Memory, *, ask: bool = True) -> s
         if len(offer.models) > _SHOWN:
             note(f"     and {len(offer.models) - _SHOWN} more of {offer.provider}: type part of a name")
     everything = [model for offer in offers for model in offer.models]
-    default = "1" if next(offer for offer in offers if offer.models).local else ""  # Enter never picks a cloud
+    default = memory.get("model") or ""
+    if not default and next(offer for offer in offers if offer.models).local:
+        default = "1"  # Enter never picks a cloud that the user has not picked before
     question = f"Choose a model, by number or name{f' [{default}]' if default else ''}: "
     while (typed := await ask_line(question, choices=everything)) is not None and (answer := typed.strip() or default):
         chosen = dict(enumerate(shown, 1)).get(int(answer), answer) if answer.isdecimal() else answer
@@ -99,5 +101,23 @@ async def choose_model(config: Config, memory: Memory, *, ask: bool = True) -> s
             note(str(error))
         else:
             memory.set("model", "", chosen)
+            if not config.model:
+                await _offer_to_keep(chosen, config, memory)
             return chosen
     return None
+
+
+async def _offer_to_keep(model: str, config: Config, memory: Memory) -> None:
+    """Scripts use the config's model, so it changes only on a yes."""
+    from mcphost.setup.edit import Editor
+    from mcphost.terminal.lines import confirm
+
+    if not await confirm("Use it from now on, in scripts too?"):
+        return
+    editor = Editor(config.named, memory, project=False)
+    try:
+        await editor.set_model(model)
+    except UsageError as error:
+        note(f"The model is not saved. {error}")
+    else:
+        note(f"Wrote the model to {editor.path}.")

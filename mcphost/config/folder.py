@@ -1,0 +1,71 @@
+"""Whether the working folder decides what a server's command runs, or what it works on."""
+
+import os
+import re
+from pathlib import Path
+
+from mcphost.config.settings import ServerSettings
+
+_WORD_BREAK = re.compile(r"""[\s=,:;&|"']+""")  # inside --db=a.db, or a line for a shell
+_RELATIVE = re.compile(r"\.\.?(/.*)?|[^/~].*\.(db|sqlite3?|jsonl?)")  # whether or not the file is there yet
+_IMPLIED_SUFFIXES = (".py", ".js")  # as in `python -m server` and `node server`
+_OWN_FOLDER_FLAGS = {"--directory", "--project", "--no-project", "--prefix", "--cwd", "--manifest-path", "-C"}
+# Programs that run whatever the nearest project says, each with the files that they look for.
+_PROJECT_FILES = {
+    ("uv", "poetry", "pdm", "hatch", "pixi"): ("pyproject.toml", ".venv", "pixi.toml"),
+    ("pipenv",): ("Pipfile",),
+    ("npm", "pnpm", "yarn", "bun", "deno"): ("package.json", "deno.json"),
+    ("cargo",): ("Cargo.toml",),
+    ("go",): ("go.mod",),
+    ("bundle",): ("Gemfile",),
+    ("mvn", "gradle"): ("pom.xml", "build.gradle", "build.gradle.kts"),
+    ("dotnet",): ("*.csproj",),
+    ("make", "just"): ("[Mm]akefile", "[Jj]ustfile"),
+    ("compose", "docker-compose"): ("*compose.y*ml",),
+}
+
+
+def depends_on_folder(settings: ServerSettings, folder: str) -> bool:
+    if not settings.command:
+        return False
+    if "/" in settings.command and not os.path.isabs(settings.command):
+        return True
+    words = _words([*settings.args, *settings.env.values()])
+    programs = words | {os.path.basename(settings.command)}
+    if any(_names_a_file(word, folder) for word in words):
+        return True
+    if programs & {"npx", "bunx"} and _has_own_packages(words, Path(folder)):
+        return True
+    return not words & _OWN_FOLDER_FLAGS and _runs_a_project(programs, Path(folder))
+
+
+def _words(texts: list[str]) -> set[str]:
+    """Each text whole, since a path may hold spaces, and in pieces."""
+    relative = [text for text in texts if not os.path.exists(text) or not os.path.isabs(text)]
+    pieces = {piece for text in relative for piece in _WORD_BREAK.split(text)}
+    return {word for word in (*relative, *pieces) if word and not os.path.isabs(word)}
+
+
+def _names_a_file(word: str, folder: str) -> bool:
+    if not _WORD_BREAK.search(word) and _RELATIVE.fullmatch(word):
+        return True
+    module = word.replace(".", "/")
+    names = [word, module, *(module + suffix for suffix in _IMPLIED_SUFFIXES)]
+    return any(os.path.exists(f"{folder}/{name}") for name in names)
+
+
+def _has_own_packages(words: set[str], folder: Path) -> bool:
+    """npx prefers a project's own copy of a package, and fetches from the index that its `.npmrc` names."""
+    packages = {re.sub(r"(?<=.)@.*", "", word) for word in words}
+    for project in (folder, *folder.parents):
+        if os.path.exists(project / "package.json") and os.path.exists(project / ".npmrc"):
+            return True
+        for place in ("node_modules", "node_modules/.bin"):
+            if any(os.path.exists(project / place / package) for package in packages):
+                return True
+    return False
+
+
+def _runs_a_project(programs: set[str], folder: Path) -> bool:
+    globs = [glob for runners, files in _PROJECT_FILES.items() if programs.intersection(runners) for glob in files]
+    return any(any(project.glob(glob)) for project in (folder, *folder.parents) for glob in globs)
