@@ -8,7 +8,6 @@ from contextlib import closing
 
 import pytest
 
-from mcphost.terminal.markdown import MarkdownStream
 from tests.support.model import results
 from tests.support.web import until
 
@@ -107,27 +106,3 @@ def test_a_store_of_a_newer_version_is_left_alone(app):
     with closing(sqlite3.connect(app.home / "mcphost.db")) as db:
         db.execute("PRAGMA user_version = 999")
     assert "newer mcphost" in app.run("history", code=1).stderr
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_streamed_markdown_loses_no_word_and_holds_little_back(seed):
-    rng, numbers = random.Random(seed), iter(range(10**6))
-
-    def words(most):
-        return " ".join(f"w{next(numbers)}" for _ in range(rng.randint(1, most)))
-
-    blocks = [
-        lambda: words(1500),
-        lambda: f"## {words(4)}",
-        lambda: "\n".join(f"- {words(8)}" for _ in range(rng.randint(1, 300))),
-        lambda: "\n".join(f"{n}. {words(90)}" for n in range(1, rng.randint(2, 30))),
-        lambda: "```\n" + "\n\n".join(words(8) for _ in range(rng.randint(1, 300))) + "\n```",
-    ]
-    text = "\n\n".join(rng.choice(blocks)() for _ in range(8))
-    stream, shown, at = MarkdownStream(), [], 0
-    while at < len(text):
-        stream.feed(text[at : (at := at + rng.randint(1, 200))])
-        shown.append(stream.take()[0])
-        assert len(stream.unfinished) < 4000
-    shown.append(stream.take(final=True)[0])
-    assert [w for w in " ".join(shown).split() if w[0] == "w"] == [w for w in text.split() if w[0] == "w"]

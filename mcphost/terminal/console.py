@@ -1,22 +1,35 @@
-"""rich, set up so that outside text is never read as markup."""
+"""rich, set up so that outside text is never read as markup and cannot steer the terminal."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.padding import Padding
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
 from mcphost.util.text import shorten, visible
 
 
+class _SafeConsole(Console):
+    """All that rich prints passes through `render`, after whatever decoding went before."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            if segment.control:  # rich's own cursor movements
+                yield segment
+            else:
+                yield Segment(visible(segment.text), segment.style)
+
+
 @cache
 def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    return _SafeConsole(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 def literal(text: str, style: str = "") -> Text:
+    """Spelt out before it is laid out, so that it is measured at the width that it will have."""
     return Text(visible(text), style)
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import Completer, WordCompleter
-from prompt_toolkit.formatted_text import AnyFormattedText
+from prompt_toolkit.formatted_text import AnyFormattedText, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from mcphost.util import posix
+from mcphost.util.text import visible
 
 
 class _InterruptError(Exception):
@@ -44,8 +45,9 @@ async def ask_line(
     if fresh:
         clear_typeahead(session.input)
         posix.discard_typed_input()
+    shown: StyleAndTextTuples = [(part[0], visible(part[1])) for part in to_formatted_text(message)]
     try:
-        return await session.prompt_async(message, default=default, handle_sigint=False, set_exception_handler=False)
+        return await session.prompt_async(shown, default=default, handle_sigint=False, set_exception_handler=False)
     except EOFError:
         return None
     except _InterruptError:

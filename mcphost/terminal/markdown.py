@@ -1,113 +1,171 @@
-"""Markdown that streams: finished blocks are handed out once, and only the unfinished rest is parsed again."""
+"""Markdown that streams: its lines are sorted into blocks, and each block is handed out once.
+
+Lines are kept as they were typed. A wrong guess about a block changes how it looks, never what it says.
+"""
 
 import re
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown, TableElement
-from rich.syntax import Syntax
-from rich.table import Table
+from dataclasses import dataclass, field
+from typing import Literal
 
 from mcphost.util.text import visible
 
-# rich drops HTML, so it stays text. An entity could spell a character that `visible` has already looked for.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable(["entity", "reference"])
+Kind = Literal["prose", "code", "table"]
+
 _LONG = 2000  # characters, past which a block is handed out in parts so that the cost stays flat
+_LONG_WORD = 20_000
+_TABLE_ROWS = 200
+_FENCE = re.compile(r"(?P<indent> *)(?P<item>(?:[-*+]|\d+[.)]) +)?(?P<fence>`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$))")
+_TABLE_RULE = re.compile(r" *(\| *)?:?-+:? *(\| *:?-+:? *)*(\| *)?")
+_ITEM = re.compile(r" *([-*+]|\d+[.)]) ")
 
 
-class _Code(CodeBlock):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        # No margin or background, so that code can be copied as it is, and parts of one block join up.
-        code = str(self.text).removesuffix("\n")
-        yield Syntax(code, self.lexer_name, theme="ansi_dark", background_color="default", word_wrap=True)
-
-
-class _Heading(Heading):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield self.text  # a centred one would stay where it is when the window is resized
-
-
-class _Table(TableElement):
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for table in super().__rich_console__(console, options):
-            for column in table.columns if isinstance(table, Table) else ():
-                column.overflow = "fold"  # an ellipsis would lose part of the answer
-            yield table
-
-
-class Rendered(Markdown):
-    elements = Markdown.elements | {"fence": _Code, "code_block": _Code, "heading_open": _Heading, "table_open": _Table}
-
-    def __init__(self, text: str) -> None:
-        super().__init__("", hyperlinks=False)  # a link shows its address, and hides nothing behind its words
-        self.parsed = _PARSER.parse(visible(text))
+@dataclass
+class Block:
+    kind: Kind
+    lines: list[str] = field(default_factory=list)
+    after_gap: bool = False  # a blank line goes above it
+    starts_mid_line: bool = False
+    language: str = ""
+    label: str = ""  # what followed the opening fence
 
 
 class MarkdownStream:
     def __init__(self) -> None:
-        self._pending: list[str] = []
-        self._rest = ""
-        self._continued = False
+        self._pieces: list[str] = []
+        self._partial = ""  # the line that has not ended yet
+        self._ready: list[Block] = []
+        self._block = Block("prose", after_gap=True)
+        self._size = 0
+        self._fence = ""
+        self._in_list = False
 
     def feed(self, text: str) -> None:
-        self._pending.append(text)
+        self._pieces.append(text)
 
     @property
     def unfinished(self) -> str:
-        return self._rest
+        return "\n".join([*self._block.lines, self._partial])
 
-    def take(self, *, final: bool = False) -> tuple[str, bool]:
-        """The Markdown that is ready to print, and whether it goes on with the block that was printed last."""
-        if not (self._pending or final):
-            return "", False
-        text = (self._rest + "".join(self._pending)).replace("\r\n", "\n")
-        self._pending.clear()
-        done, self._rest, cut = (text, "", False) if final else _split(text)
-        continued = self._continued
-        if done.strip() or final:
-            self._continued = cut
-        return done if done.strip() else "", continued
+    def take(self, *, final: bool = False) -> list[Block]:
+        """The blocks that are ready to print. With `final`, that is all of them."""
+        text = self._partial + "".join(self._pieces)
+        self._pieces.clear()
+        *lines, self._partial = text.replace("\r\n", "\n").split("\n")
+        for line in lines:
+            self._add(line)
+        if final:
+            self._finish()
+        elif len(self._partial) > _LONG:
+            self._cut_long_line()
+        ready, self._ready = self._ready, []
+        return ready
 
+    def _finish(self) -> None:
+        if self._partial:
+            self._add(self._partial)
+        self._begin("prose")
+        self._partial = ""
+        self._fence = ""
+        self._in_list = False
 
-def _split(text: str) -> tuple[str, str, bool]:
-    """The finished part, the rest, and whether a block was cut between them."""
-    *lines, partial = text.split("\n")
-    # What kind of block a line opens shows in its first few characters.
-    tokens = _PARSER.parse(text if len(partial) > 200 else "\n".join(lines) + "\n")
-    blocks = [token for token in tokens if token.level == 0 and token.map]
+    def _begin(self, kind: Kind, *, after_gap: bool = True) -> None:
+        """Hand out the block so far, and start the next."""
+        if self._block.lines or self._block.label:
+            self._ready.append(self._block)
+        elif self._block.after_gap:
+            after_gap = True
+        self._block = Block(kind, after_gap=after_gap)
+        self._size = 0
 
-    def parts(at: int, reopen: list[str]) -> tuple[str, str]:
-        return "\n".join(lines[:at]), "\n".join([*reopen, *lines[at:], partial])
+    def _go_on_in_a_new_part(self) -> None:
+        earlier = self._block
+        self._begin(earlier.kind, after_gap=False)
+        self._block.language = earlier.language
 
-    if blocks and blocks[-1].type in ("paragraph_open", "heading_open") and (blocks[-1].map or [0, 0])[1] < len(lines):
-        return *parts(len(lines), []), False
-    if len(blocks) > 1:
-        return *parts(_line(blocks[-1]), []), False
-    if len(text) < _LONG:
-        return "", text, False
-    kind, first = (blocks[0].type, _line(blocks[0])) if blocks else ("", 0)
-    items = [token for token in tokens if token.type == "list_item_open" and token.level == 1]
-    items = [item for item in items if _line(item) < len(lines)]
-    if kind == "fence" and len(lines) > first + 2:
-        filled = [at for at in range(first + 2, len(lines)) if lines[at].strip()]
-        at = filled[-2] if len(filled) > 1 else 0  # the last line may be the closing fence
-        done, rest = parts(at, [lines[first]])
-        return (done + "\n", rest, True) if at else ("", text, False)
-    if kind == "table_open":
-        return (*parts(len(lines) - 1, lines[first : first + 2]), False) if len(lines) > 200 else ("", text, False)
-    if len(items) > 1:
-        at = _line(items[-1])
-        if items[0].info:  # an author may number every item "1."
-            lines[at] = re.sub(r"\d+", str(int(items[0].info) + len(items) - 1), lines[at], count=1)
-        return *parts(at, []), True
-    if kind == "fence" and len(partial) > 10 * _LONG:
-        return text + "\n", lines[first] + "\n", True
-    if kind in ("", "paragraph_open", "blockquote_open") or (kind != "fence" and len(text) > 10 * _LONG):
-        at = text.rfind("\n") + 1 or text.rfind(". ") + 1 or text.rfind(" ") + 1 or len(text)
-        return text[:at], text[at:], True
-    return "", text, False
+    def _cut_long_line(self) -> None:
+        head, _, rest = self._partial.rpartition(" ")
+        if not head.strip():
+            if len(self._partial) < _LONG_WORD:
+                return
+            head, rest = self._partial, ""
+        self._add(head)
+        if self._block.kind == "table":
+            self._block.kind = "prose"  # half a row cannot be laid out
+        self._go_on_in_a_new_part()
+        self._block.starts_mid_line = True
+        self._partial = rest
 
+    def _add(self, typed: str) -> None:
+        line = visible(typed).expandtabs(4).rstrip(" ")
+        if self._block.starts_mid_line and not self._block.lines:
+            self._end_cut_line(line)
+        elif self._fence:
+            self._add_fenced(line)
+        elif not line:
+            self._begin("prose")
+        else:
+            self._add_unfenced(line)
 
-def _line(token: Token) -> int:
-    return token.map[0] if token.map else 0
+    def _end_cut_line(self, line: str) -> None:
+        if line:
+            self._keep(line)
+        self._go_on_in_a_new_part()
+
+    def _add_fenced(self, line: str) -> None:
+        marks = line.strip(" ")
+        if marks.startswith(self._fence) and not marks.strip(self._fence[0]):
+            self._fence = ""
+            self._begin("prose")
+        else:
+            self._keep(line)
+
+    def _add_unfenced(self, line: str) -> None:
+        if _ITEM.match(line):
+            self._in_list = True
+        elif not line.startswith(" "):
+            self._in_list = False
+
+        opening = _FENCE.match(line)
+        if opening:
+            self._open_fence(opening)
+            return
+        if self._is_table_rule(line):
+            header = self._block.lines.pop()
+            self._begin("table")
+            self._block.lines = [header, line]
+            return
+        if self._block.kind == "table" and "|" in line:
+            self._add_row(line)
+            return
+        kind: Kind = "prose"
+        if line.startswith("    ") and not self._in_list:
+            kind = "code"
+        if kind != self._block.kind:
+            self._begin(kind, after_gap=self._block.kind == "table")
+        self._keep(line)
+
+    def _open_fence(self, opening: re.Match[str]) -> None:
+        self._begin("code")
+        self._fence = opening["fence"]
+        info = opening.string[opening.end() :].strip(" ")
+        self._block.language = info.partition(" ")[0]
+        self._block.label = (opening.string[: opening.start("fence")] + info).rstrip(" ")
+
+    def _is_table_rule(self, line: str) -> bool:
+        if self._block.kind != "prose" or not self._block.lines:
+            return False
+        header = self._block.lines[-1]
+        return "|" in header and "|" in line and bool(_TABLE_RULE.fullmatch(line))
+
+    def _add_row(self, line: str) -> None:
+        if len(self._block.lines) >= _TABLE_ROWS:
+            head = self._block.lines[:2]
+            self._begin("table")
+            self._block.lines = head
+        self._block.lines.append(line)
+
+    def _keep(self, line: str) -> None:
+        if self._size > _LONG:
+            self._go_on_in_a_new_part()
+        self._block.lines.append(line)
+        self._size += len(line) + 1

@@ -9,7 +9,7 @@ from mcphost.messages import Call, block_data, block_text, result_blocks
 from mcphost.store.conversations import save_file
 from mcphost.util.data import dumps
 from mcphost.util.secrets import redact
-from mcphost.util.text import shorten, visible
+from mcphost.util.text import shorten, visible, visible_json
 
 Calls = Literal["none", "refused", "all"]
 
@@ -18,19 +18,28 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def out(text: str) -> None:
+def out(text: str, *, is_json: bool = False) -> None:
     """To a pipe, text goes unchanged. A terminal gets nothing that could steer it."""
-    sys.stdout.write(visible(text) if sys.stdout.isatty() else text)
+    if sys.stdout.isatty():
+        if is_json:
+            text = visible_json(text)
+        text = visible(text)
+    sys.stdout.write(text)
     if not text.endswith("\n"):
         sys.stdout.write("\n")
 
 
-def out_lines(lines: Iterable[str]) -> None:
-    sys.stdout.writelines(f"{line}\n" for line in (map(visible, lines) if sys.stdout.isatty() else lines))
+def out_json_lines(lines: Iterable[str]) -> None:
+    if sys.stdout.isatty():
+        lines = map(visible_json, lines)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
 
 
 def out_json(value: Any) -> None:
-    out(dumps(value, indent=2 if sys.stdout.isatty() else None))
+    indent = None
+    if sys.stdout.isatty():
+        indent = 2
+    out(dumps(value, indent=indent), is_json=True)
 
 
 def note(text: str, *, secrets: bool = False) -> None:

@@ -14,8 +14,9 @@ from rich.text import Text
 
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, ReasoningDelta, TextDelta, Waiting
 from mcphost.messages import Call
+from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
-from mcphost.terminal.markdown import MarkdownStream, Rendered
+from mcphost.terminal.markdown import MarkdownStream
 from mcphost.terminal.plain import describe
 from mcphost.util import posix
 from mcphost.util.text import count, duration
@@ -48,7 +49,8 @@ class TurnView:
             return
         match event:
             case TextDelta() | ReasoningDelta() if self._answers:
-                if self._thinking != (thinking := isinstance(event, ReasoningDelta)):
+                thinking = isinstance(event, ReasoningDelta)
+                if thinking != self._thinking:
                     self._flush(final=True)
                 self._thinking, self._status = thinking, None
                 self._stream.feed(event.text)
@@ -128,19 +130,18 @@ class TurnView:
     def _write(self, renderable: RenderableType) -> None:
         if self._live:
             self._live.update(self._bottom())
-        self.console.print(renderable)
+        self.console.print(renderable, crop=False)
 
     def _flush(self, *, final: bool = False) -> None:
-        text, continued = self._stream.take(final=final)
-        if not text:
-            return
-        block = literal(text.strip("\n"), "dim italic") if self._thinking else Rendered(text)
-        lines = self.console.render_lines(block, pad=False)
-        while lines and not "".join(segment.text for segment in lines[0]).strip():
-            del lines[0]
-        gap = [Segment.line()] if self._after_text and not continued else []
-        self._write(Segments(gap + [segment for line in lines for segment in (*_trimmed(line), Segment.line())]))
-        self._after_text = True
+        segments: list[Segment] = []
+        for block in self._stream.take(final=final):
+            if self._after_text and block.after_gap:
+                segments.append(Segment.line())
+            for line in draw(block, self.console, thinking=self._thinking):
+                segments += line.render(self.console, end="\n")
+            self._after_text = True
+        if segments:
+            self._write(Segments(segments))
 
     def _bottom(self) -> RenderableType:
         now, width = time.monotonic(), self.console.width
@@ -177,10 +178,3 @@ class TurnView:
             more = count(rest.count("\n") + 1, "more line") if rest else "cut"
             lines.append(Text(f"  … {more}{self._fold_hint}", "dim"))
         return Group(head, *lines)
-
-
-def _trimmed(line: list[Segment]) -> list[Segment]:
-    """Without the padding, which would wrap into blank lines once the window is made narrower."""
-    while line and not line[-1].text.strip():
-        line.pop()
-    return [*line[:-1], Segment(line[-1].text.rstrip(), line[-1].style)] if line else line

@@ -1,5 +1,6 @@
 """Making text safe and helpful to show."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -20,10 +21,29 @@ def visible(text: str, *, strict: bool = False) -> str:
         char = match[0]
         if char in _JOINERS and not strict:
             return char
-        hidden = unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") or _BLANK.match(char)
-        return char.encode("unicode_escape").decode() if hidden else char
+        if _is_hidden(char):
+            return char.encode("unicode_escape").decode()
+        return char
 
-    return _UNUSUAL.sub(spell, text if strict else text.replace("\r\n", "\n"))
+    if not strict:
+        text = text.replace("\r\n", "\n")
+    return _UNUSUAL.sub(spell, text)
+
+
+def visible_json(text: str) -> str:
+    """`visible` for JSON text. It spells with JSON's own escapes, so the value stays the same."""
+
+    def spell(match: re.Match[str]) -> str:
+        char = match[0]
+        if char in _JOINERS or not _is_hidden(char):
+            return char
+        return json.dumps(char).strip('"')
+
+    return _UNUSUAL.sub(spell, text)
+
+
+def _is_hidden(char: str) -> bool:
+    return unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") or bool(_BLANK.match(char))
 
 
 def shorten(text: str, width: int) -> str:
