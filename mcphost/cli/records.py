@@ -1,12 +1,14 @@
 """history, audit and approvals."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcphost.cli.options import AsJson, Common
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+if TYPE_CHECKING:
+    from mcphost.store import Store
+
 _AUDIT_ROWS = 50
 
 
@@ -42,17 +44,33 @@ async def history(
                 records.show_history(saved.search(" ".join(terms), limit), as_json=as_json)
             case ["show" | "export", prefix]:
                 id = saved.find(prefix).id
-                text = records.transcript(id, saved.steps(id), as_json=as_json or (output or "").endswith(".json"))
+                is_json = as_json or (output or "").endswith(".json")
+                text = records.transcript(id, saved.steps(id), as_json=is_json)
                 if output:
                     records.export(Path(output), text)
                 else:
-                    out(text)
+                    out(text, is_json=is_json)
             case ["delete", *prefixes] if bool(prefixes) != everything:
-                chosen = saved.all_ids() if everything else [saved.find(prefix).id for prefix in prefixes]
+                chosen = _to_delete(store, prefixes)
                 saved.delete(*chosen)
                 note(f"Deleted {count(len(chosen), 'conversation')}.")
             case _:
                 raise UsageError("Write: mcphost history [search WORDS | show ID | export ID | delete ID...]")
+
+
+def _to_delete(store: "Store", prefixes: list[str]) -> list[str]:
+    """The ids that start like these. No prefix stands for --all."""
+    from mcphost.errors import UsageError
+
+    if not prefixes:
+        return store.conversations.all_ids()
+    if "" in prefixes:
+        raise UsageError("An ID is empty, so nothing was deleted. `mcphost history` lists them.")
+    try:
+        return [store.conversations.find(prefix).id for prefix in prefixes]
+    except UsageError:
+        store.database.scrub()  # this may be the second try at a deletion that could not wipe the disk
+        raise
 
 
 async def audit(
@@ -70,40 +88,31 @@ async def audit(
     """Show the log of every tool call, oldest first."""
     from contextlib import closing
 
+    from mcphost.cli.moments import read_moment
     from mcphost.errors import UsageError
     from mcphost.store import Store
-    from mcphost.terminal.plain import note, out_lines
+    from mcphost.terminal.plain import note, out_json_lines
     from mcphost.terminal.records import show_audit
 
     with closing(Store()) as store:
         if prune is not None:
-            if server or tool or since or until or limit:
+            if any(option is not None for option in (server, tool, since, until, limit)):
                 raise UsageError("--prune goes by time alone, and takes no filter. Nothing was deleted.")
-            note(f"Deleted {store.audit.prune(_moment(prune) or 0):,} from the audit log.")
-        elif as_json:
-            out_lines(store.audit.entries(server, tool, _moment(since), _moment(until), limit))
-        else:
-            lines = list(store.audit.entries(server, tool, _moment(since), _moment(until), limit or _AUDIT_ROWS))
-            show_audit(lines)
-            if len(lines) == _AUDIT_ROWS and not limit:
-                note(f"These are the last {_AUDIT_ROWS}. --limit shows more.")
-
-
-def _moment(text: str | None) -> float | None:
-    import re
-    import time
-    from datetime import datetime
-
-    from mcphost.errors import UsageError
-
-    if text is None:
-        return None
-    if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.lower()):
-        return time.time() - float(age[1]) * _SECONDS[age[2]]
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except ValueError:
-        raise UsageError(f"'{text}' is no time. Write an age like 2h or 30d, or a date like 2027-01-31.") from None
+            removed = store.audit.prune(read_moment(prune, deleting=True))
+            note(f"Deleted {removed:,} from the audit log.")
+            return
+        start = end = None
+        if since is not None:
+            start = read_moment(since)
+        if until is not None:
+            end = read_moment(until)
+        if as_json:
+            out_json_lines(store.audit.entries(server, tool, start, end, limit))
+            return
+        lines = list(store.audit.entries(server, tool, start, end, limit or _AUDIT_ROWS))
+        show_audit(lines)
+        if len(lines) == _AUDIT_ROWS and not limit:
+            note(f"These are the last {_AUDIT_ROWS}. --limit shows more.")
 
 
 async def approvals(

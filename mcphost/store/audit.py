@@ -14,6 +14,7 @@ _AS_JSON = """json_object(
     'server', server, 'tool', tool, 'arguments', json(arguments), 'decision', decision, 'outcome', outcome,
     'rule', rule, 'duration', round(seconds, 3)
 )"""
+_PAGE_ROWS = 500
 
 
 class Audit:
@@ -36,13 +37,28 @@ class Audit:
     def entries(
         self, server: str | None, tool: str | None, since: float | None, until: float | None, last: int | None
     ) -> Iterator[str]:
-        """Each as a line of JSON, oldest first. `server` and `tool` are globs."""
+        """Each as a line of JSON, oldest first. `server` and `tool` are globs.
+
+        They are read a page at a time, so a caller that waits between two of them holds nothing in the store.
+        """
+        newest = self._db.value("SELECT max(id) FROM audit") or 0
         tests: dict[str, Any] = {"server GLOB ?": server, "tool GLOB ?": tool, "time >= ?": since, "time < ?": until}
         tests = {test: value for test, value in tests.items() if value is not None}
-        rows = f"SELECT * FROM audit WHERE {' AND '.join(tests) or 'true'}"
-        if last is not None:
-            rows = f"{rows} ORDER BY id DESC LIMIT {last:d}"
-        return (line for (line,) in self._db.rows(f"SELECT {_AS_JSON} FROM ({rows}) ORDER BY id", *tests.values()))
+        tests["id <= ?"] = newest
+        matching = f"FROM audit WHERE {' AND '.join(tests)}"
+        values = list(tests.values())
+
+        after = 0
+        if last is not None and last < newest:
+            after = self._db.value(f"SELECT id {matching} ORDER BY id DESC LIMIT 1 OFFSET ?", *values, last) or 0
+        next_page = f"SELECT id, {_AS_JSON} {matching} AND id > ? ORDER BY id LIMIT {_PAGE_ROWS}"
+        while True:
+            page = list(self._db.rows(next_page, *values, after))
+            if not page:
+                return
+            for _, line in page:
+                yield line
+            after = page[-1][0]
 
     def prune(self, before: float) -> int:
         removed = self._db.run("DELETE FROM audit WHERE time < ?", before).rowcount

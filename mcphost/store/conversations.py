@@ -14,6 +14,7 @@ from msgspec import Struct
 from mcphost.errors import StoreError, UsageError
 from mcphost.messages import Assistant, Compacted, Step, User
 from mcphost.store.database import Database
+from mcphost.util.data import dumps
 from mcphost.util.files import data_folder, private
 from mcphost.util.text import shorten
 
@@ -92,13 +93,16 @@ class Conversations:
 
     def delete(self, *ids: str) -> None:
         """The audit log keeps its rows, without their arguments."""
+        # The files go first: if one cannot be removed, its conversation is still there to be deleted again.
+        for id in ids:
+            remove_files(id)
+        # One statement for all of them, since `inputs` has no index and is read through each time.
+        chosen, listed = "(SELECT value FROM json_each(?))", dumps(ids)
         with self._db.transaction():
-            for id in ids:
-                self._db.run("DELETE FROM conversations WHERE id = ?", id)
-                self._db.run("DELETE FROM steps WHERE conversation = ?", id)
-                self._db.run("DELETE FROM inputs WHERE conversation = ?", id)
-                self._db.run("UPDATE audit SET arguments = NULL WHERE conversation = ?", id)
-                remove_files(id)
+            self._db.run(f"DELETE FROM conversations WHERE id IN {chosen}", listed)
+            self._db.run(f"DELETE FROM steps WHERE conversation IN {chosen}", listed)
+            self._db.run(f"DELETE FROM inputs WHERE conversation IN {chosen}", listed)
+            self._db.run(f"UPDATE audit SET arguments = NULL WHERE conversation IN {chosen}", listed)
         self._db.scrub()
 
     def add_input(self, id: str, text: str) -> None:
@@ -128,4 +132,9 @@ def save_file(mime_type: str, data: str, conversation: str | None) -> Path:
 
 
 def remove_files(conversation: str) -> None:
-    shutil.rmtree(data_folder("files", conversation))
+    folder = data_folder("files") / conversation
+    try:
+        if folder.exists():
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise StoreError(f"Cannot delete {folder}: {error.strerror}. Check the permissions there.") from None

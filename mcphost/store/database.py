@@ -10,6 +10,8 @@ from typing import Any
 from mcphost.errors import StoreError
 
 _BUSY_SECONDS = 30
+_SCRUB_SECONDS = 10
+_SCRUB_TRY_MILLISECONDS = 50
 
 
 class BusyError(StoreError):
@@ -41,8 +43,9 @@ class Database:
             return self._db.execute(sql, values)
 
     def rows(self, sql: str, *values: Any) -> Iterator[Any]:
+        """Read whole before the first is handed out, since an open cursor keeps deleted rows on the disk."""
         with self._errors():
-            yield from self._db.execute(sql, values)
+            return iter(self._db.execute(sql, values).fetchall())
 
     def value(self, sql: str, *values: Any) -> Any:
         row = self.run(sql, *values).fetchone()
@@ -55,11 +58,33 @@ class Database:
             yield
 
     def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds copies of deleted rows."""
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        """Wipe every copy of the deleted rows from the disk, or raise."""
+        try:
+            # secure_delete misses the copies that SQLite left behind when it moved a row from page to page.
+            self.run("VACUUM")
+        except StoreError as error:
+            raise StoreError(f"The deleted text may still be on the disk. {error} Then run this again.") from error
+        deadline = time.monotonic() + _SCRUB_SECONDS
+        while not self._empty_log():
+            if time.monotonic() >= deadline:
+                raise BusyError(
+                    f"The deleted text is still on the disk, because another program is using {self.path}. "
+                    "Close that program, then run this command again."
+                )
+            time.sleep(0.1)
 
     def close(self) -> None:
         self._db.close()
+
+    def _empty_log(self) -> bool:
+        """One short try, because SQLite keeps every writer out while it waits for a reader here."""
+        usual_wait = self.value("PRAGMA busy_timeout")
+        self.run(f"PRAGMA busy_timeout = {_SCRUB_TRY_MILLISECONDS}")
+        try:
+            was_busy = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.run(f"PRAGMA busy_timeout = {usual_wait}")
+        return not was_busy
 
     def _use_wal(self, patience: float) -> None:
         # SQLite does not wait for the lock that this switch needs, and first runs may race for it.
