@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from mcphost.util import schema, secrets
 from tests.support.remote import Remote
 from tests.test_setup import Registry
 
@@ -177,3 +178,10 @@ async def test_the_audit_log_masks_secrets_by_name_and_inside_text(app):
 @pytest.mark.anyio
 async def test_the_audit_log_keeps_ordinary_arguments(app):
     assert await audited(app, [PLAIN_ARGUMENTS]) == [PLAIN_ARGUMENTS]
+
+
+def test_what_a_schema_marks_as_secret_is_masked_at_any_depth():
+    login = {"properties": {"word": {"anyOf": [{"format": "password"}, {"type": "null"}]}, "user": {}}}
+    marked = schema.secret_properties({"properties": {"login": {"$ref": "#/$defs/login"}}, "$defs": {"login": login}})
+    masked = secrets.redact_json({"login": {"word": "hush", "user": "me"}}, marked)
+    assert masked == {"login": {"word": "***", "user": "me"}}

@@ -1,123 +1,32 @@
-"""Checking values against a JSON Schema, and reading text as the type that a schema wants."""
+"""A tool's arguments: reading text as the types that its schema wants, and checking them."""
 
 import shlex
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import Any
 
-import jsonschema_rs
-
 from mcphost.errors import UsageError
-from mcphost.util.data import Json, dumps, loads
+from mcphost.util.data import Json, loads
+from mcphost.util.schema_shape import branches, defaults, enum_values, follow, properties, secret_properties, types
 from mcphost.util.text import shorten, suggest
+from mcphost.util.validation import fits, problems, schema_fault
 
-_MAX_UNFOLDED = 1_000_000
-_JSON_TYPES = {
-    bool: {"boolean"},
-    int: {"integer", "number"},
-    float: {"number"},
-    list: {"array"},
-    dict: {"object"},
-    type(None): {"null"},
-    str: {"string"},
-}
-
-
-@lru_cache(maxsize=256)
-def _validator(schema: str, formats: bool) -> jsonschema_rs.Validator | str:
-    """A validator, or why there is none. It is offline, because a server's `$ref` could name any address."""
-    try:
-        if '"$ref"' in schema and _unfolded_size(loads(schema)) > _MAX_UNFOLDED:
-            return f"its references unfold to over {_MAX_UNFOLDED:,} parts"
-        return jsonschema_rs.validator_for(schema, validate_formats=formats, offline=True)
-    except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
-        return str(error).partition("\n")[0]
-
-
-def _unfolded_size(root: Json) -> int:
-    """A few references that each use the next one twice would keep a validator busy for years."""
-    sizes: dict[str, int] = {}
-
-    def size(node: Any) -> int:
-        if not isinstance(node, dict):
-            return sum(map(size, node)) if isinstance(node, list) else 0
-        if isinstance(ref := node.get("$ref"), str) and ref not in sizes:
-            sizes[ref] = 0  # what a cycle adds
-            sizes[ref] = size(follow({"$ref": ref}, root))
-        inner = [value for key, value in node.items() if key not in ("$defs", "definitions")]
-        return 1 + size(inner) + (sizes[ref] if isinstance(ref, str) else 0)
-
-    return size(root)
-
-
-def schema_fault(schema: Json) -> str | None:
-    validator = _validator(dumps(schema), False)
-    return validator if isinstance(validator, str) else None
-
-
-def problems(schema: Json, value: Any, *, formats: bool = False) -> str:
-    """What is wrong with `value`, or "". A schema that cannot be read leaves the judging to its server."""
-    validator = _validator(dumps(schema), formats)
-    if isinstance(validator, str):
-        return ""
-    found = []
-    for error, _ in zip(validator.iter_errors(value), range(5), strict=False):
-        where = ".".join(map(str, error.instance_path))
-        message = error.message if len(error.message) < 300 else f"{error.message[:100]}…{error.message[-150:]}"
-        found.append(f"{where}: {message}" if where else message)
-    return "; ".join(found)
-
-
-def follow(node: Any, root: Json) -> Json:
-    """`node` with a `$ref` into `root` followed. A reference that leads nowhere gives the open schema."""
-    for _ in range(32):
-        if not isinstance(node, dict):
-            break
-        if not isinstance(ref := node.get("$ref"), str):
-            return node
-        target: Any = root if ref == "#" or ref.startswith("#/") else None
-        for part in ref.split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            target = target.get(key) if isinstance(target, dict) else None
-        node = (target if isinstance(target, dict) else {}) | {k: v for k, v in node.items() if k != "$ref"}
-    return {}
-
-
-def branches(node: Any, root: Json) -> list[Json]:
-    """`node` and every schema that it combines through `anyOf`, `oneOf` and `allOf`."""
-    found = [follow(node, root)]
-    for schema in found:
-        for key in ("anyOf", "oneOf", "allOf"):
-            if isinstance(schema.get(key), list) and len(found) < 100:  # a union may refer to itself
-                found.extend(follow(branch, root) for branch in schema[key])
-    return found
-
-
-def properties(node: Any, root: Json | None = None) -> Json:
-    """The properties of an object's schema, from all of its branches."""
-    merged: Json = {}
-    for branch in branches(node, node if root is None else root):
-        for name, schema in branch["properties"].items() if isinstance(branch.get("properties"), dict) else ():
-            merged[name] = {"anyOf": [merged[name], schema]} if merged.get(name, schema) != schema else schema
-    return merged
-
-
-def types(node: Any, root: Json) -> list[str]:
-    """The JSON types that a schema names. Empty where it names none."""
-    names: list[str] = []
-    for branch in branches(node, root):
-        declared = branch.get("type", [])
-        values = [branch["const"]] if "const" in branch else branch.get("enum")
-        if not declared and isinstance(values, list):
-            declared = [min(_JSON_TYPES[type(value)]) for value in values]
-        names += map(str, declared if isinstance(declared, list) else [declared])
-    return list(dict.fromkeys(names))
-
-
-def enum_values(node: Any, root: Json) -> list[Any]:
-    return [value for branch in branches(node, root) for value in branch.get("enum") or ()]
+__all__ = [
+    "argument_problems",
+    "branches",
+    "coerce",
+    "defaults",
+    "enum_values",
+    "follow",
+    "json_arguments",
+    "problems",
+    "properties",
+    "schema_fault",
+    "secret_properties",
+    "split_pairs",
+    "tidied",
+    "typed_pairs",
+    "types",
+]
 
 
 def coerce(value: Any, node: Any, root: Json) -> Any:
@@ -144,15 +53,12 @@ def _without_blanks(arguments: Json, schema: Json) -> Json:
     return {key: value for key, value in arguments.items() if value is not None or key not in typed}
 
 
-def defaults(schema: Json) -> Json:
-    fields = {key: follow(field, schema) for key, field in properties(schema).items()}
-    return {key: field["default"] for key, field in fields.items() if field.get("default") is not None}
-
-
 def argument_problems(schema: Json, arguments: Json) -> str:
     """The spec allows null for an optional argument, and some servers require one that has a default. Both pass."""
     given = _without_blanks(arguments, schema)
-    return problems(schema, given) and problems(schema, defaults(schema) | given)
+    if fits(schema, given):
+        return ""
+    return problems(schema, defaults(schema) | given)
 
 
 def tidied(arguments: Json, schema: Json) -> Json:

@@ -1,0 +1,109 @@
+"""Reading a JSON Schema: its references, branches, properties and types."""
+
+from typing import Any
+
+from mcphost.util.data import Json
+
+_JSON_TYPES = {
+    bool: {"boolean"},
+    int: {"integer", "number"},
+    float: {"number"},
+    list: {"array"},
+    dict: {"object"},
+    type(None): {"null"},
+    str: {"string"},
+}
+
+
+def follow(node: Any, root: Json) -> Json:
+    """`node` with a `$ref` into `root` followed. A reference that leads nowhere gives the open schema."""
+    for _ in range(32):
+        if not isinstance(node, dict):
+            break
+        if not isinstance(ref := node.get("$ref"), str):
+            return node
+        target: Any = root if ref == "#" or ref.startswith("#/") else None
+        for part in ref.split("/")[1:]:
+            key = part.replace("~1", "/").replace("~0", "~")
+            if isinstance(target, list):
+                target = {str(index): item for index, item in enumerate(target)}
+            target = target.get(key) if isinstance(target, dict) else None
+        node = (target if isinstance(target, dict) else {}) | {k: v for k, v in node.items() if k != "$ref"}
+    return {}
+
+
+def branches(node: Any, root: Json) -> list[Json]:
+    """`node` and every schema that it combines through `anyOf`, `oneOf` and `allOf`."""
+    found = [follow(node, root)]
+    opened: set[int] = set()  # a union may refer to itself, or be reached in many ways
+    for schema in found:
+        for key in ("anyOf", "oneOf", "allOf"):
+            members = schema.get(key)
+            if isinstance(members, list) and id(members) not in opened:
+                opened.add(id(members))
+                found.extend(follow(member, root) for member in members)
+    return found
+
+
+def properties(node: Any, root: Json | None = None) -> Json:
+    """The properties of an object's schema, from all of its branches."""
+    if root is None:
+        root = node
+    choices: dict[str, list[Any]] = {}
+    for branch in branches(node, root):
+        declared = branch.get("properties")
+        if not isinstance(declared, dict):
+            continue
+        for name, schema in declared.items():
+            schemas = choices.setdefault(name, [])
+            if schema not in schemas:
+                schemas.append(schema)
+    return {name: _any_of(schemas) for name, schemas in choices.items()}
+
+
+def _any_of(schemas: list[Any]) -> Any:
+    if len(schemas) == 1:
+        return schemas[0]
+    return {"anyOf": schemas}
+
+
+def types(node: Any, root: Json) -> list[str]:
+    """The JSON types that a schema names. Empty where it names none."""
+    names: list[str] = []
+    for branch in branches(node, root):
+        declared = branch.get("type", [])
+        values = [branch["const"]] if "const" in branch else branch.get("enum")
+        if not declared and isinstance(values, list):
+            declared = [min(_JSON_TYPES[type(value)]) for value in values]
+        names += map(str, declared if isinstance(declared, list) else [declared])
+    return list(dict.fromkeys(names))
+
+
+def enum_values(node: Any, root: Json) -> list[Any]:
+    return [value for branch in branches(node, root) for value in branch.get("enum") or ()]
+
+
+def defaults(schema: Json) -> Json:
+    fields = {key: follow(field, schema) for key, field in properties(schema).items()}
+    return {key: field["default"] for key, field in fields.items() if field.get("default") is not None}
+
+
+def secret_properties(schema: Json) -> set[str]:
+    """The names of the properties, at any depth, that the schema marks as secret."""
+    names: set[str] = set()
+    nodes: list[Any] = [schema]
+    for node in nodes:
+        if isinstance(node, list):
+            nodes.extend(node)
+        if not isinstance(node, dict):
+            continue
+        nodes.extend(node.values())
+        declared = node.get("properties")
+        if isinstance(declared, dict):
+            names.update(name for name, field in declared.items() if is_marked_secret(field, schema))
+    return names
+
+
+def is_marked_secret(node: Any, root: Json) -> bool:
+    """As pydantic marks a SecretStr, and OpenAPI a password."""
+    return any(branch.get("writeOnly") is True or branch.get("format") == "password" for branch in branches(node, root))

@@ -1,0 +1,56 @@
+"""Checking a value against a JSON Schema."""
+
+from functools import lru_cache
+from typing import Any
+
+import jsonschema_rs
+
+from mcphost.util.data import Json, dumps, loads
+from mcphost.util.mismatches import explain
+from mcphost.util.schema_shape import follow
+
+_MAX_UNFOLDED = 1_000_000
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: str, formats: bool) -> jsonschema_rs.Validator | str:
+    """A validator, or why there is none. It is offline, because a server's `$ref` could name any address."""
+    try:
+        if '"$ref"' in schema and _unfolded_size(loads(schema)) > _MAX_UNFOLDED:
+            return f"its references unfold to over {_MAX_UNFOLDED:,} parts"
+        return jsonschema_rs.validator_for(schema, validate_formats=formats, offline=True)
+    except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
+        return str(error).partition("\n")[0]
+
+
+def _unfolded_size(root: Json) -> int:
+    """A few references that each use the next one twice would keep a validator busy for years."""
+    sizes: dict[str, int] = {}
+
+    def size(node: Any) -> int:
+        if not isinstance(node, dict):
+            return sum(map(size, node)) if isinstance(node, list) else 0
+        if isinstance(ref := node.get("$ref"), str) and ref not in sizes:
+            sizes[ref] = 0  # what a cycle adds
+            sizes[ref] = size(follow({"$ref": ref}, root))
+        inner = [value for key, value in node.items() if key not in ("$defs", "definitions")]
+        return 1 + size(inner) + (sizes[ref] if isinstance(ref, str) else 0)
+
+    return size(root)
+
+
+def schema_fault(schema: Json) -> str | None:
+    validator = _validator(dumps(schema), False)
+    return validator if isinstance(validator, str) else None
+
+
+def problems(schema: Json, value: Any, *, formats: bool = False) -> str:
+    """What is wrong with `value`, or "". A schema that cannot be read leaves the judging to its server."""
+    if fits(schema, value, formats=formats):
+        return ""
+    return explain(schema, value, formats=formats)
+
+
+def fits(schema: Json, value: Any, *, formats: bool = False) -> bool:
+    validator = _validator(dumps(schema), formats)
+    return isinstance(validator, str) or validator.is_valid(value)
