@@ -116,7 +116,9 @@ def test_a_registry_entry_in_a_project_refers_to_the_users_values(app):
 def test_listings_errors_and_logs_show_no_secret_of_a_command_or_url(app):
     talker = app.stub({"env": {"DB_PASSWORD": "hush"}}, die="refused $DB_PASSWORD")
     path = {"url": f"{app.nowhere}/s/HUSH-HUSH/mcp?profile=HUSH"}
-    app.configure(servers={"talker": talker, "path": path, "bare": {"command": "false", "args": ["HUSH"]}})
+    bare = {"command": "false", "args": ["HUSH"]}
+    unsplit = {"command": "false --login HUSH-too"}
+    app.configure(servers={"talker": talker, "path": path, "bare": bare, "unsplit": unsplit})
     for command in ("servers", "doctor"):
         shown = printed(app.run(command, "--json", code=3))
         assert "hush" not in shown.lower()

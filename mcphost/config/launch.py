@@ -14,7 +14,7 @@ from mcphost.config.settings import ServerEntry, ServerSettings
 from mcphost.config.variables import expand, expand_headers, expand_url, remember_url
 from mcphost.errors import UnavailableError, UsageError
 from mcphost.util import secrets
-from mcphost.util.data import Json, digest
+from mcphost.util.data import Json, digest, dumps
 from mcphost.util.files import read_text
 
 _INHERITED = frozenset(
@@ -86,6 +86,7 @@ def remember_secrets(settings: ServerSettings) -> None:
         secrets.remember_in(name, value)
         _remember_random_parts(value, mask_value(name, value))
     _remember_in_command(settings.command or "", settings.args)
+    _remember_in_unsplit_command(settings.command or "")
     if settings.url:
         remember_url(settings.url)
     for value in settings.headers.values():
@@ -107,6 +108,20 @@ def _remember_in_command(command: str, args: list[str]) -> None:
         flag = ""
         if word.startswith("-") and "=" not in word:
             flag = word
+
+
+def _remember_in_unsplit_command(command: str) -> None:
+    """A whole line in `command` is a mistake, and the error that says so repeats it word by word."""
+    if " " not in command.strip() or mask_command(command, []) == [command]:
+        return
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    for word, masked in zip(words, mask_command(words[0], words[1:]), strict=True):
+        if masked != word:
+            secrets.remember_as(word, masked)
+            secrets.remember_as(dumps(word), dumps(masked))
 
 
 def _remember_random_parts(text: str, masked: str) -> None:
