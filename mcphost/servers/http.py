@@ -1,80 +1,28 @@
 """The HTTP transports, watched closely enough to know whether a failed request could have run."""
 
+import asyncio
+import uuid
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from contextvars import ContextVar
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx2
+import msgspec
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared.exceptions import MCPError
+from mcp_types import METHOD_NOT_FOUND
 
 from mcphost.config.launch import Launch
-from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.servers.connection import TOO_LARGE
+from mcphost.servers.exchange import Exchange, Reply, exchange
 from mcphost.util import network, secrets
 from mcphost.util.data import MAX_MESSAGE_BYTES
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
-
-
-class Exchange:
-    """What HTTP did for one MCP request. The SDK reports every status alike, so it is kept here."""
-
-    def __init__(self) -> None:
-        self.delivered = False
-        self.response: httpx2.Response | None = None
-        self.unreachable: str | None = None
-        self.too_large = False
-        self.refusal = ""  # the body of a 4xx
-
-    @property
-    def refused_in_mcp(self) -> bool:
-        return '"jsonrpc"' in self.refusal and '"code"' in self.refusal
-
-    @property
-    def unanswered(self) -> bool:
-        """Whether a Streamable HTTP server took the request, and sent back something that is no MCP."""
-        kind = self.response.headers.get("content-type", "").lower() if self.response else ""
-        if 200 <= self.status < 300:
-            return self.status == 202 or not kind.startswith(("application/json", "text/event-stream"))
-        return self.status in (301, 302, 303, 408)
-
-    @property
-    def status(self) -> int:
-        return self.response.status_code if self.response else 0
-
-    def verdict(self, launch: Launch) -> McphostError | None:
-        """The failure as HTTP explains it, or None if it does not."""
-        server, status = f"Server '{launch.name}'", self.status
-        if self.too_large:
-            return OutcomeUnknownError(f"{server} {TOO_LARGE}. Ask it for less at a time.")
-        if status >= 500:
-            return OutcomeUnknownError(f"{server} failed on its side (HTTP {status}). Try it again later.")
-        if status == 401:
-            return LoginError(f"{server} refused the credentials (HTTP 401). Check its `headers` in the config.")
-        if status == 403:
-            return LoginError(f"{server} forbids this (HTTP 403). Check what your account or token may do.")
-        if self.response and status == 429:
-            wait = self.response.headers.get("retry-after", "")
-            when = f"in {wait} s" if wait.isdigit() else "later"
-            return UnavailableError(f"{server} is limiting requests (HTTP 429). Try again {when}.")
-        if self.delivered:
-            return None
-        if self.unreachable:
-            return NotSentError(f"{server} cannot be reached at {launch.settings.url}: {self.unreachable}.")
-        # The spec says 404 for a lost session. Servers on the TypeScript SDK's examples say 400.
-        lost = "session" in self.refusal.lower() or (status == 404 and not self.refused_in_mcp)
-        if self.response and status in (400, 404) and lost and _in_session(self.response.request):
-            return NotSentError(f"{server} no longer knows the session (HTTP {status}).")
-        return None
-
-
-exchange: ContextVar[Exchange] = ContextVar("exchange")
-
-
-def _in_session(request: httpx2.Request) -> bool:
-    return MCP_SESSION_ID in request.headers or b"session" in request.url.query.lower()
+_RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions
+_PATIENCE = 10.0  # seconds for the body of an error, and for the ping that follows it
 
 
 class _Capped(httpx2.AsyncByteStream):
@@ -97,47 +45,110 @@ class _Capped(httpx2.AsyncByteStream):
 
 
 class _WatchedClient(httpx2.AsyncClient):
-    def __init__(self, broken: Callable[[str], None], **options: Any) -> None:
-        super().__init__(**options)
-        self.broken = broken
+    """Its hooks see each attempt, also one that the SDK's OAuth repeats, or turns into an error of its own."""
+
+    def __init__(self, broken: Callable[[str], None], *, sse: bool, **options: Any) -> None:
+        super().__init__(event_hooks={"request": [self._on_request], "response": [self._on_response]}, **options)
+        self._broken = broken
+        self._sse = sse
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        # The SDK sends each message in the context of its caller. Background GETs belong to no request.
-        record = exchange.get(None) if request.method == "POST" else None
-        record = record or Exchange()
-        delivered_before, record.delivered = record.delivered, True
+        if request.method != "POST":
+            return await super().send(request, **options)
+        record = _record_for(request)
+        request.extensions[_RECORD] = record
         try:
             response = await super().send(request, **options)
         except httpx2.RequestError as error:
             if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                record.delivered, record.unreachable = delivered_before, network.explain(error)
-            self._failed(request)
+                record.unreachable = network.explain(error)
+            self._broken("dropped the connection")
             raise
-        secrets.remember(response.request.headers.get("authorization", ""))
-        record.response = response
-        if not response.is_success:
-            record.delivered = delivered_before
+        except MCPError:  # what the SDK's OAuth makes of a 404 on legacy SSE
+            await self._test_session(request, record)
+            raise
+        await self._test_session(request, record)
+        if not response.is_success and not _is_followed(response):
+            self._broken("dropped the connection")
+        return response
+
+    async def _on_request(self, request: httpx2.Request) -> None:
+        record = request.extensions.get(_RECORD) or Exchange()
+        if record.withdrawn:
+            raise httpx2.ConnectError("the request was withdrawn")
+        record.posted = True
+        record.reply = None
+        record.unreachable = None
+
+    async def _on_response(self, response: httpx2.Response) -> None:
+        record = response.request.extensions.get(_RECORD) or Exchange()
 
         def too_large() -> None:
             record.too_large = True
-            self.broken(TOO_LARGE)
+            self._broken(TOO_LARGE)
 
+        secrets.remember(response.request.headers.get("authorization", ""))
         events = "text/event-stream" in response.headers.get("content-type", "")
         response.stream = _Capped(response.stream, events, too_large)
-        if response.is_client_error and not events:
-            record.refusal = (await response.aread())[:4000].decode(errors="replace")
-        if response.is_error:
-            self._failed(request)
-        return response
+        record.reply = Reply(response)
+        if response.is_success:
+            record.accepted = True
+        if not record.reply.may_hold_mcp and response.status_code != 202:
+            # The SDK would drop this body, and with it the server's own words.
+            with suppress(httpx2.HTTPError, TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    await response.aread()
 
-    def _failed(self, request: httpx2.Request) -> None:
-        if request.method == "POST":
-            self.broken("dropped the connection")
+    async def _test_session(self, request: httpx2.Request, record: Exchange) -> None:
+        """Only if a ping gets the very same refusal was it about the session, and not about what the tool did."""
+        refusal = record.reply
+        in_session = self._sse or MCP_SESSION_ID in request.headers
+        if not (in_session and refusal and refusal.may_mean_lost_session):
+            return
+        answer = await self._ping_like(request)
+        if not answer:
+            return  # which proves nothing
+        if answer.error and answer.error.get("code") == METHOD_NOT_FOUND:
+            return  # the session lives, on a server that has no ping
+        record.session_lost = answer.may_mean_lost_session
+        record.refused_like_ping = refusal.is_same_refusal(answer)
+
+    async def _ping_like(self, request: httpx2.Request) -> Reply | None:
+        record = Exchange()
+        headers = request.headers.copy()
+        del headers["content-length"]
+        message = {"jsonrpc": "2.0", "id": uuid.uuid4().hex, "method": "ping"}
+        extensions = {**request.extensions, _RECORD: record}
+        ping = httpx2.Request("POST", request.url, headers=headers, json=message, extensions=extensions)
+        with suppress(httpx2.HTTPError, MCPError, OAuthError, TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                response = await super().send(ping, stream=True)
+                await response.aclose()
+        return record.reply
 
 
-def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None]) -> _WatchedClient:
+def _is_followed(response: httpx2.Response) -> bool:
+    """The SDK follows a redirect that keeps both the method and the origin."""
+    if response.status_code not in (307, 308) or not response.next_request:
+        return False
+    return response.next_request.url.netloc == response.request.url.netloc
+
+
+class _Message(msgspec.Struct):
+    method: str | None = None
+
+
+def _record_for(request: httpx2.Request) -> Exchange:
+    """The SDK sends each message in the context of its caller, also an answer to a question from the server."""
+    if msgspec.json.decode(request.content, type=_Message).method is None:
+        return Exchange()
+    return exchange.get(None) or Exchange()
+
+
+def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None], *, sse: bool) -> _WatchedClient:
     return _WatchedClient(
         broken,
+        sse=sse,
         # Compression would let a small body grow past the size limit.
         headers={"Accept-Encoding": "identity", **launch.settings.headers},
         auth=auth,
@@ -150,7 +161,7 @@ def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], No
 @asynccontextmanager
 async def streamable_transport(launch: Launch, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
     async with (
-        _client(launch, auth, lambda _reason: None) as client,
+        _client(launch, auth, lambda _reason: None, sse=False) as client,
         streamable_http_client(
             launch.settings.url or "",
             http_client=client,
@@ -163,7 +174,7 @@ async def streamable_transport(launch: Launch, auth: httpx2.Auth | None) -> Asyn
 
 def sse_transport(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None]) -> Any:
     """After a failed POST this transport sends no more, and leaves its caller waiting. `broken` must end it."""
-    client = _client(launch, auth, broken)
+    client = _client(launch, auth, broken, sse=True)
 
     def factory(headers: object = None, timeout: object = None, auth: object = None) -> httpx2.AsyncClient:
         return client

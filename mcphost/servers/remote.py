@@ -1,19 +1,24 @@
 """A direct connection over HTTP."""
 
+import asyncio
+
 import httpx2
 from mcp.client.oauth import OAuthError
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types import PARSE_ERROR
 
 from mcphost.config.launch import Launch
-from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, UnavailableError
+from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.direct import Direct
-from mcphost.servers.http import Exchange, exchange, sse_transport, streamable_transport
+from mcphost.servers.exchange import Exchange, Reply, exchange, no_mcp_reply
+from mcphost.servers.http import sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.oauth import Login
 from mcphost.util import network
 from mcphost.util.data import Json
-from mcphost.util.text import shorten
+
+_SETTLING = 10.0  # seconds for the other requests of a lost session to get their own answers
 
 
 class Remote(Direct):
@@ -22,6 +27,8 @@ class Remote(Direct):
     def __init__(self, launch: Launch, hooks: Hooks, *, sse: bool) -> None:
         super().__init__(launch, hooks, ServerLog(launch.name))
         self._login, self._sse = Login(launch, hooks.browse), sse
+        self._under_way: set[asyncio.Future[None]] = set()
+        self._session_lost = False
 
     async def connect(self, *, legacy: bool) -> None:
         exchange.set(Exchange())
@@ -32,43 +39,87 @@ class Remote(Direct):
             await self.start(streamable_transport(self.launch, auth), "http", legacy=legacy)
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
-        token = exchange.set(Exchange())
+        if self._session_lost:
+            await self._leave_session()
+        record = Exchange()
+        try:
+            return await self._request_into(record, method, params, progress)
+        except McphostError as error:
+            record.withdrawn = isinstance(error, NotSentError)
+            if record.withdrawn or record.session_lost:
+                await self._leave_session()
+            raise
+
+    async def _request_into(self, record: Exchange, method: str, params: Json, progress: Progress | None) -> Json:
+        finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._under_way.add(finished)
+        token = exchange.set(record)
         try:
             return await super().request(method, params, progress)
-        except NotSentError:
-            self.end("lost its session")
-            raise
         finally:
             exchange.reset(token)
+            self._under_way.remove(finished)
+            finished.set_result(None)
+
+    async def _leave_session(self) -> None:
+        """Closing at once would turn the requests that are about to be refused into unknown outcomes."""
+        self._session_lost = True
+        if self._under_way and not self.ended:
+            await asyncio.wait(self._under_way, timeout=_SETTLING)
+        self.end("lost its session")
 
     def failed_to_start(self, error: Exception) -> UnavailableError:
-        record, name, url = exchange.get(), self.launch.name, self.launch.settings.url
+        record = exchange.get()
+        server = f"Server '{self.launch.name}'"
+        url = self.launch.settings.url
         if isinstance(error, httpx2.HTTPStatusError):  # the GET that opens a legacy stream
-            record.response = error.response
-        if failure := self._verdict(error):
-            return failure if isinstance(failure, LoginError) else UnavailableError(str(failure))
+            record.reply = Reply(error.response)
+        obstacle = record.obstacle(self.launch)
+        if isinstance(error, OAuthError):
+            obstacle = self._login.explain(error)
+        if isinstance(obstacle, LoginError):
+            return obstacle
+        if obstacle:
+            return UnavailableError(str(obstacle))
         if isinstance(error, httpx2.TransportError) and not isinstance(error, httpx2.SSEError):
-            return UnavailableError(f"Server '{name}' cannot be reached at {url}: {network.explain(error)}.")
-        if record.response and record.response.is_redirect:
-            target = record.response.headers.get("location", "").partition("?")[0]
-            return UnavailableError(f"Server '{name}' redirects to {target}. If you trust that, make it the `url`.")
-        if record.status >= 400:
-            return RefusedError(f"Server '{name}' answered HTTP {record.status} at {url}. Check its `url`.")
+            return UnavailableError(f"{server} cannot be reached at {url}: {network.explain(error)}.")
+        reply = record.reply
+        if reply and reply.response.is_redirect:
+            target = reply.response.headers.get("location", "").partition("?")[0]
+            return UnavailableError(f"{server} redirects to {target}. If you trust that, make it the `url`.")
+        if reply and reply.response.is_error:
+            return RefusedError(f"{server} answered HTTP {reply.status} at {url}. Check its `url`.{reply.words}")
         return super().failed_to_start(error)
 
     def failed(self, error: Exception) -> McphostError:
-        if failure := self._verdict(error):
+        record = exchange.get()
+        failure = self._last_failure(record, error)
+        if record.accepted and isinstance(failure, UnavailableError):
+            # A call that asks for input takes several rounds, and the tool was at work in an earlier one.
+            return OutcomeUnknownError(str(failure))
+        return failure
+
+    def _last_failure(self, record: Exchange, error: Exception) -> McphostError:
+        if isinstance(error, OAuthError):
+            problem = self._login.explain(error)
+            if record.reply and record.reply.response.is_error:
+                return type(problem)(f"{problem}{record.reply.words}")
+            return problem
+        failure = record.failure(self.launch)
+        if isinstance(failure, ServerError) and isinstance(error, MCPError) and error.data:
+            return super().failed(error)  # which also shows the error's data
+        if failure:
             return failure
-        record, server = exchange.get(), f"Server '{self.launch.name}'"
-        if record.unanswered and not self._sse:
-            return OutcomeUnknownError(f"{server} answered HTTP {record.status}, with no MCP reply.")
-        if record.status >= 300 and not (record.refused_in_mcp or record.delivered):
-            return UnavailableError(
-                f"{server} refused the request (HTTP {record.status}). {shorten(record.refusal, 200)}"
-            )
-        if isinstance(error, ConnectionClosedError) and not (record.delivered or record.response):
-            return NotSentError(f"{server} dropped the connection.")
+        if isinstance(error, ConnectionClosedError) and not record.posted:
+            return NotSentError(f"Server '{self.launch.name}' dropped the connection.")
+        if record.reply and not self._sse and _is_not_mcp(record.reply, error):
+            return no_mcp_reply(self.launch, record.reply)
         return super().failed(error)
 
-    def _verdict(self, error: Exception) -> McphostError | None:
-        return self._login.explain(error) if isinstance(error, OAuthError) else exchange.get().verdict(self.launch)
+
+def _is_not_mcp(reply: Reply, error: Exception) -> bool:
+    if not reply.response.is_success:
+        return False
+    if not reply.may_hold_mcp:
+        return True
+    return isinstance(error, MCPError) and error.code == PARSE_ERROR and bool(reply.words)
