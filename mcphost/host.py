@@ -25,7 +25,7 @@ from mcphost.questions import Approve, Respond
 from mcphost.servers.server import Server
 from mcphost.store import Store
 from mcphost.util.data import Json, dumps
-from mcphost.util.schema import argument_problems, problems, tidied
+from mcphost.util.schema import argument_problems, problems, secret_properties, tidied
 from mcphost.util.secrets import redact
 from mcphost.util.text import suggest
 
@@ -258,7 +258,12 @@ class Host:
             emit(Notice(redact(f"{tool.label} ran, but its result misses its own output schema: {wrong}.")))
 
     def _record(self, call: Call, outcome: Outcome, origin: Origin) -> int:
-        return self.store.audit.add(call, outcome, self.command, origin.conversation, private=origin.private)
+        server = self.servers.get(call.server or "")
+        tool = server.tools.get(call.tool) if server else None
+        marked = secret_properties(tool.schema) if tool else set()
+        return self.store.audit.add(
+            call, outcome, self.command, origin.conversation, private=origin.private, secret_names=marked
+        )
 
     def _complete(self, row: int, call: Call) -> None:
         try:

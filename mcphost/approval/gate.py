@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from mcphost.approval.paths import starting_folders
 from mcphost.approval.rules import covers, may_get_around, names
-from mcphost.config.launch import Launch, target
+from mcphost.config.launch import Launch, mask_target, target
 from mcphost.config.settings import Rule
 from mcphost.errors import Failure
 from mcphost.messages import RESOURCE_TOOL, Call, Tool
@@ -165,8 +165,8 @@ class Gate:
         yield 'Your earlier "always" has lapsed.'
         if changed := _differing(grant.parts, parts):
             yield f"The server's launch changed: {', '.join(changed)}."
-        if grant.shown != target(launch.settings):
-            yield f"It was: {grant.shown}\nIt is now: {target(launch.settings)}"
+        if mask_target(grant.shown) != target(launch.settings):
+            yield f"It was: {mask_target(grant.shown)}\nIt is now: {target(launch.settings)}"
         for key in _differing(grant.definition, tool.definition):
             before, after = dumps(grant.definition.get(key)), dumps(tool.definition.get(key))
             yield f"The tool's {key} changed.\nIt was: {before}\nIt is now: {after}"

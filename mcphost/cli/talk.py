@@ -77,7 +77,7 @@ async def ask(
         if as_json:
             out_json(answer.as_json())
         elif (answer.answer is not None or (schema and not answer.error)) and not streamed:
-            out(dumps(answer.answer) if schema else answer.answer)
+            out(dumps(answer.answer) if schema else answer.answer, is_json=bool(schema))
         if error := answer.own_error:
             screen.plain.say(f"Error: {error.message}")
         return answer.exit_code

@@ -80,6 +80,14 @@ def target(settings: ServerSettings) -> str:
     return line.replace(shlex.quote(secrets.MASK), secrets.MASK)
 
 
+def mask_target(shown: str) -> str:
+    """A target that was stored earlier, masked as it would be now."""
+    if shown.lower().startswith(("http://", "https://")):
+        return target(ServerSettings(url=shown))
+    command, *args = shlex.split(shown) or [""]
+    return target(ServerSettings(command=command, args=args))
+
+
 def remember_secrets(settings: ServerSettings) -> None:
     """So that they are masked where an error or the server's log repeats them."""
     for name, value in settings.env.items():

@@ -1,7 +1,7 @@
 """The audit log: one row for every call, written before the call leaves."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from mcphost.messages import Call, Outcome
@@ -21,8 +21,20 @@ class Audit:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(self, call: Call, outcome: Outcome, command: str, conversation: str | None, *, private: bool) -> int:
-        arguments = None if private or call.arguments is None else dumps(redact_json(call.arguments))
+    def add(
+        self,
+        call: Call,
+        outcome: Outcome,
+        command: str,
+        conversation: str | None,
+        *,
+        private: bool,
+        secret_names: Collection[str],
+    ) -> int:
+        """`secret_names` are the arguments that the tool's schema marks as secret."""
+        arguments = None
+        if call.arguments is not None and not private:
+            arguments = dumps(redact_json(call.arguments, secret_names))
         cursor = self._db.run(
             "INSERT INTO audit (time, command, conversation, server, tool, arguments, decision, rule, outcome)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",

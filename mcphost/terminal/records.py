@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from mcphost.approval.gate import Verdict
+from mcphost.config.launch import mask_target
 from mcphost.errors import UsageError
 from mcphost.host import Host
 from mcphost.messages import Assistant, Reply, Step, User
@@ -82,7 +83,8 @@ def show_approvals(host: Host, *, as_json: bool = False) -> None:
     rules = sorted(host.gate.rules, key=lambda rule: ("deny", "ask", "allow").index(rule.action))
     rows: list[tuple[str, str, str]] = [(rule.action, rule.text, rule.origin) for rule in rules]
     rows += [
-        ("always", f"{g.server}:{g.tool}", f"granted {when(g.time)} for {g.shown}") for g in host.store.grants.all()
+        ("always", f"{g.server}:{g.tool}", f"granted {when(g.time)} for {mask_target(g.shown)}")
+        for g in host.store.grants.all()
     ]
     rows += [("chat", ":".join(pair), "granted until this chat ends") for pair in host.gate.for_this_chat]
     if as_json:
