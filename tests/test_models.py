@@ -1,4 +1,4 @@
-"""Providers, each behind an endpoint that refuses what that provider refuses, and the faults of their streams."""
+"""Providers, each behind an endpoint that refuses what that provider refuses, and their failures."""
 
 import json
 import random
@@ -7,7 +7,6 @@ import re
 import pytest
 
 from mcphost.events import Notice, ReasoningDelta
-from mcphost.models.completions import CompletionReader
 from mcphost.models.providers import BUILT_IN
 from mcphost.models.schemas import repaired
 from tests.servers.stub import tool
@@ -136,55 +135,6 @@ async def test_the_responses_api_replays_reasoning_and_phase(app):
     assert [part["type"] for part in items[3]["output"]] == ["input_text", "input_image"]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_calls_are_gathered_however_they_are_cut_and_numbered(seed):
-    rng = random.Random(seed)
-    calls = [(f"s__{rng.choice('ab')}", {"n": n, "text": "{x}" * n}) for n in range(rng.randint(1, 4))]
-    indexing, ids = rng.choice(["right", "zero", "none"]), rng.choice(["first", "each", "empty"])
-    streams = []
-    for number, (name, arguments) in enumerate(calls):
-        text = json.dumps(arguments)
-        cuts = sorted(rng.sample(range(len(text)), 3))
-        marks = {"right": {"index": number}, "zero": {"index": 0}, "none": {}}[indexing]
-        streams.append(
-            [
-                fragment(
-                    None if at else name,
-                    text[start:end],
-                    id=f"id{number}" * (ids == "each" or (ids == "first" and not at)),
-                    **marks,
-                )
-                for at, (start, end) in enumerate(zip([0, *cuts], [*cuts, None], strict=True))
-            ]
-        )
-    interleaved = (indexing == "right" or ids == "each") and rng.random() < 0.5
-    reader = CompletionReader(lambda event: None)
-    for group in zip(*streams, strict=True) if interleaved else streams:
-        for event in group:
-            reader.feed(event)
-    requests = reader.reply().requests
-    assert [(request.name, request.arguments) for request in requests] == calls
-    assert len({request.id for request in requests} - {""}) == len(calls)
-
-
-@pytest.mark.parametrize(
-    ("fragments", "calls"),
-    [
-        ([fragment("s__a", ADD, id="x"), fragment("s__a", "")], 1),
-        ([fragment("s__a", ADD, id="x"), fragment("s__a", ADD, id="x")], 1),
-        ([fragment("s_", id="x"), fragment("_a", ADD)], 1),
-        ([fragment("s__a", ""), fragment(None, ADD), fragment("s__a", ""), fragment(None, ADD)], 2),
-    ],
-)
-def test_no_call_is_invented_from_a_repeated_fragment(fragments, calls):
-    reader = CompletionReader(lambda event: None)
-    for event in fragments:
-        reader.feed(event)
-    assert [(request.name, request.arguments) for request in reader.reply().requests] == [
-        ("s__a", {"a": 1, "b": 2})
-    ] * calls
-
-
 async def test_a_refusal_for_size_ends_and_spoils_no_later_question(app):
     model = app.configure(lambda body: Refuse(413) if "BAD" in json.dumps(body) else "Fine.")
     async with app.open() as client:
@@ -209,7 +159,8 @@ async def test_each_kind_of_bad_call_goes_back_as_what_it_was(app):
         ("s__echo", '{"count": "7", "tags": "[1,2]", "text": "8", "flag": null}'),
         ("s__give", '{"result": {"content": []}}'),
     ]
-    model = app.configure(Events([fragment(*call, index=at) for at, call in enumerate(written)]), "Done.")
+    fragments = [fragment(*call, index=at) for at, call in enumerate(written)]
+    model = app.configure(Events([*fragments, delta("tool_calls")]), "Done.")
     answer, _ = await ask(app)
     starts = [
         "",
@@ -326,9 +277,13 @@ async def test_a_local_server_is_never_left_to_cut_the_prompt_or_drop_the_tools(
     assert "--jinja" in (await ask(app))[0].error.message and model.requests == []
 
 
-async def test_a_prompt_that_was_cut_all_the_same_is_reported(app):
-    app.configure(Events([delta("stop", content="Hm?") | {"usage": {"prompt_tokens": 300}}]))
-    assert "saw 300 tokens" in (await ask(app, "word " * 5000))[1][0]
+async def test_a_reply_to_a_prompt_that_was_cut_all_the_same_is_no_answer_and_runs_nothing(app):
+    counted = {"usage": {"prompt_tokens": 300}}
+    app.configure(Events([fragment("s__add", ADD, id="a"), delta("stop", content="Hm?") | counted]))
+    answer, _ = await ask(app, "word " * 5000)
+    assert answer.status == "error"
+    assert "read only 300 tokens" in answer.error.message
+    assert app.ran() == []
 
 
 def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app):

@@ -71,14 +71,28 @@ def test_an_mcpserver_on_streamable_http(app):
     assert "language=" in app.run("prompts", "s", "review", code=2).stderr
 
 
-@pytest.mark.parametrize("api", ["chat", "responses"])
-def test_a_real_model_uses_what_only_a_tool_knows(app, api):
+def configure_real_model(app, api, **stub):
     url, model = tools.OUTSIDE.get("MCPHOST_TEST_URL"), tools.OUTSIDE.get("MCPHOST_TEST_MODEL")
     if not (url and model):
         pytest.skip("set MCPHOST_TEST_URL and MCPHOST_TEST_MODEL, and MCPHOST_TEST_KEY if it needs one")
+    provider = {"base_url": url, "api": api, "api_key": tools.OUTSIDE.get("MCPHOST_TEST_KEY", "none")}
+    app.configure(servers={"s": app.stub(**stub)}, providers={"real": provider})
+    return f"real/{model}"
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_real_model_uses_what_only_a_tool_knows(app, api):
     code = str(secrets.randbelow(9000) + 1000)
     schema = {"type": "object", "properties": {"person": {"type": "string"}}, "required": ["person"]}
     locker = {"name": "get_locker_code", "description": "Get the locker code of a person.", "inputSchema": schema}
-    provider = {"base_url": url, "api": api, "api_key": tools.OUTSIDE.get("MCPHOST_TEST_KEY", "none")}
-    app.configure(servers={"s": app.stub(tools=[locker], answer=code)}, providers={"real": provider})
-    assert code in app.run("ask", "What is the locker code of Alice?", "--model", f"real/{model}", "--yes").stdout
+    model = configure_real_model(app, api, tools=[locker], answer=code)
+    assert code in app.run("ask", "What is the locker code of Alice?", "--model", model, "--yes").stdout
+
+
+def test_a_real_model_fills_a_free_form_object(app):
+    """llama.cpp makes a grammar of the schema, so the model can write only what its copy admits."""
+    schema = {"type": "object", "properties": {"data": {"type": "object"}}, "required": ["data"]}
+    save = {"name": "save_record", "description": "Save a record. `data` holds its fields.", "inputSchema": schema}
+    model = configure_real_model(app, "chat", tools=[save], answer="Saved.")
+    app.run("ask", "Save a record whose city is Oslo. Then say only: done.", "--model", model, "--yes")
+    assert app.ran() == [("save_record", {"data": {"city": "Oslo"}})]

@@ -4,9 +4,11 @@ from typing import Any
 
 from mcphost.events import Emit, ReasoningDelta, TextDelta
 from mcphost.messages import Assistant, Image, ToolOutput, ToolRequest, Usage, User
+from mcphost.models import endings
+from mcphost.models.fragments import CallGatherer
 from mcphost.models.providers import Provider
-from mcphost.models.wire import Request, StreamError, tool_request, wire_ids, wire_name
-from mcphost.util.data import Json, as_text, dumps
+from mcphost.models.wire import BadEndingError, Request, StreamError, wire_ids, wire_name
+from mcphost.util.data import Json, dumps
 
 PATH = "/chat/completions"
 
@@ -62,15 +64,6 @@ def _assistant(message: Assistant, ids: dict[str, str], provider: Provider, own:
     return out
 
 
-class _Draft:
-    def __init__(self, index: int | None) -> None:
-        self.index = index
-        self.id = self.name = ""
-        self.name_repeated = False
-        self.arguments: list[str] = []
-        self.extras: Json = {}
-
-
 class CompletionReader:
     def __init__(self, emit: Emit) -> None:
         self.finished = False
@@ -78,30 +71,58 @@ class CompletionReader:
         self._text: list[str] = []
         self._thoughts: dict[str, list[str]] = {}
         self._extras: Json = {}
-        self._drafts: list[_Draft] = []
+        self._calls = CallGatherer()
         self._usage = Usage()
+        self._reason = ""  # why the reply ended, once the provider has said
         self._cut_off = False
 
     def feed(self, event: Json) -> None:
         groq = event.get("x_groq") or {}
-        if error := event.get("error") or groq.get("error"):
+        error = event.get("error") or groq.get("error")
+        if error:
             raise StreamError(error)
-        if usage := event.get("usage") or groq.get("usage"):
+        usage = event.get("usage") or groq.get("usage")
+        if usage:
             self._usage = Usage(int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0))
-        for choice in (event.get("choices") or ())[:1]:
-            self._take(choice.get("delta") or {})
-            if reason := choice.get("finish_reason"):
-                if reason in ("error", "content_filter"):
-                    raise StreamError(choice.get("error") or f"the reply was stopped ({reason})")
-                self.finished, self._cut_off = True, reason in ("length", "model_length")
+        choices = event.get("choices")
+        if choices:
+            self._take_choice(choices[0])
 
     def reply(self) -> Assistant:
-        # Providers say "stop", or nothing, after calls too. So only the calls themselves count.
-        requests: list[ToolRequest] = []
-        for draft in self._drafts:
-            requests.append(tool_request(draft.id, draft.name, "".join(draft.arguments), draft.extras, requests))
         extras = {key: "".join(parts) for key, parts in self._thoughts.items()} | self._extras
-        return Assistant("".join(self._text), requests, extras=extras, usage=self._usage, cut_off=self._cut_off)
+        text = "".join(self._text)
+        return Assistant(text, self._requests(), extras=extras, usage=self._usage, cut_off=self._cut_off)
+
+    def _requests(self) -> list[ToolRequest]:
+        """Providers say "stop", or nothing, after calls too. So the calls count whatever the good reason was."""
+        if self._cut_off:
+            return []
+        if not self._reason and self._calls.may_be_unfinished:
+            raise BadEndingError("the reply ended, with no reason given, before a tool call had all of its arguments")
+        requests = self._calls.requests()
+        if endings.promises_calls(self._reason) and not requests:
+            raise BadEndingError("the reply announced a tool call and held none")
+        return requests
+
+    def _take_choice(self, choice: Json) -> None:
+        if choice.get("error"):
+            raise StreamError(choice["error"])
+        delta = choice.get("delta") or {}
+        self._take(delta)
+        if choice.get("finish_reason"):
+            self._end(str(choice["finish_reason"]))
+        elif delta.get("content") or delta.get("tool_calls"):
+            # Some servers give a reason after each call. It does not vouch for what comes after it.
+            self.finished = False
+            self._reason = ""
+
+    def _end(self, reason: str) -> None:
+        if endings.ran_out_of_room(reason):
+            self._cut_off = True
+        elif not endings.ended_well(reason):
+            raise endings.stopped_early(reason)
+        self.finished = True
+        self._reason = reason
 
     def _take(self, delta: Json) -> None:
         keys = [key for key in ("reasoning_content", "reasoning") if isinstance(delta.get(key), str)]
@@ -115,7 +136,7 @@ class CompletionReader:
             self._extras["extra_content"] = extra
         self._take_content(delta.get("content") or delta.get("refusal"))
         for fragment in delta.get("tool_calls") or ():
-            self._take_call(fragment)
+            self._calls.add(fragment)
 
     def _take_content(self, content: Any) -> None:
         for chunk in content if isinstance(content, list) else [{"text": content}]:  # Mistral sends lists
@@ -124,38 +145,3 @@ class CompletionReader:
                 self._emit(TextDelta(text))
             for thought in chunk.get("thinking") or ():
                 self._emit(ReasoningDelta(thought.get("text", "")))
-
-    def _take_call(self, fragment: Json) -> None:
-        function = fragment.get("function") or {}
-        id, index, name = str(fragment.get("id") or ""), fragment.get("index"), function.get("name") or ""
-        arguments = as_text(function["arguments"]) if function.get("arguments") is not None else ""
-        # `index` may be missing or always 0, and ids may be empty. A fragment joins the latest call that fits it.
-        fitting = [d for d in self._drafts if index in (None, d.index) and (not id or d.id in ("", id))]
-        draft = fitting[-1] if fitting else None
-        same_id = bool(draft and id and id == draft.id)
-        if draft and not name and arguments.startswith("{") and not id and draft.name_repeated and _whole(draft):
-            name = draft.name  # the fragment before this one opened a second call to the same tool
-        if draft is None or (name and draft.name and _starts_anew(draft, name, arguments, same_id)):
-            self._drafts.append(draft := _Draft(index))
-        draft.id = draft.id or id
-        draft.name_repeated = name == draft.name and not arguments
-        if name != draft.name:  # LM Studio streams a name in pieces; others repeat it whole
-            draft.name += name
-        if arguments and not (same_id and name and _whole(draft) and "".join(draft.arguments) == arguments):
-            draft.arguments.append(arguments)
-        if extra := fragment.get("extra_content"):
-            draft.extras = {"extra_content": extra}
-
-
-def _starts_anew(draft: _Draft, name: str, arguments: str, same_id: bool) -> bool:
-    """Whether a fragment that brings a name opens a second call, where neither index nor id says so."""
-    if not draft.arguments:
-        return name != draft.name and "__" in name and "__" in draft.name
-    repeated = same_id and arguments == "".join(draft.arguments)
-    return name != draft.name or (bool(arguments.strip()) and not repeated and _whole(draft))
-
-
-def _whole(draft: _Draft) -> bool:
-    if not (draft.arguments and draft.arguments[-1].rstrip().endswith("}")):
-        return False
-    return tool_request("-", "", "".join(draft.arguments), {}, []).malformed is None

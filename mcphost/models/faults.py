@@ -8,6 +8,7 @@ from typing import Any
 
 from mcphost.errors import ContextOverflowError, LoginError, McphostError, ModelError, UnavailableError
 from mcphost.models.providers import Provider
+from mcphost.models.wire import BadEndingError
 from mcphost.util.data import as_text
 from mcphost.util.secrets import redact
 from mcphost.util.text import shorten
@@ -85,6 +86,13 @@ def interpret(
     if status == 404:
         return UnavailableError(f"{said} Check the model's name with `mcphost models`, and the provider's `base_url`.")
     return ModelError(said)
+
+
+def interpret_ending(label: str, ending: BadEndingError) -> ModelError:
+    said = f"{label} failed: {_message(str(ending))}."
+    if ending.may_pass:
+        return PassingError(said)
+    return ModelError(f"{said} Ask in another way.")
 
 
 def _message(body: Any) -> str:

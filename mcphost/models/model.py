@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -10,10 +11,10 @@ from mcphost.config.settings import ProviderSettings
 from mcphost.errors import ContextOverflowError, ModelError, UnavailableError
 from mcphost.events import Emit, Event, Notice, TextDelta
 from mcphost.messages import Assistant, Message
-from mcphost.models import completions, responses
-from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError
+from mcphost.models import completions, gemini, responses
+from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError, interpret_ending
 from mcphost.models.providers import resolve_provider, split_model
-from mcphost.models.wire import Request
+from mcphost.models.wire import BadEndingError, Reader, Request
 from mcphost.util.data import digest
 from mcphost.util.threads import preload
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mcphost.models.endpoint import Endpoint
 
 _LONGEST_WAIT = 600.0
+_WORD_PIECE = re.compile(rb"[A-Za-z0-9\x80-\xff]{1,8}")  # a token or more, in most text
 
 
 class Model:
@@ -130,19 +132,39 @@ class Model:
         return 0 if isinstance(error, UnreachableError) else min(self._retries, 5)
 
     async def _once(self, endpoint: "Endpoint", request: Request, emit: Emit) -> Assistant:
-        chat = self.provider.api == "chat"
-        wire = completions if chat else responses
-        reader = completions.CompletionReader(emit) if chat else responses.ResponseReader(emit)
-        body = wire.body(request, self.provider, self._source) | self.provider.request
-        await endpoint.stream(wire.PATH, body | {"model": self.name, "stream": True}, reader)
+        reader: Reader
+        if self.provider.api == "chat":
+            path = completions.PATH
+            body = completions.body(request, self.provider, self._source)
+            reader = completions.CompletionReader(emit)
+        else:
+            path = responses.PATH
+            body = responses.body(request, self.provider, self._source)
+            reader = responses.ResponseReader(emit)
+        body |= self.provider.request | {"model": self.name, "stream": True}
         try:
-            reply = reader.reply()
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise ModelError(f"{self.label} sent a reply that cannot be read ({error!r}). Check its `api`.") from error
-        if self._cuts_silently and reply.usage.input_tokens >= self.window:
-            raise ContextOverflowError(f"{self.label} cut the prompt to its window of {self.window:,} tokens.")
+            await endpoint.stream(path, body, reader)
+            reply = self._gathered(reader)
+        except BadEndingError as ending:
+            raise interpret_ending(self.label, ending) from ending
+        self._require_whole_prompt(request, reply.usage.input_tokens)
+        if self.provider.plain_schemas:
+            reply.requests = [gemini.unpacked(call) for call in reply.requests]
         reply.source = self._source
         return reply
+
+    def _gathered(self, reader: Reader) -> Assistant:
+        try:
+            return reader.reply()
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise ModelError(f"{self.label} sent a reply that cannot be read ({error!r}). Check its `api`.") from error
+
+    def _require_whole_prompt(self, request: Request, counted: int) -> None:
+        """A reply to part of the prompt is no answer, and its calls must not run."""
+        if self._cuts_silently and counted >= self.window:
+            raise ContextOverflowError(f"{self.label} cut the prompt to its window of {self.window:,} tokens.")
+        if _too_few_tokens(request, counted):
+            raise ContextOverflowError(f"{self.label} cut the prompt: it read only {counted:,} tokens of it.")
 
     async def _learn(self, endpoint: "Endpoint", emit: Emit) -> None:
         from mcphost.models.limits import learn
@@ -153,6 +175,17 @@ class Model:
         if self.provider.vision is None and limits.vision is not None:
             self.sees = bool(limits.vision)
         self._no_tools, self._cuts_silently, self._learned = limits.no_tools, limits.cuts_silently, True
+
+
+def _too_few_tokens(request: Request, counted: int) -> bool:
+    """Whether the server's count is far below what any tokenizer would make of the request's text."""
+    if not counted:
+        return False
+    texts = [request.system, *(message.text for message in request.messages)]
+    if counted * 6 > sum(len(text.encode(errors="replace")) for text in texts):
+        return False  # the usual case, which needs no closer look
+    pieces = len(_WORD_PIECE.findall(" ".join(texts).encode(errors="replace")))
+    return pieces > 1000 and counted < pieces / 2
 
 
 def _has_images(message: Message) -> bool:

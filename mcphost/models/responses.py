@@ -2,8 +2,9 @@
 
 from mcphost.events import Emit, ReasoningDelta, TextDelta
 from mcphost.messages import Assistant, Image, ToolOutput, ToolRequest, Usage, User
+from mcphost.models import endings
 from mcphost.models.providers import Provider
-from mcphost.models.wire import Request, StreamError, tool_request, wire_ids, wire_name
+from mcphost.models.wire import BadEndingError, Request, StreamError, tool_request, wire_ids, wire_name
 from mcphost.util.data import Json, dumps
 
 PATH = "/responses"
@@ -48,7 +49,10 @@ class ResponseReader:
         self._emit = emit
         self._text: list[str] = []
         self._items: list[Json] = []
+        self._calls_begun = 0
+        self._streamed_arguments: dict[int | None, list[str]] = {}  # by `output_index`, until the item is done
         self._response: Json = {}
+        self._cut_off = False
 
     def feed(self, event: Json) -> None:
         match event.get("type"):
@@ -56,32 +60,24 @@ class ResponseReader:
                 self._say(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self._emit(ReasoningDelta(event["delta"]))
+            case "response.output_item.added" if _is_call(event["item"]):
+                self._calls_begun += 1
+            case "response.function_call_arguments.delta":
+                self._streamed_arguments.setdefault(event.get("output_index"), []).append(event["delta"])
+            case "response.function_call_arguments.done" if event.get("arguments"):
+                self._streamed_arguments[event.get("output_index")] = [event["arguments"]]
             case "response.output_item.done":  # the copy in `.added` may be partial
-                self._items.append(event["item"])
-            case "response.completed" | "response.incomplete":
-                self.finished, self._response = True, event["response"]
-                if (self._response.get("incomplete_details") or {}).get("reason") == "content_filter":
-                    raise StreamError("the reply was stopped (content_filter)")
-            case "response.failed":
-                raise StreamError(event["response"].get("error") or "the response failed")
+                self._take_item(event["item"], event.get("output_index"))
+            case "response.completed" | "response.incomplete" | "response.failed" | "response.cancelled":
+                self._end(event["type"].removeprefix("response."), event["response"])
             case kind if kind == "error" or event.get("error"):
                 raise StreamError(event.get("error") or event)
 
     def reply(self) -> Assistant:
-        requests: list[ToolRequest] = []
-        replay: list[Json] = []
-        for item in self._items or self._response.get("output") or ():
-            if item["type"] == "function_call":
-                requests.append(
-                    tool_request(str(item.get("call_id") or ""), item["name"], item["arguments"], {}, requests)
-                )
-            elif item["type"] == "reasoning" and item.get("encrypted_content"):  # a bare id names nothing stored
-                replay.append(item)
-            elif item["type"] == "message":
-                text = "".join(part.get("text") or part.get("refusal") or "" for part in item.get("content") or ())
-                phase = {"phase": item["phase"]} if item.get("phase") else {}
-                replay += [{"type": "message", "role": "assistant", "content": text} | phase] if text else []
+        items = self._all_items()
+        replay = _to_replay(items)
         said = [item["content"] for item in replay if item["type"] == "message"]
+        requests = self._requests(items)
         if not self._text:
             self._say("".join(said))
         elif not said:
@@ -92,10 +88,93 @@ class ResponseReader:
             requests,
             extras={"items": replay},
             usage=Usage(int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0)),
-            cut_off=self._response.get("status") == "incomplete",
+            cut_off=self._cut_off,
         )
+
+    def _take_item(self, item: Json, index: int | None) -> None:
+        if _is_call(item):
+            streamed = "".join(self._streamed_arguments.pop(index, []))
+            if not _has_arguments(item) and streamed:
+                item = item | {"arguments": streamed}
+            if item.get("call_id") and item in self._items:
+                return  # the same call, sent again
+        self._items.append(item)
+
+    def _end(self, event_status: str, response: Json) -> None:
+        """Only "completed" is a good end, and both the event and the response must say it."""
+        if response.get("error"):
+            raise StreamError(response["error"])
+        if event_status == "failed":
+            raise StreamError("the response failed")
+        status = event_status
+        if status == "completed":
+            status = response.get("status") or status
+        details = response.get("incomplete_details") or {}
+        reason = str(details.get("reason") or status)
+        if endings.ran_out_of_room(reason):
+            self._cut_off = True
+        elif status != "completed":
+            raise endings.stopped_early(reason)
+        self.finished = True
+        self._response = response
+
+    def _all_items(self) -> list[Json]:
+        """The items as they were streamed, unless the closing event has more of them or of their arguments."""
+        closing: list[Json] = self._response.get("output") or []
+        if not self._items or _amount_of_calls(closing) > _amount_of_calls(self._items):
+            return closing
+        return self._items
+
+    def _requests(self, items: list[Json]) -> list[ToolRequest]:
+        if self._cut_off:
+            return []
+        for item in items:
+            status = item.get("status") or "completed"
+            if item["type"] in ("message", "function_call") and status != "completed":
+                raise endings.stopped_early(status)
+        calls = [item for item in items if _is_call(item)]
+        if len(calls) < self._calls_begun:
+            raise BadEndingError("the reply began a tool call and never finished it")
+        if self._streamed_arguments and not all(map(_has_arguments, calls)):
+            raise BadEndingError("it streamed arguments that belong to none of its tool calls")
+        requests: list[ToolRequest] = []
+        for call in calls:
+            id = str(call.get("call_id") or "")
+            requests.append(tool_request(id, call["name"], call["arguments"], {}, requests))
+        return requests
 
     def _say(self, text: str) -> None:
         if text:
             self._text.append(text)
             self._emit(TextDelta(text))
+
+
+def _is_call(item: Json) -> bool:
+    return item.get("type") == "function_call"
+
+
+def _has_arguments(call: Json) -> bool:
+    return (call.get("arguments") or "").strip() not in ("", "{}")
+
+
+def _amount_of_calls(items: list[Json]) -> tuple[int, int]:
+    """How many calls there are, and how many of them have arguments."""
+    calls = [item for item in items if _is_call(item)]
+    return len(calls), sum(map(_has_arguments, calls))
+
+
+def _to_replay(items: list[Json]) -> list[Json]:
+    """The reasoning and the messages, as the next request must hold them."""
+    replay = []
+    for item in items:
+        if item["type"] == "reasoning" and item.get("encrypted_content"):  # a bare id names nothing stored
+            replay.append(item)
+        if item["type"] != "message":
+            continue
+        text = "".join(part.get("text") or part.get("refusal") or "" for part in item.get("content") or ())
+        message = {"type": "message", "role": "assistant", "content": text}
+        if item.get("phase"):
+            message["phase"] = item["phase"]
+        if text:
+            replay.append(message)
+    return replay

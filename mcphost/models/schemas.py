@@ -1,112 +1,107 @@
-"""A copy of a tool's schema that every provider takes. Arguments are still checked against the original."""
+"""The model's copy of a tool's schema: one that every provider takes, and that admits all that the original does.
 
-from typing import Any
+A server may turn the copy into a grammar, and then the model cannot write what the copy leaves out. Admitting too much
+is safe, since arguments are still checked against the original.
+"""
 
-from mcphost.util.data import Json, dumps
-from mcphost.util.schema import branches, follow, properties
+from mcphost.models import gemini
+from mcphost.models.merging import without_union
+from mcphost.models.unfolding import unfolded
+from mcphost.util.data import Json
 
-_MAX_NODES = 2000  # references that share definitions can multiply without any cycle
-_MAX_DEPTH = 16
-_KEPT = (
-    "type",
-    "description",
-    "enum",
-    "default",
-    "minimum",
-    "maximum",
-    "minItems",
-    "maxItems",
-    "minLength",
-    "maxLength",
-)
-_KEPT_UNLESS_PLAIN = ("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems")
+_ROOT_KEYWORDS = ("properties", "required", "additionalProperties")
 
 
 def repaired(schema: Json, *, plain: bool = False) -> Json:
     """`plain` keeps to the subset that Gemini takes."""
-    root = follow(schema, schema)
-    required = [name for part in _always(root, schema) for name in _names(part.get("required"))]
-    flat = {"type": "object", "properties": properties(schema), "required": required}
-    return _Repair(schema, plain).node(flat | {k: root[k] for k in ("additionalProperties",) if k in root}, ("#",), 0)
+    root = _one_object(unfolded(schema))
+    copy = _repair(root)
+    if _takes_no_arguments(root):
+        del copy["additionalProperties"]
+    if plain:
+        return gemini.parameters(copy)
+    return copy
 
 
-class _Repair:
-    def __init__(self, root: Json, plain: bool) -> None:
-        self._root, self._plain = root, plain
-        self._left = _MAX_NODES
-
-    def node(self, raw: Any, open_refs: tuple[Any, ...], depth: int) -> Json:
-        ref = raw.get("$ref") if isinstance(raw, dict) else None
-        node = follow(raw, self._root)
-        self._left -= 1
-        if (ref and ref in open_refs) or depth > _MAX_DEPTH or (ref and self._left < 0):
-            node = {key: node[key] for key in ("type", "description") if key in node}
-        open_refs = (*open_refs, ref) if ref else open_refs
-        node = self._merged(node, open_refs, depth)
-
-        def child(schema: Any) -> Json:
-            return self.node(schema, open_refs, depth + 1)
-
-        kept = _KEPT if self._plain else _KEPT + _KEPT_UNLESS_PLAIN
-        out = {key: node[key] for key in kept if node.get(key) is not None}
-        if "const" in node:
-            out["enum"] = [node["const"]]
-        # llama.cpp refuses an unanchored pattern, and others refuse unknown formats. In words, all can take them.
-        notes = [f"{key}: {node[key]}" for key in ("format", "pattern") if key in node]
-        if isinstance(options := node.get("anyOf") or node.get("oneOf"), list) and "properties" not in node:
-            out["anyOf"] = [child(option) for option in options]
-        kinds = _names(out.get("type")) or (
-            ["object"] if "properties" in node else ["array"] if "items" in node else []
-        )
-        if "object" in kinds:
-            out["properties"] = {name: child(field) for name, field in properties(node, self._root).items()}
-            if required := [name for name in dict.fromkeys(_names(node.get("required"))) if name in out["properties"]]:
-                out["required"] = required
-            if "additionalProperties" in node and not self._plain:
-                others = node["additionalProperties"]
-                out["additionalProperties"] = others if isinstance(others, bool) else child(others)
-        if "array" in kinds:
-            items = node.get("prefixItems") or node.get("items", {})
-            out["items"] = child({"anyOf": items} if isinstance(items, list) and items else items)
-        if kinds:
-            out["type"] = kinds[0] if len(kinds) == 1 else kinds
-        if self._plain:
-            notes += _simplify(out, kinds)
-        if notes:
-            out["description"] = f"{out.get('description', '')} ({'; '.join(notes)})".strip()
-        return out
-
-    def _merged(self, node: Json, open_refs: tuple[Any, ...], depth: int) -> Json:
-        """`node` with its `allOf` folded in."""
-        if not isinstance(node.get("allOf"), list):
-            return node
-        merged = {key: value for key, value in node.items() if key != "allOf"}
-        for part in (self.node(part, open_refs, depth + 1) for part in node["allOf"]):
-            fields = part.get("properties", {}) | properties(merged, self._root)
-            required = _names(part.get("required")) + _names(merged.get("required"))
-            merged = part | merged | ({"properties": fields, "required": required} if fields else {})
-        return merged
+def _one_object(root: Json) -> Json:
+    """Anthropic refuses a union at the root, and all providers want an object there."""
+    flat = without_union(root)
+    return {"type": ["object"]} | {key: flat[key] for key in _ROOT_KEYWORDS if key in flat}
 
 
-def _simplify(out: Json, kinds: list[str]) -> list[str]:
-    """Drop type lists, null branches and enums of anything but strings. Returns what to say in their place."""
-    notes = []
-    if len(kinds) > 1:
-        out["type"] = next((kind for kind in kinds if kind != "null"), "string")
-        notes.append(f"type: {' or '.join(kinds)}")
-    if options := [option for option in out.pop("anyOf", []) if option.get("type") != "null"]:
-        out |= (options[0] | out) if len(options) == 1 else {"anyOf": options}
-    if isinstance(out.get("enum"), list) and not all(isinstance(value, str) for value in out["enum"]):
-        notes.append(f"one of {dumps(out.pop('enum'))}")
-    if "anyOf" not in out:
-        out.setdefault("type", "string")
-    return notes
+def _takes_no_arguments(root: Json) -> bool:
+    """An empty `properties` at the root is how SDKs write a function with no parameters."""
+    return root == {"type": ["object"], "properties": {}}
 
 
-def _always(node: Json, root: Json) -> list[Json]:
-    """The parts of a schema that hold whichever branch of a union is taken."""
-    return branches({key: value for key, value in node.items() if key not in ("anyOf", "oneOf")}, root)
+def _repair(unfolded_node: Json) -> Json:
+    node = dict(unfolded_node)
+    for rule in _RULES:
+        rule(node)
+    if "properties" in node:
+        node["properties"] = {name: _repair(schema) for name, schema in node["properties"].items()}
+    if "anyOf" in node:
+        node["anyOf"] = [_repair(option) for option in node["anyOf"]]
+    for key in ("items", "additionalProperties"):
+        if isinstance(node.get(key), dict):
+            node[key] = _repair(node[key])
+    return node
 
 
-def _names(value: Any) -> list[str]:
-    return [name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]
+def _keep_a_free_form_object_open(node: Json) -> None:
+    """OpenAI and LM Studio need `properties`. Once it is there, llama.cpp allows no others unless it is told to."""
+    if "object" not in node.get("type", ()) and "properties" not in node:
+        return
+    if not node.get("properties"):
+        node["properties"] = {}
+        node.setdefault("additionalProperties", {})
+
+
+def _name_every_required_property(node: Json) -> None:
+    """Gemini refuses a required name that is no property, and llama.cpp would not let the model write it."""
+    if "properties" not in node:
+        node.pop("required", None)
+        return
+    unnamed: Json = {name: {} for name in node.get("required", ()) if name not in node["properties"]}
+    node["properties"] = node["properties"] | unnamed
+
+
+def _allow_others_with_true(node: Json) -> None:
+    """llama.cpp reads `{}` as "any object", and `true` here as "any value"."""
+    if node.get("additionalProperties") == {}:
+        node["additionalProperties"] = True
+
+
+def _give_an_array_items(node: Json) -> None:
+    """OpenAI and Gemini refuse an array without them."""
+    if "array" in node.get("type", ()):
+        node.setdefault("items", {})
+
+
+def _put_pattern_and_format_in_words(node: Json) -> None:
+    """llama.cpp refuses an unanchored pattern, and others refuse unknown formats."""
+    notes = [f"{key}: {node.pop(key)}" for key in ("format", "pattern") if key in node]
+    if notes:
+        node["description"] = f"{node.get('description', '')} ({'; '.join(notes)})".strip()
+
+
+def _describe_any_value(node: Json) -> None:
+    """llama.cpp reads `{}` as "any object", but a schema with only a description as "any value"."""
+    if not node:
+        node["description"] = "Any JSON value"
+
+
+def _write_a_single_type_as_a_word(node: Json) -> None:
+    if len(node.get("type", ())) == 1:
+        node["type"] = node["type"][0]
+
+
+_RULES = (
+    _keep_a_free_form_object_open,
+    _name_every_required_property,
+    _allow_others_with_true,
+    _give_an_array_items,
+    _put_pattern_and_format_in_words,
+    _describe_any_value,
+    _write_a_single_type_as_a_word,
+)

@@ -28,8 +28,19 @@ class StreamError(Exception):
         self.body = body
 
 
+class BadEndingError(Exception):
+    """The reply did not end well, or its calls are in doubt. `may_pass` says whether another try could go better."""
+
+    def __init__(self, cause: str, *, may_pass: bool = True) -> None:
+        super().__init__(cause)
+        self.may_pass = may_pass
+
+
 class Reader(Protocol):
-    """Gathers one streamed reply. `finished` is true once the provider has said that it is whole."""
+    """Gathers one streamed reply. `finished` is true once the provider has said that it is over.
+
+    `feed` and `reply` raise BadEndingError, so that no call of such a reply can run.
+    """
 
     finished: bool
 
@@ -43,15 +54,25 @@ def tool_request(id: str, name: str, text: str, extras: Json, taken: list[ToolRe
     if not id or any(other.id == id for other in taken):
         id = os.urandom(5).hex()[:9]
     request = ToolRequest(id, name, {}, extras=extras)
-    try:
-        arguments = loads(text) if text.strip() else {}
-    except ValueError:
-        arguments = None
-    if isinstance(arguments, dict):
-        request.arguments = arguments
-    else:
+    if not text.strip():
+        return request
+    arguments = parse_arguments(text)
+    if arguments is None:
         request.malformed = text
+    else:
+        request.arguments = arguments
     return request
+
+
+def parse_arguments(text: str) -> Json | None:
+    """None unless `text` is one complete JSON object."""
+    try:
+        arguments = loads(text)
+    except ValueError:
+        return None
+    if isinstance(arguments, dict):
+        return arguments
+    return None
 
 
 def wire_name(request: ToolRequest) -> str:
