@@ -2,9 +2,13 @@
 
 import os
 import signal
+from contextlib import suppress
 
+import psutil
 import pytest
 
+from mcphost.servers import keepers
+from mcphost.util import posix
 from tests.support.web import until
 from tests.test_main_job import loaded_by
 
@@ -74,3 +78,45 @@ def test_it_is_never_on_unasked_and_ends_when_idle(app):
     assert pid(app) == first != int(app.run("call", "s", "pid", "--keep-alive", "0").stdout)
     until(lambda: not app.processes())
     assert "no luck" in app.run("call", "bad", "pid", "--keep-alive", "2", code=3).stderr
+
+
+def test_stop_ends_a_suspended_keeper(kept):
+    pid(kept)
+    keeper = psutil.Process(kept.json("servers")[0]["keeper"])
+    keeper.suspend()
+    try:
+        assert "Stopped s." in kept.run("stop").stderr
+        assert not kept.processes()
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            keeper.resume()
+
+
+@pytest.mark.anyio
+async def test_stop_kills_a_keeper_that_hangs_and_its_server_still_saves(kept, monkeypatch):
+    kept.configure(servers={"s": kept.stub({"keep_alive": 60}, saving=0.7)})
+    pid(kept)
+    psutil.Process(kept.json("servers")[0]["keeper"]).suspend()
+    monkeypatch.setattr(posix, "resume", lambda pid: None)  # as with a keeper that is stuck for good
+    monkeypatch.setitem(keepers._PATIENCE, "stop", 0.5)
+    (stopped,) = await keepers.ask_keepers("stop")
+    assert stopped["server"] == "s"
+    assert kept.ledger("saved")
+
+
+def test_doctor_starts_a_kept_server_afresh(kept):
+    database = kept.write("database", "")
+    kept.configure(servers={"s": kept.stub({"keep_alive": 60}, needs=str(database))})
+    first = pid(kept)
+    database.unlink()
+    assert "database is missing" in kept.run("doctor", code=3).stdout
+    assert pid(kept) == first
+
+
+def test_a_call_from_another_folder_says_that_it_gets_a_fresh_server(kept, monkeypatch):
+    kept.configure()
+    kept.run("call", "s", "pid", "--keep-alive", "60")
+    assert kept.run("call", "s", "pid").stderr == ""
+    monkeypatch.chdir(kept.root)
+    (line,) = kept.run("call", "s", "pid").stderr.splitlines()
+    assert f"kept alive in another folder, {kept.folder}" in line

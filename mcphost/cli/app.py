@@ -1,8 +1,6 @@
 """The table of commands, and the way from the words on the command line to one of them."""
 
-import io
 import os
-import sys
 from importlib import import_module
 from typing import Annotated
 
@@ -94,9 +92,6 @@ def _after_refusal(words: list[str], message: str) -> None:
 
 
 def run(words: list[str]) -> int:
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
     words = command_first([*words[1:], "--help"] if words[:1] == ["help"] else words)
     completing = "_MCPHOST_COMPLETE" in os.environ
     try:

@@ -55,12 +55,20 @@ def typer_command(function: Callable[..., Any]) -> Callable[..., None]:
     groups = {name: parameter.annotation for name, parameter in own.items() if parameter.annotation in _GROUPS}
 
     def command(**values: Any) -> None:
-        if inspect.iscoroutinefunction(function):
-            from mcphost.cli.running import run
+        if not inspect.iscoroutinefunction(function):
+            return
+        from mcphost.cli.checks import check_start
+        from mcphost.cli.running import run
 
-            for name, group in groups.items():
-                values[name] = group(*(values.pop(field) for field in group._fields))
-            raise typer.Exit(run(function(**values), values["common"], as_json=values.get("as_json", False)))
+        options = dict(values)
+        for name, group in groups.items():
+            values[name] = group(*(values.pop(field) for field in group._fields))
+
+        async def work() -> Any:
+            check_start(options)
+            return await function(**values)
+
+        raise typer.Exit(run(work, values["common"], as_json=values.get("as_json", False)))
 
     parameters = [parameter for name, parameter in own.items() if name not in groups]
     for group in sorted(groups.values(), key=lambda group: group is Common):

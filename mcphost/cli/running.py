@@ -3,30 +3,26 @@
 import asyncio
 import logging
 import os
-import signal
 import sys
-import threading
 import traceback
-from collections.abc import AsyncIterator, Coroutine, Iterable
-from contextlib import asynccontextmanager, closing
-from functools import partial
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, closing, suppress
 
 from mcphost.api import Client, open_client
+from mcphost.cli import streams
 from mcphost.cli.options import Asking, Common
+from mcphost.cli.signals import Signals
 from mcphost.config import layers
 from mcphost.config.settings import Config
 from mcphost.errors import Failure, McphostError, UsageError, worst
+from mcphost.servers.stopping import may_leave_early
 from mcphost.store import Store
 from mcphost.terminal.plain import note, out_json
 from mcphost.terminal.screen import Screen
-from mcphost.util import posix
+from mcphost.util.awake import AwakeLoop
 from mcphost.util.data import Json, loads
 from mcphost.util.files import read_text
 from mcphost.util.secrets import redact
-
-_LAST_CHANCE = 10.0
-_BROKEN_PIPE = 128 + signal.SIGPIPE
 
 
 class _Log(logging.Handler):
@@ -34,45 +30,36 @@ class _Log(logging.Handler):
         note(f"{record.name}: {self.format(record)}")
 
 
-def run(work: Coroutine[Any, Any, int | None], common: Common, *, as_json: bool) -> int:
-    """Run a command to its exit code. The first signal cancels it; a second kills the servers and leaves at once."""
+def run(work: Callable[[], Awaitable[int | None]], common: Common, *, as_json: bool) -> int:
+    """Run a command to its exit code. A server that is still running after that is left to its watchdog."""
     logging.basicConfig(handlers=[_Log() if common.verbose else logging.NullHandler()], format="%(message)s")
-    signals: list[int] = []
-
-    def leave() -> None:
-        posix.kill_all_groups()
-        os._exit(128 + signals[0])
-
-    def stop(number: int) -> None:
-        signals.append(number)
-        if len(signals) > 1:
-            leave()
-        loop.call_soon_threadsafe(task.cancel)
-        threading.Timer(_LAST_CHANCE, leave).start()  # the loop may be blocked on a pipe that nobody reads
 
     async def guarded() -> int:
-        for number in posix.STOP_SIGNALS:
-            posix.on_signal(number, partial(stop, number))
-        code = await work
-        sys.stdout.flush()
+        signals.listen()
+        may_leave_early.set(True)
+        code = await work()
         return code or 0
 
-    loop = asyncio.new_event_loop()
+    loop = AwakeLoop()
     task = loop.create_task(guarded())
+    signals = Signals(task)
     try:
-        if any("\ud800" <= char <= "\udfff" for word in sys.argv if not word.isascii() for char in word):
-            raise UsageError("The command line holds bytes that are not UTF-8. Pass such text through a file.")
         return loop.run_until_complete(task)
     except asyncio.CancelledError:
-        return 128 + signals[0]
-    except BrokenPipeError:
-        return _BROKEN_PIPE
+        return signals.exit_code
     except Exception as error:  # noqa: BLE001 - the last stop: a user gets a line, and a traceback only by choice
-        if common.verbose:
-            note(traceback.format_exc())
-        return fail(_as_failure(error), as_json=as_json)
-    finally:
-        posix.kill_all_groups()
+        return _report(error, common, as_json=as_json)
+
+
+def _report(error: Exception, common: Common, *, as_json: bool) -> int:
+    streams.flush_or_discard()
+    if isinstance(error, BrokenPipeError):
+        return streams.BROKEN_PIPE
+    if isinstance(error, OSError) and streams.output_failed():
+        return 1  # the reason is given on the way out
+    if common.verbose:
+        note(traceback.format_exc())
+    return fail(_as_failure(error), as_json=as_json)
 
 
 def _as_failure(error: Exception) -> Failure:
@@ -83,12 +70,16 @@ def _as_failure(error: Exception) -> Failure:
         return Failure(
             "system", f"{error.strerror or error}{place}. Check the path, its permissions and the free space."
         )
+    if isinstance(error, UnicodeEncodeError):  # the text may be a secret, so it is not shown
+        return Failure("usage", "A file name or an environment variable holds bytes that are not UTF-8. Correct it.")
     return Failure("bug", redact(f"This is a bug in mcphost: {error!r}. Run with --verbose for the traceback."))
 
 
 def fail(failure: Failure, *, as_json: bool = False) -> int:
     if as_json:
-        out_json({"error": failure})
+        with suppress(OSError):
+            out_json({"error": failure})
+    streams.flush_or_discard()
     note(f"Error: {failure.message}", secrets=True)  # a tool's own words stay as they are; ours hold no secret
     return failure.exit_code
 

@@ -35,11 +35,18 @@ async def logs(
 
 async def stop(common: Common, server: AnyServer = None) -> None:
     """Stop servers that are kept alive."""
-    from mcphost.servers.kept import ask_keepers
+    from mcphost.servers.keepers import ask_keepers
     from mcphost.terminal.plain import note
 
-    stopped = [f"Stopped {keeper['server']}." for keeper in await ask_keepers("stop", server)]
-    note("\n".join(stopped) or (f"Server '{server}' is not kept alive." if server else "No server is kept alive."))
+    stopped = await ask_keepers("stop", server)
+    for keeper in stopped:
+        note(f"Stopped {keeper['server']}.")
+    if stopped:
+        return
+    if server:
+        note(f"Server '{server}' is not kept alive.")
+    else:
+        note("No server is kept alive.")
 
 
 async def login(common: Common, server: Server) -> None:

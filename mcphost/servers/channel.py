@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -98,3 +99,12 @@ class Channel:
             self._send("error", id, "OutcomeUnknownError", f"This is a bug in mcphost: {error!r}.")
         else:
             self._send("result", id, "", result)
+
+
+async def dial(path: Path, handle: Handler) -> Channel | None:
+    """None if nothing listens there."""
+    try:
+        reader, writer = await asyncio.open_unix_connection(path, limit=2**20)
+    except (FileNotFoundError, ConnectionRefusedError):
+        return None
+    return Channel(reader, writer, handle)

@@ -6,18 +6,22 @@ import shlex
 import shutil
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 
 from mcphost.config.launch import Launch
 from mcphost.errors import UnavailableError
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.logs import ServerLog
+from mcphost.servers.stopping import may_leave_early, stop_lock
 from mcphost.util.data import MAX_MESSAGE_BYTES, dumps
+from mcphost.util.files import private
 from mcphost.util.posix import ProcessGroup
+from mcphost.util.watchdog import GRACE
 
-_GRACE = 2.0  # seconds after the end of input, and again after SIGTERM
-_SHORT_GRACE = 0.05  # many Node servers sit out their timers before they exit
+_MOMENT = 0.05  # most servers exit within this, but many Node servers first sit out their timers
 _LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}
+_running: set["Child"] = set()  # asyncio kills a process whose transport is garbage collected
 
 
 def find_command(launch: Launch) -> str:
@@ -51,11 +55,13 @@ def _environment(launch: Launch) -> dict[str, str]:
 class Child(asyncio.SubprocessProtocol):
     """Lines in and out of one process. `ended` resolves with the reason once no more can come."""
 
-    def __init__(self, log: ServerLog) -> None:
-        self.log = log
+    def __init__(self, launch: Launch) -> None:
+        self.log = ServerLog(launch.name)
+        self._stop_lock = private(str(stop_lock(launch)), os.O_RDWR | os.O_CREAT)
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[str] = self._loop.create_future()
         self._exited = asyncio.Event()
+        self._pipes_closed = False
         self._buffer = bytearray()
         self._early: list[bytearray] = []
         self._deliver: Callable[[list[bytearray]], None] = self._hold
@@ -64,16 +70,18 @@ class Child(asyncio.SubprocessProtocol):
     @classmethod
     async def spawn(cls, launch: Launch) -> "Child":
         command = find_command(launch)
+        child = cls(launch)
         try:
             # Its own session keeps the terminal's Ctrl-C away from it, and lets its whole group be stopped.
-            _, child = await asyncio.get_running_loop().subprocess_exec(
-                lambda: cls(ServerLog(launch.name)),
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: child,
                 *(command, *launch.settings.args),
                 cwd=launch.folder,
                 env=_environment(launch),
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
+            os.close(child._stop_lock)
             raise UnavailableError(f"Server '{launch.name}' cannot start: {error}. Check its `command`.") from error
         return child
 
@@ -99,36 +107,53 @@ class Child(asyncio.SubprocessProtocol):
         return self._stdin.get_write_buffer_size() > 0
 
     def give_up(self) -> None:
-        """A server that never finished starting has no work to finish, so `stop` need not wait for it."""
         self._end("did not start")
 
     async def stop(self, *, hurry: bool = False) -> None:
-        """End of input, then SIGTERM, then SIGKILL. Goes on even if the caller is cancelled."""
-        self._stopping = self._stopping or asyncio.create_task(self._stop(_SHORT_GRACE if hurry else _GRACE))
+        """End of input, then SIGTERM, then SIGKILL. Goes on even if the caller is cancelled.
+
+        With `hurry`, a command waits only a moment. If it then exits, the watchdog does the rest.
+        """
+        if not self._stopping:
+            self._group.begin_stopping()
+            self._stopping = asyncio.create_task(self._stop())
+        if hurry and may_leave_early.get():
+            await asyncio.wait([self._stopping], timeout=_MOMENT)
+            return
         await asyncio.shield(self._stopping)
 
-    async def _stop(self, grace: float) -> None:
-        patience = 0 if self.stuck or self.ended.done() else grace
+    async def _stop(self) -> None:
         self._stdin.close()
-        exited = asyncio.create_task(self._exited.wait())
+        self._stdout.resume_reading()
         try:
-            await asyncio.wait([exited], timeout=patience)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(GRACE):
+                    await self._exited.wait()
             self._group.terminate()
-            deadline = self._loop.time() + _GRACE
-            await asyncio.wait([exited], timeout=_GRACE)
-            deadline = min(deadline, self._loop.time() + 0.5)  # orphans that init has yet to reap look alive
-            while self._group.alive() and self._loop.time() < deadline:
-                await asyncio.sleep(0.01)
+            await self._wait_for_group()
         finally:
             self._group.kill()
-        await exited
+            _running.discard(self)
+        await self._exited.wait()
         self._transport.close()
+
+    async def _wait_for_group(self) -> None:
+        """A launcher may die from SIGTERM at once, while the server that it started is still saving."""
+        deadline = self._loop.time() + GRACE
+        while self._group.alive() and self._loop.time() < deadline:
+            if self._pipes_closed:
+                deadline = min(deadline, self._loop.time() + 0.5)  # orphans that init has yet to reap look alive
+            await asyncio.sleep(0.01)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
         self._stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
-        self._group = ProcessGroup(self._transport.get_pid())
+        readers = [self._transport.get_pipe_transport(fd) for fd in (1, 2)]
+        pipes = [reader.get_extra_info("pipe") for reader in readers if reader]
+        output = [pipe.fileno() for pipe in pipes if pipe and not pipe.closed]
+        self._group = ProcessGroup(self._transport.get_pid(), self._stop_lock, output)
+        _running.add(self)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -156,6 +181,7 @@ class Child(asyncio.SubprocessProtocol):
         self._loop.call_later(0.2, self._end)  # a grandchild may hold the pipes open for ever
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._pipes_closed = True
         self._end()
 
     def _end(self, reason: str | None = None) -> None:

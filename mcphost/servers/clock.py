@@ -1,49 +1,75 @@
-"""Timeouts that progress extends, and that stand still while a person thinks."""
+"""Timeouts that progress extends, and that stand still while a person thinks or this process is suspended."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+
+from mcphost.util.awake import TICK, Stopwatch
 
 LONGEST_CALL = 3600.0
 
 
+@dataclass
+class _Request:
+    began: float
+    last_heard: float
+
+
 class Clock:
-    """Times the requests to one server."""
+    """Times the requests to one server. It keeps its own time, since a Python program brings its own event loop."""
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.limit = max(timeout, LONGEST_CALL)
-        self._running: dict[asyncio.Timeout, float] = {}  # each with the time that it may not pass
+        self.now = Stopwatch().read
+        self._running: dict[asyncio.Timeout, _Request] = {}
+        self._next_check: asyncio.TimerHandle | None = None
         self._pauses = 0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Callable[[], None]]:
         """Yields the function to call on progress. Raises TimeoutError."""
+        request = _Request(began=self.now(), last_heard=self.now())
+
+        def extend() -> None:
+            request.last_heard = self.now()
+
         async with asyncio.timeout(None) as timer:
-            self._running[timer] = asyncio.get_running_loop().time() + self.limit
-            self._renew(timer)
+            self._running[timer] = request
+            if not self._next_check:
+                self._check_soon()
             try:
-                yield lambda: self._renew(timer)
+                yield extend
             finally:
                 del self._running[timer]
 
     @contextmanager
     def paused(self) -> Iterator[None]:
         """A legacy server does not say which request its question belongs to, so all of them wait."""
-        loop = asyncio.get_running_loop()
-        began = loop.time()
+        began = self.now()
         self._pauses += 1
-        for timer in self._running:
-            self._renew(timer)
         try:
             yield
         finally:
             self._pauses -= 1
-            for timer in self._running:
-                self._running[timer] += loop.time() - began
-                self._renew(timer)
+            now = self.now()
+            for request in self._running.values():
+                request.began += now - began
+                request.last_heard = now
 
-    def _renew(self, timer: asyncio.Timeout) -> None:
-        if timer in self._running and not timer.expired():
-            deadline = min(asyncio.get_running_loop().time() + self.timeout, self._running[timer])
-            timer.reschedule(None if self._pauses else deadline)
+    def _check_soon(self) -> None:
+        self._next_check = asyncio.get_running_loop().call_later(min(TICK, self.timeout), self._check)
+
+    def _check(self) -> None:
+        self._next_check = None
+        if not self._running:
+            return
+        self._check_soon()
+        now = self.now()
+        if self._pauses:
+            return
+        for timer, request in self._running.items():
+            overdue = now - request.last_heard >= self.timeout or now - request.began >= self.limit
+            if overdue and not timer.expired():
+                timer.reschedule(0)

@@ -7,6 +7,7 @@ from mcphost.config.launch import Launch
 from mcphost.errors import UnavailableError
 from mcphost.servers.child import Child
 from mcphost.servers.connection import Hooks, RefusedError
+from mcphost.servers.stopping import stop_lock, wait_until_stopped
 from mcphost.util.threads import preload
 
 if TYPE_CHECKING:
@@ -32,6 +33,13 @@ async def connect(launch: Launch, hooks: Hooks, *, legacy: bool, in_process: obj
     raise UnavailableError(f"As Streamable HTTP: {refusals[False]}\nAs legacy SSE: {refusals[True]}")
 
 
+async def wait_for_last_run(launch: Launch) -> None:
+    """An earlier run of this server may still be saving its work."""
+    if not launch.settings.command:
+        return
+    await wait_until_stopped(stop_lock(launch))
+
+
 def too_slow(launch: Launch) -> str:
     seconds = launch.settings.startup_timeout
     hung = f" If it hangs, run `mcphost stop {launch.name}`." if launch.settings.keep_alive else ""
@@ -52,10 +60,11 @@ async def _attempt(
     except BaseException as error:
         if child:
             child.give_up()
+        no_further_attempt = not isinstance(error, RefusedError)
         if session:
-            await session.close()
+            await session.close(unchanged=no_further_attempt)
         elif child:
-            await child.stop()
+            await child.stop(hurry=no_further_attempt)
         if isinstance(error, TimeoutError):
             raise UnavailableError(too_slow(launch) + (child.log.last_words() if child else "")) from None
         raise

@@ -50,4 +50,4 @@ class Connection(Protocol):
         """Raises only McphostError. Cancelling tells the server."""
 
     async def close(self, *, unchanged: bool = False) -> None:
-        """`unchanged` says that, by its own word, the server was only read from, and so has no work to save."""
+        """`unchanged` says that, by its own word, the server was only read from, so a command need not wait for it."""

@@ -18,10 +18,13 @@ import msgspec
 
 from mcphost.errors import NotSentError
 from mcphost.servers.channel import Channel, ClosedError
-from mcphost.servers.connect import connect
+from mcphost.servers.connect import connect, wait_for_last_run
 from mcphost.servers.connection import Connection, Hooks
+from mcphost.servers.keepers import status_file
 from mcphost.servers.kept import Orders
+from mcphost.servers.stopping import stop_lock
 from mcphost.util import posix, secrets
+from mcphost.util.awake import AwakeLoop
 from mcphost.util.data import Json
 
 _caller: ContextVar[Channel] = ContextVar("caller")
@@ -38,8 +41,16 @@ class Keeper:
         self._slots = asyncio.Semaphore(limit) if limit else nullcontext()
         self._ending, self._ended = asyncio.Event(), asyncio.Event()
         self._last_used = asyncio.get_running_loop().time()
+        self._status_file = status_file(Path(orders.socket))
+        self._status = {
+            "server": self._launch.name,
+            "pid": os.getpid(),
+            "folder": self._launch.folder,
+            "stop_lock": str(stop_lock(self._launch)),
+        }
 
     async def run(self) -> None:
+        posix.publish(self._status_file, msgspec.json.encode(self._status))
         for number in posix.STOP_SIGNALS:
             posix.on_signal(number, partial(asyncio.get_running_loop().call_soon_threadsafe, self._end))
         self._server = await asyncio.start_unix_server(self._serve, sock=self._listener, backlog=1024, limit=2**20)
@@ -57,6 +68,7 @@ class Keeper:
     def _end(self) -> None:
         """Leave the address first, so that the next command starts a new keeper."""
         if not self._ending.is_set():
+            self._status_file.unlink(missing_ok=True)
             Path(self._orders.socket).unlink(missing_ok=True)
             self._server.close()
             self._ending.set()
@@ -64,6 +76,7 @@ class Keeper:
     async def _connect(self) -> Connection:
         hooks = Hooks(partial(self._tell_all, "warn"), partial(self._tell_all, "lists_changed"), self._respond)
         try:
+            await wait_for_last_run(self._launch)
             connection = await connect(self._launch, hooks, legacy=self._orders.legacy)
         except BaseException:
             self._end()
@@ -78,7 +91,7 @@ class Keeper:
             nonlocal used
             match verb:
                 case "status":
-                    return {"server": self._launch.name, "pid": os.getpid()}
+                    return self._status
                 case "stop":
                     self._end()
                     await self._ended.wait()
@@ -152,4 +165,5 @@ async def _main() -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_main())
+    with asyncio.Runner(loop_factory=AwakeLoop) as runner:
+        runner.run(_main())

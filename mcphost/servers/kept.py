@@ -14,9 +14,11 @@ from msgspec import Struct, structs
 from mcphost import __version__
 from mcphost.config.launch import Launch
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
-from mcphost.servers.channel import Channel, ClosedError, Handler
+from mcphost.servers.channel import Channel, ClosedError, dial
 from mcphost.servers.connect import too_slow
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
+from mcphost.servers.keepers import ask_keepers as ask_keepers
+from mcphost.servers.keepers import prefix
 from mcphost.util import posix, secrets
 from mcphost.util.data import Json, digest
 from mcphost.util.files import data_folder
@@ -31,24 +33,13 @@ class Orders(Struct, frozen=True):
     secrets: list[str]
 
 
-def _prefix() -> str:
-    return digest(str(data_folder()))[:12]
-
-
 def _address(launch: Launch) -> Path:
     """Any change of command, environment, folder or mcphost leads to another keeper."""
     timeless = structs.replace(launch, settings=structs.replace(launch.settings, keep_alive=0))
     try:
-        return posix.socket_folder() / f"{_prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
+        return posix.socket_folder() / f"{prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
     except UnicodeEncodeError:
         raise UnavailableError("keep_alive needs a folder and variables that are UTF-8. Try without it.") from None
-
-
-async def _dial(path: Path, handle: Handler) -> Channel | None:
-    try:
-        return Channel(*await asyncio.open_unix_connection(path, limit=2**20), handle)
-    except (FileNotFoundError, ConnectionRefusedError):
-        return None
 
 
 class Kept:
@@ -114,11 +105,14 @@ async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept | 
         return None
     for _ in range(3):  # a keeper may be ending just as it is reached
         kept = Kept(launch, hooks)
-        if not (channel := await _dial(path, kept.handle)):
-            if not wanted:
-                return None
-            if not (channel := await _start(Orders(launch, legacy, str(path), secrets.known()), kept, hooks)):
-                continue
+        channel = await dial(path, kept.handle)
+        if not channel and not wanted:
+            await _warn_if_kept_elsewhere(launch, hooks)
+            return None
+        if not channel:
+            channel = await _start(Orders(launch, legacy, str(path), secrets.known()), kept, hooks)
+        if not channel:
+            continue
         kept.channel = channel
         try:
             async with asyncio.timeout(launch.settings.startup_timeout + 10):  # the keeper's own deadline says more
@@ -135,44 +129,25 @@ async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept | 
     raise UnavailableError(f"The keeper of server '{launch.name}' does not start. Try without keep_alive.")
 
 
+async def _warn_if_kept_elsewhere(launch: Launch, hooks: Hooks) -> None:
+    keepers = await ask_keepers("status", launch.name)
+    if not keepers:
+        return
+    place = "with other settings or variables"
+    folder = keepers[0].get("folder", launch.folder)
+    if folder != launch.folder:
+        place = f"in another folder, {folder}"
+    hooks.warn(f"Server '{launch.name}' is kept alive {place}. This command gets a fresh one, without its state.")
+
+
 async def _start(orders: Orders, kept: Kept, hooks: Hooks) -> Channel | None:
     path = Path(orders.socket)
     async with posix.locked(path.with_name("start.lock")):
-        if channel := await _dial(path, kept.handle):  # another command won the race
+        if channel := await dial(path, kept.handle):  # another command won the race
             return channel
-        if await ask_keepers("status", name := orders.launch.name):
-            hooks.warn(f"Server '{name}' is also kept alive for another folder or environment. This is a fresh one.")
+        await _warn_if_kept_elsewhere(orders.launch, hooks)
         env = os.environ | {"MCPHOST_HOME": str(data_folder())}  # a relative one would not hold where the keeper runs
         posix.start_listener(
             path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], env, msgspec.json.encode(orders)
         )
-        return await _dial(path, kept.handle)
-
-
-async def ask_keepers(verb: str, server: str | None = None) -> list[Json]:
-    """Send "status" or "stop" to this user's keepers, or to those of one server. Returns the status of each."""
-    try:
-        paths = posix.socket_folder().glob(f"{_prefix()}-*.sock")
-    except UnavailableError:
-        return []  # no keeper can have started there
-    return [status for status in await asyncio.gather(*(_ask(path, verb, server) for path in paths)) if status]
-
-
-async def _ask(path: Path, verb: str, server: str | None) -> Json | None:
-    async def unheard(*_: Any) -> None:
-        return None
-
-    if not (channel := await _dial(path, unheard)):
-        return None
-    try:
-        async with asyncio.timeout(15):
-            status: Json = await channel.ask("status")
-            if server not in (None, status["server"]):
-                return None
-            if verb == "stop":
-                await channel.ask("stop")
-            return status
-    except (ClosedError, TimeoutError):
-        return None
-    finally:
-        await channel.close()
+        return await dial(path, kept.handle)

@@ -1,7 +1,6 @@
 """One supervised server: started on demand, restarted after a crash, and never sent a call twice."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from fnmatch import fnmatchcase
@@ -17,9 +16,10 @@ from mcphost.events import Emit, Notice
 from mcphost.messages import Tool
 from mcphost.questions import Browse
 from mcphost.servers.clock import Clock
-from mcphost.servers.connect import connect, too_slow
+from mcphost.servers.connect import connect, too_slow, wait_for_last_run
 from mcphost.servers.connection import Connection, Hooks, Progress, ServerInfo
-from mcphost.servers.kept import ask_keepers, connect_kept
+from mcphost.servers.keepers import ask_keepers
+from mcphost.servers.kept import connect_kept
 from mcphost.store.memory import Memory
 from mcphost.util.data import Json, dumps
 from mcphost.util.secrets import redact
@@ -161,12 +161,12 @@ class Server:
             if progress:
                 progress(done, total, message)
 
-        began = time.monotonic()
+        began = self._clock.now()
         try:
             async with self._clock.running() as extend:
                 return await connection.request(method, params, report)
         except TimeoutError:
-            waited = round(time.monotonic() - began, 1)
+            waited = round(self._clock.now() - began, 1)
             raise OutcomeUnknownError(
                 f"Server '{self.name}' timed out after {waited:g} s and was told to cancel."
                 " If it needs longer, raise its `timeout`."
@@ -184,6 +184,8 @@ class Server:
         still = f"Server '{self.name}' is still starting. It has {limit:g} s (startup_timeout)."
         reminder = loop.call_later(_SLOW_START, self._warn, still)
         try:
+            await wait_for_last_run(self.launch)
+            began = loop.time()
             connection = self._connection = await self._connect()
             self._lists.clear()
             async with asyncio.timeout_at(began + limit):

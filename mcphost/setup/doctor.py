@@ -11,6 +11,7 @@ from mcphost.errors import Failure, McphostError, UnavailableError
 from mcphost.events import ignore
 from mcphost.host import Host
 from mcphost.models.discover import list_models
+from mcphost.servers.keepers import ask_keepers
 from mcphost.servers.server import Server
 from mcphost.util.files import user_config
 from mcphost.util.text import count, suggest
@@ -33,11 +34,14 @@ def failed(name: str, failure: Failure) -> Check:
 
 async def examine(client: Client) -> list[Check]:
     host = client.host
+    for server in host.active:
+        host.keep_alive(server.name, 0)  # one that is kept alive says nothing about whether it can still start
+    kept = {keeper["server"] for keeper in await ask_keepers("status")}
     _, model = await asyncio.gather(host.start(), _model(client))
     rules = [Check("rules", "warning", text) for text in host.check_rules()]
     return [
         *_config(host),
-        *map(_server, host.servers.values()),
+        *(_server(server, kept=server.name in kept) for server in host.servers.values()),
         model,
         *(rules or [Check("rules", "ok", count(len(host.gate.rules), "rule"))]),
         _store(host),
@@ -55,14 +59,15 @@ def _config(host: Host) -> Iterator[Check]:
         yield Check("servers", "warning", "There are none. Run `mcphost import` or `mcphost add`.")
 
 
-def _server(server: Server) -> Check:
+def _server(server: Server, *, kept: bool) -> Check:
     name = f"server {server.name}"
     if server.error:
-        return (
-            Check(name, "warning", str(server.error))
-            if server.settings.optional
-            else failed(name, server.error.failure)
-        )
+        detail = str(server.error)
+        if kept:
+            detail += f"\nIt is also kept alive. If it cannot run twice, run `mcphost stop {server.name}` first."
+        if server.settings.optional:
+            return Check(name, "warning", detail)
+        return failed(name, Failure(server.error.kind, detail))
     if not server.info:
         return Check(name, "ok", "switched off")
     tools = count(len(server.tools), "tool")

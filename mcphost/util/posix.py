@@ -14,30 +14,42 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from mcphost.errors import UnavailableError
+from mcphost.util import watchdog
 from mcphost.util.files import private
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
+# A shell does the waiting, so that Python starts only if there is a server left to end.
+_WAIT_THEN_RUN = ("/bin/sh", "-c", 'read _; exec "$@"', "sh")
 _groups: set["ProcessGroup"] = set()
 
 
 class ProcessGroup:
     """A child that leads its own session, and all that it starts.
 
-    A shell waits on a pipe that only this process holds, so the group ends even if this process gets SIGKILL.
+    A watchdog waits on a pipe that only this process holds. However this process ends, the group is stopped in order.
+    `output` are the descriptors that read from the child. The group takes over `stop_lock`, an open file.
     """
 
-    def __init__(self, leader: int) -> None:
+    def __init__(self, leader: int, stop_lock: int, output: list[int]) -> None:
         self._leader = leader
+        self._stop_lock = stop_lock
+        shared = [stop_lock, *output]
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, str(leader)],
+            [*_WAIT_THEN_RUN, sys.executable, "-I", "-S", watchdog.__file__, str(leader), *map(str, shared)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={"PATH": os.defpath},
+            pass_fds=shared,
+            cwd="/",
             start_new_session=True,
         )
         _groups.add(self)
+
+    def begin_stopping(self) -> None:
+        """Hold the stop lock until the group is gone. The watchdog shares it, so it can outlast this process."""
+        if self in _groups:
+            with suppress(OSError):  # a file system without locks must not keep the server running
+                fcntl.flock(self._stop_lock, fcntl.LOCK_SH)
 
     def alive(self) -> bool:
         return self._signal(0)
@@ -46,10 +58,13 @@ class ProcessGroup:
         self._signal(signal.SIGTERM)
 
     def kill(self) -> None:
+        if self not in _groups:
+            return
         self._signal(signal.SIGKILL)
         _groups.discard(self)
         with self._watchdog:
             self._watchdog.kill()
+        os.close(self._stop_lock)
 
     def _signal(self, number: int) -> bool:
         # Once killed, the group's id may belong to someone else. macOS refuses to signal a group of zombies.
@@ -95,6 +110,42 @@ async def locked(path: Path) -> AsyncIterator[None]:
             except BlockingIOError:
                 await asyncio.sleep(0.005)
         yield
+
+
+def is_locked(path: Path) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def publish(path: Path, data: bytes) -> None:
+    """Write a file that `read_published` gives only for as long as this process lives."""
+    path.unlink(missing_ok=True)
+    descriptor = private(str(path), os.O_WRONLY | os.O_CREAT)  # stays open, and so keeps the lock
+    os.write(descriptor, data)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
+def read_published(path: Path) -> bytes | None:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read()
+    return None
+
+
+def resume(pid: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGCONT)
+
+
+def kill(pid: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
 
 
 def socket_folder() -> Path:

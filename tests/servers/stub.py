@@ -158,10 +158,14 @@ def main():
         sys.stdout.buffer.write(b"Welcome!\n\n\xff\n" * 50_000)
     if options.get("stubborn"):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if "needs" in options and not os.path.exists(options["needs"]):
+        sys.exit(f"{options['needs']} is missing")
     if options.get("grandchild"):
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)", options["ledger"]])
     time.sleep(options.get("delay", 0))
     stub = Stub(options, send)
+    if "saving" in options:
+        stub.note({"started": True})
     for line in sys.stdin:
         message = json.loads(line)
         if options.get("banner"):
@@ -174,7 +178,12 @@ def main():
             send(stub.handle(message))
         if name == "deaf":
             time.sleep(100)
+    if "saving" in options:
+        stub.note({"input_ended": True})
     time.sleep(100 if options.get("stubborn") else options.get("saving", 0))
+    if options.get("farewell"):
+        for stream in (sys.stdout, sys.stderr):
+            print("saving\n" * 50_000, file=stream, flush=True)
     if "saving" in options:
         stub.note({"saved": True})
 

@@ -1,0 +1,26 @@
+"""A server that is still saving its work holds a lock, so that its next run starts from what it saved."""
+
+import asyncio
+from contextvars import ContextVar
+from pathlib import Path
+
+from mcphost.config.launch import Launch
+from mcphost.util import posix
+from mcphost.util.files import data_folder
+from mcphost.util.watchdog import GRACE
+
+_LONGEST_STOP = 2 * GRACE + 1
+
+may_leave_early: ContextVar[bool] = ContextVar("may_leave_early", default=False)
+"""Set by a process that ends without closing its event loop, which would kill a server that is still stopping."""
+
+
+def stop_lock(launch: Launch) -> Path:
+    return data_folder("stopping") / f"{launch.fingerprint[:32]}.lock"
+
+
+async def wait_until_stopped(lock: Path) -> None:
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + _LONGEST_STOP
+    while posix.is_locked(lock) and loop.time() < deadline:
+        await asyncio.sleep(0.01)

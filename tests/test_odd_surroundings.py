@@ -1,0 +1,77 @@
+"""Closed and full streams, odd folders and absurd numbers each get one clear line."""
+
+import os
+import subprocess
+
+import pytest
+
+from mcphost.cli.app import COMMANDS
+
+needs_dev_full = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+
+
+def shell(app, line, **options):
+    app.configure("Hi.")
+    command = ["sh", "-c", f'exec "$0" {line}', app.command]
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, **options)
+
+
+def only_line(done):
+    (line,) = (line for line in done.stderr.splitlines() if "is still starting" not in line)
+    return line
+
+
+def test_every_command_refuses_a_closed_stdout(app):
+    for words in [*COMMANDS, "--help", "--version", "call s write"]:
+        done = shell(app, f"{words} >&-")
+        assert done.returncode == 2
+        assert "Standard output is closed" in only_line(done)
+    assert app.ran() == []
+
+
+@pytest.mark.parametrize("closed", ["<&-", "2>&-", "<&- 2>&-"])
+def test_a_command_works_without_stdin_or_stderr(app, closed):
+    done = shell(app, f"ask hello --verbose {closed}")
+    assert (done.returncode, done.stdout) == (0, "Hi.\n")
+
+
+def test_an_error_is_neither_misplaced_nor_hidden_when_stderr_is_closed(app):
+    done = shell(app, "call s fail 2>&-")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert app.audit()[0]["outcome"] == "error"
+
+
+@needs_dev_full
+@pytest.mark.parametrize("words", ["--help", "--version", "tools --json", "call s big size=100000", "ask hello"])
+def test_a_full_stdout_is_an_error(app, words):
+    done = shell(app, f"{words} >/dev/full")
+    assert done.returncode == 1
+    assert "Cannot write to standard output: No space left" in only_line(done)
+
+
+@needs_dev_full
+@pytest.mark.parametrize("stream", ["1", "2"])
+def test_a_full_stream_does_not_hide_an_unknown_outcome(app, stream):
+    assert shell(app, f"call s crash --json {stream}>/dev/full").returncode == 5
+
+
+def test_a_folder_whose_name_is_not_utf8(app):
+    os.mkdir(b"caf\xe9")
+    done = shell(app, "ask hello", cwd=b"caf\xe9")
+    assert done.returncode == 2
+    assert "not UTF-8" in only_line(done)
+    assert "caf\\xe9" in done.stderr
+
+
+def test_a_folder_that_was_deleted(app, monkeypatch):
+    app.configure()
+    app.folder.rmdir()
+    assert "no longer exists" in only_line(app.run("call", "s", "pid", code=2))
+
+
+@pytest.mark.parametrize("words", ["history --limit", "audit --limit", "logs s --lines", "tools --limit"])
+def test_the_largest_number_works_and_a_larger_one_is_refused(app, words):
+    app.configure()
+    app.run(*words.split(), 2**63 - 1)
+    refused = app.run(*words.split(), 10**20, code=2)
+    assert f"{words.split()[-1]} is too large" in only_line(refused)
