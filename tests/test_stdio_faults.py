@@ -264,3 +264,10 @@ def test_home_and_folders_with_spaces(app):
     app.configure(servers={"s": entry})
     seen = json.loads(app.run("call", "s", "env").stdout)
     assert (seen["cwd"], seen["env"]["A"], seen["env"]["N"]) == (str(app.root / "data"), "${KEPT} ~x", "8")
+
+
+async def test_content_of_an_unknown_type_is_passed_on_whole(app):
+    result = {"content": [{"type": "table", "rows": "x" * 3000 + "the end"}]}
+    async with beside_a_healthy_one(app, app.stub()) as (client, _):
+        call = await client.call("s", "give", {"result": result})
+    assert "the end" in call.text

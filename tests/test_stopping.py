@@ -1,5 +1,6 @@
 """However a command ends, a server gets the time to save its work."""
 
+import shutil
 import signal
 import subprocess
 import time
@@ -38,6 +39,17 @@ def test_two_signals_let_a_server_save(app, first, second):
     host.send_signal(first)
     until(lambda: app.ledger("input_ended"))
     host.send_signal(second)
+    assert saved(app)
+
+
+@pytest.mark.skipif(not shutil.which("timeout"), reason="needs timeout")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_server_saves_under_timeout_which_sends_each_signal_twice(app, number):
+    app.configure(servers={"s": app.stub(**SAVER)})
+    command = ["timeout", "60", app.command, "call", "s", "slow_write", "seconds=30"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as timeout:
+        until(app.ledger)
+        timeout.send_signal(number)
     assert saved(app)
 
 

@@ -32,7 +32,10 @@ class _Log(logging.Handler):
 
 def run(work: Callable[[], Awaitable[int | None]], common: Common, *, as_json: bool) -> int:
     """Run a command to its exit code. A server that is still running after that is left to its watchdog."""
-    logging.basicConfig(handlers=[_Log() if common.verbose else logging.NullHandler()], format="%(message)s")
+    handler: logging.Handler = logging.NullHandler()
+    if common.verbose:
+        handler = _Log()
+    logging.basicConfig(handlers=[handler], format="%(message)s")
 
     async def guarded() -> int:
         signals.listen()

@@ -50,10 +50,15 @@ def too_slow(launch: Launch) -> str:
 async def _attempt(
     launch: Launch, hooks: Hooks, deadline: float | None, legacy: bool, sse: bool, in_process: object
 ) -> "Direct":
-    child = await Child.spawn(launch) if launch.settings.command else None
+    child = None
+    if launch.settings.command:
+        child = await Child.spawn(launch)
+    module = "mcphost.servers.direct"
+    if launch.settings.url:
+        module = "mcphost.servers.remote"
     session: Direct | None = None
     try:
-        await preload("mcphost.servers.remote" if launch.settings.url else "mcphost.servers.direct")
+        await preload(module)
         session = _session(launch, hooks, child, sse, in_process)
         async with asyncio.timeout_at(deadline):
             await session.connect(legacy=legacy)
@@ -65,9 +70,12 @@ async def _attempt(
             await session.close(unchanged=no_further_attempt)
         elif child:
             await child.stop(hurry=no_further_attempt)
-        if isinstance(error, TimeoutError):
-            raise UnavailableError(too_slow(launch) + (child.log.last_words() if child else "")) from None
-        raise
+        if not isinstance(error, TimeoutError):
+            raise
+        message = too_slow(launch)
+        if child:
+            message += child.log.last_words()
+        raise UnavailableError(message) from None
     return session
 
 

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 
 from mcphost.messages import text_block
 from mcphost.util.data import Json, dumps
-from mcphost.util.text import shorten
 
 _ITEMS = {
     "tools/list": ("tools", "tool"),
@@ -45,7 +44,7 @@ def repair(method: str, version: str, result: Json, warn: Callable[[str], None])
         elif method == "tools/call":
             kind = item.get("type") if isinstance(item, dict) else None
             warn(f"sent content of type {dumps(kind)} that is not valid MCP. It is passed on as text")
-            kept.append(text_block(f"[unsupported content] {shorten(dumps(item), 2000)}"))
+            kept.append(text_block(f"[unsupported content] {dumps(item)}"))
         else:
             name = f" {dumps(item['name'])}" if isinstance(item, dict) and "name" in item else ""
             warn(f"lists an invalid {noun}{name}, which is left out ({reason})")
