@@ -1,97 +1,23 @@
-"""Batch runs: input, records, failures and resuming."""
+"""Batch runs: records, failures and resuming."""
 
 import csv
-import io
 import json
 import random
 import resource
 import signal
+import sys
 import time
 
 import pytest
 
-from mcphost.batch.rows import read_rows, shard
-from mcphost.errors import UsageError
+from tests.support.batch import jsonl, records
 from tests.support.model import Events, Refuse, results
 from tests.support.web import until
-
-
-def records(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
-def jsonl(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 def write_then_answer(body):
     prompt = body["messages"][1]["content"]
     return f"did {prompt}" if results(body) else [("s__slow_write", {"path": prompt, "seconds": 0.02})]
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("a.csv", 'id,prompt\n007,"one, two"\nb,é\n'),
-        ("a.CSV", "\ufeffsep=;\r\nMy questions;\r\n\r\n ID ;Prompt\r\n007;one, two\r\n;\r\nb;é\r\n\r\n"),
-        ("a.csv", 'id, prompt,,\r007, "one, two",,\rb, é,,'),
-        ("a.csv", '```csv\nid,prompt\n007,"one, two"\nb,é\n```\n'),
-        ("a.tsv", "prompt\tid\none, two\t007\né\tb\n"),
-        ("a.jsonl", '\ufeff{"id": "007", "prompt": "one, two"}\r\n\r\n{"ID": "b", "Prompt": "é"}'),
-    ],
-)
-def test_files_as_people_save_them(app, name, text):
-    app.write(name, text)
-    assert [(row.id, row.prompt) for row in read_rows(name, None, None)] == [("007", "one, two"), ("b", "é")]
-
-
-def test_one_column_and_templates(app):
-    app.write("a.csv", 'prompt\nwell, why?\n"quoted, too"\n')
-    assert [row.prompt for row in read_rows("a.csv", None, None)] == ["well, why?", "quoted, too"]
-    app.write("a.jsonl", '{"Unit Price": 17.500, "note": "{id}", "id": 1}')
-    (row,) = read_rows("a.jsonl", None, '{unit_price} {note} {{x}} {"as": "json"}')
-    assert (row.id, row.prompt) == ("1", '17.500 {id} {x} {"as": "json"}')
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_what_a_csv_writer_wrote_is_read_back_exactly(app, seed):
-    rng = random.Random(seed)
-    rows = [["x" + "".join(rng.choices(',;\t|"\n\r é0\u2028', k=rng.randrange(12))) for _ in "ab"] for _ in range(20)]
-    text = io.StringIO()
-    csv.writer(text, delimiter=rng.choice(",;\t|")).writerows([["note", "prompt"], *rows])
-    app.write("a.csv", text.getvalue())
-    assert [list(json.loads(row.input).values()) for row in read_rows("a.csv", None, None)] == rows
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "said"),
-    [
-        ("a.csv", "id,prompt\n1,a\n1,b\n", "line 3: the id '1' is also on line 2"),
-        ("a.csv", "id,prompt\n1,a, b\n", "line 2: 3 values under 2 columns"),
-        ("a.csv", 'id,prompt\n1,"a\n2,b\n', "line 2: a quote is not closed"),
-        ("a.csv", "id,question\n1,a\n", "no header row with the column 'prompt' (found: id, question)"),
-        ("a.csv", "id,prompt\n1,\n", "line 2: `prompt` is missing or empty"),
-        ("a.csv", "prompt\né".encode("cp1252"), "line 2: this is not UTF-8"),
-        ("a.jsonl", '{"prompt": "a"}\n{"prompt": \n', "line 2: not a JSON row"),
-        ("a.jsonl", '{"server": "s", "tool": "t", "args": [1]}', "line 1: `args` must be a JSON object"),
-        ("a.json", '[\n{"prompt": "a"}]', "is a JSON array"),
-        ("a.txt", "\n\n", "has no rows"),
-        ("a.xlsx", "PK", "Save it as CSV"),
-    ],
-)
-def test_bad_input_is_named_by_line(app, name, content, said):
-    app.write(name, content)
-    with pytest.raises(UsageError) as caught:
-        read_rows(name, None, None)
-    assert said in str(caught.value)
-
-
-def test_shards_cover_every_row_once(app):
-    app.write("a.txt", "x\n" * 300)
-    rows = read_rows("a.txt", None, None)
-    shares = [shard(rows, f"{share}/3") for share in (1, 2, 3)]
-    assert sorted(row.line for share in shares for row in share) == list(range(1, 301))
-    assert min(map(len, shares)) > 70 and shard(rows[::-1], "2/3") == shares[1][::-1]
 
 
 def test_rows_run_together_and_come_out_in_order(app):
@@ -168,7 +94,9 @@ def test_timeouts_failure_limits_and_retrying(app):
     ]
     app.run(*command, "--resume", code=5)
     assert len(model.requests) == 4
-    app.run(*command, "--resume", "--retry-failed")
+    app.run(*command, "--resume", "--retry-failed", code=5)
+    assert len(model.requests) == 6
+    app.run(*command, "--repeat-calls")
     assert [record["answer"] for record in records((app.folder / "out.jsonl").read_text())] == ["Fine."] * 4
     assert len(model.requests) == 7
 
@@ -248,3 +176,28 @@ def test_a_full_disk_stops_the_run_and_resume_finishes_it(app):
     assert app.spawn(*command).wait() in (0, 5)
     assert len(records((app.folder / "out.jsonl").read_text())) == 200
     assert len(app.ran()) == len({arguments["path"] for _, arguments in app.ran()}) >= 199
+
+
+def test_a_record_cannot_steer_a_terminal_and_stays_json(app):
+    app.configure()
+    text = "a\x9b2J\x7f\u202e\U000e0041é"
+    row = {"server": "s", "tool": "give", "args": {"result": {"content": [{"type": "text", "text": text}]}}}
+    app.write("in.jsonl", json.dumps(row, ensure_ascii=False))
+    run = app.terminal("batch", "in.jsonl")
+    assert run.finish() == 0
+    (line,) = [line for line in run.raw.decode().split("\r\n") if line.startswith("{")]
+    assert line.replace("é", "").isascii()
+    assert line.isprintable()
+    assert json.loads(line)["answer"] == text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces this limit.")
+@pytest.mark.parametrize("source", ["in.jsonl", "-"])
+def test_a_small_input_needs_little_memory(app, source):
+    app.configure()
+    path = app.write("in.jsonl", jsonl([{"server": "s", "tool": "add", "args": {"a": 1, "b": 2}}]))
+    with path.open() as file:
+        run = app.spawn(
+            "batch", source, stdin=file, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+        )
+    assert [record["answer"] for record in records(run.communicate()[0])] == ["3"]

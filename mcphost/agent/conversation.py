@@ -29,6 +29,7 @@ class Conversation:
         self.steps: list[Step] = []
         self.compacted = Compacted()
         self.in_doubt: set[str] = set()  # fingerprints of the calls whose outcome is unknown
+        self.not_to_repeat: dict[str, Reply] = {}  # by fingerprint: the model gets this reply, and no call is made
         self._save, self._flush = save, flush
         for step in steps or ():
             self._remember(step)

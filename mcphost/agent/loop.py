@@ -14,7 +14,7 @@ from mcphost.events import Emit, Notice, Waiting
 from mcphost.messages import Answer, Assistant, Call, Reply, Sending, Step, Usage, User
 from mcphost.models.faults import ToolRefusedError
 from mcphost.util.data import Json, digest, dumps, loads
-from mcphost.util.schema import problems
+from mcphost.util.schema import problems, tidied
 from mcphost.util.text import unfenced
 
 MAX_REPEATS = 8
@@ -81,7 +81,9 @@ class Agent:
         rounds: list[str] = []
         while True:
             toolbox = await setting.toolbox()
-            if requests := conversation.unanswered():
+            if conversation.unanswered():
+                self._answer_repeats(toolbox)
+                requests = conversation.unanswered()
                 await Round(setting.host, conversation, toolbox, self.context.result_budget, self._emit).run(requests)
                 rounds.append(self._last_round())
                 if _stuck(rounds):
@@ -97,6 +99,22 @@ class Agent:
             if sum(isinstance(step, Assistant) for step in steps) >= setting.max_steps:
                 raise ModelError(f"Stopped at the limit of {setting.max_steps} steps. Raise it with --max-steps.")
             await self._take_reply(toolbox)
+
+    def _answer_repeats(self, toolbox: Toolbox) -> None:
+        """Give a request for a call that must not run again the result that it had."""
+        conversation = self.conversation
+        if not conversation.not_to_repeat:
+            return
+        for request in conversation.unanswered():
+            tool = toolbox.by_alias.get(request.name)
+            if not tool:
+                continue
+            call = Call(tool.server, tool.name, tidied(request.arguments, tool.schema))
+            earlier = conversation.not_to_repeat.get(call.fingerprint)
+            if earlier:
+                text = f"This call already ran, and was not made again. Its result at the time:\n{whole_text(earlier)}"
+                conversation.add(Reply(request.id, text=text, loaded=[request.name]))
+                self._emit(Notice(f"The model asked again for a call of {tool.label} that ran. It got the old result."))
 
     async def _take_reply(self, toolbox: Toolbox) -> None:
         model, system = self.setting.model, self.setting.system_prompt(toolbox)

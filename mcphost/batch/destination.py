@@ -6,13 +6,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from io import FileIO
 from pathlib import Path
 
 import msgspec
 
 from mcphost.batch.journal import Journal, journal_path
-from mcphost.batch.output import choose_format
+from mcphost.batch.output import choose_format, for_terminal
+from mcphost.batch.recovery import check_resumable
 from mcphost.batch.rows import Row
+from mcphost.batch.runner import Options
 from mcphost.errors import StoreError, UsageError
 from mcphost.util.data import Json
 
@@ -28,10 +31,16 @@ def fingerprint(rows: list[Row], schema: Json | None) -> str:
 class Destination:
     """Checks and locks at once, but changes nothing until `begin`, when the run is known to be able to start."""
 
-    def __init__(self, path: Path | None, source: str, input: str, *, resume: bool, overwrite: bool) -> None:
-        self._path, self._input, self._resume = path, input, resume
+    def __init__(
+        self, path: Path | None, source: str, rows: list[Row], options: Options, *, resume: bool, overwrite: bool
+    ) -> None:
+        self._path, self._resume = path, resume
+        self._input = fingerprint(rows, options.schema)
+        self._format = choose_format(path, rows)
         if resume and (overwrite or not path):
-            raise UsageError("--resume and --retry-failed need the -o of the earlier run, and no --overwrite.")
+            raise UsageError(
+                "--resume, --retry-failed and --repeat-calls need the -o of the earlier run, and no --overwrite."
+            )
         with ExitStack() as stack:
             if path:
                 self._check(path, source, overwrite)
@@ -39,39 +48,56 @@ class Destination:
             else:
                 place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mcphost-")), "journal")
             self.journal = stack.enter_context(closing(Journal(place, durable=path is not None)))
-            if resume and self.journal.input not in (None, input):
-                raise UsageError(
-                    "The input, --template, --schema or --shard has changed since this run began."
-                    " Put it back to resume, or start again with --overwrite."
-                )
-            if self.journal.has_work and not (resume or overwrite):
+            if path and resume:
+                self._check_earlier_run(path, rows, options)
+            elif self.journal.has_work and not overwrite:
                 raise UsageError(f"{place} holds an earlier run. Go on with --resume, or start again with --overwrite.")
-            if resume and path and path.exists() and not self.journal.input:
-                raise UsageError(f"{path} has no journal beside it, so there is nothing to resume. Use --overwrite.")
             self._stack = stack.pop_all()
 
     def close(self) -> None:
         self._stack.close()
 
     @contextmanager
-    def begin(self, rows: list[Row]) -> Iterator[Callable[[bytes], None]]:
+    def begin(self) -> Iterator[Callable[[bytes], None]]:
         """Yields the function that writes one record. A resumed run writes the file anew, from the journal."""
         self.journal.begin(self._input, resume=self._resume)
-        header, encode = choose_format(self._path, rows)
+        with self._open() as file:
+            self._write(file, self._format.header)
+            if file.isatty():
+                yield lambda record: self._write(file, for_terminal(self._format.encode(record)))
+            else:
+                yield lambda record: self._write(file, self._format.encode(record))
+
+    def _open(self) -> FileIO:
+        if self._path:
+            return FileIO(self._path, "w")
         sys.stdout.flush()
-        with open(self._path or sys.stdout.fileno(), "wb", buffering=0, closefd=self._path is not None) as file:
+        return FileIO(sys.stdout.fileno(), "w", closefd=False)
 
-            def write(data: bytes) -> None:
-                try:
-                    while data:
-                        data = data[file.write(data) :]
-                except BrokenPipeError:
-                    raise
-                except OSError as error:
-                    raise StoreError(f"Cannot write {self._path or 'the output'}: {error.strerror}.") from error
+    def _write(self, file: FileIO, data: bytes) -> None:
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise StoreError(f"Cannot write {self._path or 'the output'}: {error.strerror}.") from error
 
-            write(header)
-            yield lambda record: write(encode(record))
+    def _check_earlier_run(self, path: Path, rows: list[Row], options: Options) -> None:
+        journal = self.journal
+        if journal.input is None:
+            if path.exists() or journal.has_work:
+                raise UsageError(
+                    f"{journal.path} is missing or empty, so nothing shows which calls ran. Put it back, with its"
+                    " -wal file if it had one. --overwrite starts again, and makes every call again."
+                )
+            return
+        if journal.input != self._input:
+            raise UsageError(
+                "The input, --template, --schema or --shard has changed since this run began."
+                " Put it back to resume. --overwrite starts again, and makes every call again."
+            )
+        check_resumable(journal, rows, path, self._format, repeat_calls=options.repeat_calls)
 
     def _check(self, path: Path, source: str, overwrite: bool) -> None:
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):

@@ -1,11 +1,11 @@
 """Every step and record of a run, so that it can go on after any kind of stop."""
 
 import asyncio
-import os
 from pathlib import Path
 
 import msgspec
 
+from mcphost.batch.output import decode_record
 from mcphost.errors import StoreError, UsageError
 from mcphost.messages import Step
 from mcphost.store.conversations import decode_step
@@ -18,6 +18,7 @@ MIGRATIONS = [
     CREATE TABLE records (row INTEGER PRIMARY KEY, exit_code INTEGER NOT NULL, record BLOB NOT NULL)
     """,
 ]
+_STANDS_ALONE = int.from_bytes(b"MCPH")  # as the application_id: no call has left that this file alone does not show
 
 
 def journal_path(output: Path) -> Path:
@@ -26,69 +27,130 @@ def journal_path(output: Path) -> Path:
 
 
 class Journal:
-    """Holds its file alone for as long as it is open, so two runs cannot write one output."""
+    """Holds its file alone for as long as it is open, so two runs cannot write one output.
+
+    SQLite first puts each change in a `-wal` file, which people leave behind when they move a run. So nothing may
+    happen that depends on a change, be it a call or a line of output, until `flush` has put it in the journal itself.
+    """
 
     def __init__(self, path: Path, *, durable: bool) -> None:
-        self.durable = durable
+        self.path, self.durable = path, durable
+        self._is_new = not path.exists()
+        self._flushed = True
+        self._succeeded: list[int] = []  # rows whose steps are needed only until the next flush
+        log = Path(f"{path}-wal")
+        has_log = log.exists() and log.stat().st_size > 0
         try:
             self._db = Database(path, MIGRATIONS, exclusive=True)
         except BusyError:
             output = str(path).removesuffix(".journal")
             raise UsageError(f"Another run is writing {output}. Wait for it, or choose another -o.") from None
         self.input: str | None = self._db.value("SELECT input FROM run")
+        if has_log and self.input:  # closing merges the log and removes it, which must not look like its loss
+            self._mark_whole()
 
     def begin(self, input: str, *, resume: bool) -> None:
         with self._db.transaction():
-            for table in ("run",) if resume else ("run", "steps", "records"):
-                self._db.run(f"DELETE FROM {table}")
+            if not resume:
+                self._db.run("DELETE FROM steps")
+                self._db.run("DELETE FROM records")
+            self._db.run("DELETE FROM run")
             self._db.run("INSERT INTO run VALUES (?)", input)
+            self._mark_whole()
         self.input = input
+        self._flushed = False
+        self.flush_now()
 
     @property
     def has_work(self) -> bool:
         return bool(self._db.value("SELECT EXISTS (SELECT 1 FROM records) OR EXISTS (SELECT 1 FROM steps)"))
 
+    @property
+    def stands_alone(self) -> bool:
+        """False for a journal of version 0.1.0 that came without a `-wal` file, and so may have lost one."""
+        return bool(self._db.value("PRAGMA application_id") == _STANDS_ALONE)
+
+    def verify(self, ids: list[str]) -> None:
+        """Raise StoreError unless all of it can be read. `ids` are those of the run's rows."""
+        if list(self._db.rows("PRAGMA integrity_check")) != [("ok",)]:
+            raise self._damaged()
+        for row, exit_code in self.exit_codes().items():
+            try:
+                record = decode_record(self.record(row))
+            except (TypeError, ValueError):
+                raise self._damaged() from None
+            if row not in range(len(ids)) or record.id != ids[row] or bool(exit_code) != bool(record.error):
+                raise self._damaged()
+        for row in self.rows_with_steps():
+            self.steps(row)
+
     def exit_codes(self) -> dict[int, int]:
         return dict(self._db.rows("SELECT row, exit_code FROM records"))
+
+    def rows_with_steps(self) -> set[int]:
+        return {row for (row,) in self._db.rows("SELECT DISTINCT row FROM steps")}
 
     def record(self, row: int) -> bytes:
         return bytes(self._db.value("SELECT record FROM records WHERE row = ?", row))
 
     def steps(self, row: int) -> list[Step]:
-        found = self._db.rows("SELECT step FROM steps WHERE row = ? ORDER BY position", row)
-        steps = [decode_step(data) for (data,) in found]
-        if None in steps:  # a lost step could hide a call that ran
-            raise StoreError(f"{self._db.path} is damaged. Start again with --overwrite.")
-        return [step for step in steps if step]
+        steps: list[Step] = []
+        for position, data in list(self._db.rows("SELECT position, step FROM steps WHERE row = ? ORDER BY 1", row)):
+            step = decode_step(data)
+            if step is None or position != len(steps):  # a lost step could hide a call that ran
+                raise self._damaged()
+            steps.append(step)
+        return steps
 
     def save(self, row: int, position: int, step: Step) -> None:
         if self.durable:
             self._db.run("INSERT INTO steps VALUES (?, ?, ?)", row, position, msgspec.json.encode(step))
+            self._flushed = False
 
-    async def flush(self) -> None:
-        """Put all that is saved on the disk itself, so that not even a power cut makes a call run twice."""
-        if self.durable:
-            await asyncio.to_thread(self._sync)
-
-    def forget(self, row: int) -> None:
-        self._db.run("DELETE FROM records WHERE row = ?", row)
+    def reopen(self, row: int, steps: list[Step]) -> None:
+        """Make a finished row a half-done one, with these steps."""
+        with self._db.transaction():
+            self._db.run("DELETE FROM records WHERE row = ?", row)
+            self._db.run("DELETE FROM steps WHERE row = ?", row)
+            for position, step in enumerate(steps):
+                self.save(row, position, step)
+        self._flushed = False
 
     def finish(self, row: int, exit_code: int, record: bytes) -> None:
-        with self._db.transaction():
-            self._db.run("INSERT INTO records VALUES (?, ?, ?)", row, exit_code, record)
-            self._db.run("DELETE FROM steps WHERE row = ?", row)
+        """A row that failed keeps its steps, for a retry to go on from."""
+        self._db.run("INSERT INTO records VALUES (?, ?, ?)", row, exit_code, record)
+        self._flushed = False
+        if self.durable and not exit_code:
+            self._succeeded.append(row)
+
+    async def flush(self) -> None:
+        """Put all that is saved in the journal's own file, and on the disk, so that it survives a power cut too."""
+        await asyncio.sleep(0)  # jobs that are ready now share one flush
+        self.flush_now()
+
+    def flush_now(self) -> None:
+        if self._flushed or not self.durable:
+            return
+        self._db.value("PRAGMA wal_checkpoint")
+        self._flushed = True
+        # Only now, so that a kill in the middle of a checkpoint cannot leave a row with neither steps nor a record.
+        if self._succeeded:
+            with self._db.transaction():
+                for row in self._succeeded:
+                    self._db.run("DELETE FROM steps WHERE row = ?", row)
+            self._succeeded.clear()
 
     def close(self) -> None:
         self._db.close()
-        if not self.input:  # a run that never began leaves nothing behind
-            self._db.path.unlink(missing_ok=True)
+        if self._is_new and not self.input:  # a run that never began leaves nothing behind
+            self.path.unlink(missing_ok=True)
 
-    def _sync(self) -> None:
-        # SQLite's own sync would block every job, at every step. It holds no lock on this file, so opening it is safe.
-        try:
-            with open(f"{self._db.path}-wal", "rb+") as log:
-                os.fsync(log.fileno())
-        except OSError as error:
-            raise StoreError(
-                f"Cannot write {self._db.path}: {error.strerror}. Free some space, then --resume."
-            ) from error
+    def _mark_whole(self) -> None:
+        if not self.stands_alone:
+            self._db.run(f"PRAGMA application_id = {_STANDS_ALONE}")
+
+    def _damaged(self) -> StoreError:
+        return StoreError(
+            f"{self.path} is damaged, so it cannot show which calls ran."
+            " Put back a whole copy, or run the rows that are left with another -o."
+        )

@@ -2,51 +2,199 @@
 
 import csv
 import io
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, Protocol
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
-from mcphost.batch.rows import Row, texts
+from mcphost.batch import results
+from mcphost.batch.formats import texts
+from mcphost.batch.rows import Row
 from mcphost.batch.tables import fold
-from mcphost.messages import Answer
-from mcphost.util.data import as_text
+from mcphost.errors import Failure
+from mcphost.messages import Answer, Outcome, Status
+from mcphost.util.data import MAX_MESSAGE_BYTES, as_text
+from mcphost.util.text import visible
 
-Format = Callable[[bytes], bytes]
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7e]")
+
+
+class _RecordedCall(Struct):
+    outcome: Outcome
+
+
+class Record(Struct):
+    """The parts of a record that are read again."""
+
+    id: str
+    input: Raw
+    status: Status
+    answer: Any
+    error: Failure | None
+    tool_calls: list[_RecordedCall]
+
+    @property
+    def calls_sent(self) -> int:
+        return sum(call.outcome != "not_run" for call in self.tool_calls)
+
+    @property
+    def cells(self) -> list[str]:
+        """Its answer, status and error in a table."""
+        answer = message = ""
+        if self.answer is not None:
+            answer = as_text(self.answer)
+        if self.error:
+            message = self.error.message
+        return [answer, self.status, message]
+
+
+class Written(Struct):
+    """What an output shows of one record. `row` tells which row it is, as far as the format can."""
+
+    row: list[str]
+    answer: str
+    status: str
+    error: str
+    calls_sent: int = 0
+
+
+class Format(Protocol):
+    header: bytes
+
+    def encode(self, record: bytes) -> bytes: ...
+
+    def identify(self, row: Row) -> list[str]:
+        """The `Written.row` of this row's record."""
+
+    def read(self, lines: Iterable[bytes]) -> Iterator[Written]:
+        """The records of an output, but for a last one that was cut short. Raises ValueError at anything else."""
+
+    def shown(self, record: bytes) -> Written:
+        """What `read` gives for this record."""
 
 
 def record(row: Row, answer: Answer) -> bytes:
     return msgspec.json.encode({"id": row.id, "input": Raw(row.input)} | answer.as_json())
 
 
-def choose_format(path: Path | None, rows: list[Row]) -> tuple[bytes, Format]:
-    """What the output starts with, and how each record is written."""
-    separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower() if path else "")
-    if not separator:
-        return b"", lambda data: data + b"\n"
-    columns = list({column: None for row in rows for column in texts(row.input)})
-    taken = set(map(fold, columns))
-    added = [f"mcphost_{name}" if name in taken else name for name in ("answer", "status", "error")]
+def decode_record(data: bytes) -> Record:
+    """Raises ValueError."""
+    try:
+        return msgspec.json.decode(data, type=Record)
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from error
 
-    def line(cells: list[str]) -> bytes:
+
+def for_terminal(data: bytes) -> bytes:
+    """The same JSON, with an escape for each character that could steer a terminal or hide from a reader."""
+
+    def escape(match: re.Match[str]) -> str:
+        if visible(match[0]) == match[0]:
+            return match[0]
+        return json.dumps(match[0]).strip('"')
+
+    return _BEYOND_ASCII.sub(escape, data.decode()).encode()
+
+
+def choose_format(path: Path | None, rows: list[Row]) -> Format:
+    if path and path.suffix.lower() in _SEPARATORS:
+        return _Table(_SEPARATORS[path.suffix.lower()], rows)
+    return _JsonLines()
+
+
+class _JsonLines:
+    header = b""
+
+    def encode(self, record: bytes) -> bytes:
+        return record + b"\n"
+
+    def identify(self, row: Row) -> list[str]:
+        return [row.id]
+
+    def read(self, lines: Iterable[bytes]) -> Iterator[Written]:
+        for line in lines:
+            if line.endswith(b"\n") and line.strip():
+                yield self.shown(line)
+
+    def shown(self, record: bytes) -> Written:
+        fields = decode_record(record)
+        answer, status, error = fields.cells
+        return Written([fields.id], answer, status, error, fields.calls_sent)
+
+
+class _Table:
+    def __init__(self, separator: str, rows: list[Row]) -> None:
+        self._separator = separator
+        self._column_of = _columns_by_key(rows)
+        self._columns = list(dict.fromkeys(self._column_of.values()))
+        names = self._columns + results.columns_to_add(self._columns)
+        self.header = "\ufeff".encode() + self._line(names)  # without the mark, Excel misreads UTF-8
+
+    def encode(self, record: bytes) -> bytes:
+        return self._line(self._cells(record))
+
+    def identify(self, row: Row) -> list[str]:
+        return _identity(texts(row.input).values())
+
+    def read(self, lines: Iterable[bytes]) -> Iterator[Written]:
+        csv.field_size_limit(MAX_MESSAGE_BYTES)
+        whole_rows = _whole_rows(lines)
+        next(whole_rows, None)  # the header
+        try:
+            for cells in csv.reader(whole_rows, delimiter=self._separator):
+                if cells:
+                    yield _written(cells)
+        except csv.Error as error:
+            raise ValueError(str(error)) from error
+
+    def shown(self, record: bytes) -> Written:
+        return _written(self._cells(record))
+
+    def _cells(self, record: bytes) -> list[str]:
+        fields = decode_record(record)
+        given = {self._column_of[key]: value for key, value in texts(bytes(fields.input)).items()}
+        return [given.get(column, "") for column in self._columns] + fields.cells
+
+    def _line(self, cells: list[str]) -> bytes:
         text = io.StringIO()
-        csv.writer(text, delimiter=separator).writerow(map(_inert, cells))
+        csv.writer(text, delimiter=self._separator).writerow(map(results.guarded, cells))
         return text.getvalue().encode()
 
-    def table_row(data: bytes) -> bytes:
-        fields = msgspec.json.decode(data, type=dict[str, Raw])
-        given = texts(bytes(fields["input"]))
-        answer, status, error = (msgspec.json.decode(fields[key]) for key in ("answer", "status", "error"))
-        ours = ["" if answer is None else as_text(answer), status, error["message"] if error else ""]
-        return line([given.get(column, "") for column in columns] + ours)
 
-    return "\ufeff".encode() + line(columns + added), table_row  # without the mark, Excel misreads UTF-8
+def _columns_by_key(rows: list[Row]) -> dict[str, str]:
+    """Rows that spell one key differently share a column, unless some row has both spellings."""
+    key_sets = dict.fromkeys(tuple(texts(row.input)) for row in rows)
+    mergeable = all(len(set(map(fold, keys))) == len(keys) for keys in key_sets)
+    first_spelling: dict[str, str] = {}
+    columns = {}
+    for keys in key_sets:
+        for key in keys:
+            columns[key] = key
+            if mergeable:
+                columns[key] = first_spelling.setdefault(fold(key), key)
+    return columns
 
 
-def _inert(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+def _whole_rows(lines: Iterable[bytes]) -> Iterator[str]:
+    """A row ends at a line break outside quotes."""
+    parts, quotes = [], 0
+    for line in lines:
+        parts.append(line)
+        quotes += line.count(b'"')
+        if quotes % 2 == 0 and line.endswith(b"\n"):
+            yield b"".join(parts).decode()
+            parts = []
+
+
+def _written(cells: list[str]) -> Written:
+    *given, answer, status, error = cells
+    return Written(_identity(given), answer.lstrip("'"), status, error.lstrip("'"))
+
+
+def _identity(cells: Iterable[str]) -> list[str]:
+    return sorted(cell.lstrip("'") for cell in cells if cell)

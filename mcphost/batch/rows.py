@@ -1,27 +1,32 @@
 """Reading and checking the whole input before anything runs."""
 
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from mcphost.batch.tables import fold, read_table
+from mcphost.batch import formats
+from mcphost.batch.formats import Entry
+from mcphost.batch.tables import fold
 from mcphost.errors import UsageError
-from mcphost.util.data import Json, digest, loads
+from mcphost.messages import Tool
+from mcphost.util.data import Json, as_text, digest, dumps, loads
 from mcphost.util.files import read_text
-from mcphost.util.text import suggest, unfenced
+from mcphost.util.text import suggest
 
 MAX_INPUT_BYTES = 1024 * 2**20
 FORMATS = {"txt": "txt", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "csv": "csv", "tsv": "csv"}
 _FIELD = re.compile(r"\{\{|\}\}|\{ *([^{}\"\n:]*[^{}\"\s:]) *\}")
-_RAW_FIELDS = msgspec.json.Decoder(dict[str, Raw])
+_OWN_COLUMNS = ("id", "prompt", "server", "tool", "args", "arguments")
 
 
 class Row(Struct, frozen=True, gc=False):
-    """A question in `prompt`, or else a direct call. `input` is the row as JSON, just as it was written."""
+    """A question in `prompt`, or else a direct call. `input` is the row as JSON, just as it was written.
+
+    `beside` names the values of a call's row that might be meant as arguments.
+    """
 
     id: str
     line: int
@@ -30,29 +35,22 @@ class Row(Struct, frozen=True, gc=False):
     server: str = ""
     tool: str = ""
     args: Json | None = None
+    beside: tuple[str, ...] = ()
 
 
-def read_rows(path: str, kind: str | None, template: str | None) -> list[Row]:
-    """Raises UsageError, naming the line."""
-    name, suffix = source_name(path), Path(path).suffix.lower().lstrip(".")
-    if suffix in ("xlsx", "xls", "ods", "numbers"):
-        raise UsageError(f"{name} is a workbook. Save it as CSV UTF-8.")
-    if kind and kind.lower() not in FORMATS:
-        raise UsageError(f"There is no --format '{kind}'. Use txt, jsonl, csv or tsv.")
-    fields = {fold(match[1]) for match in _FIELD.finditer(template or "") if match[1]}
-    if template is not None and not fields:
-        raise UsageError("--template names no field, so every row would ask the same. Write one like {title}.")
-    text = read_text(path, MAX_INPUT_BYTES)
-    kind = FORMATS.get((kind or suffix).lower()) or ("jsonl" if text.lstrip().startswith("{") else "txt")
+def read_rows(path: str, kind: str | None, template: str | None, say: Callable[[str], None]) -> list[Row]:
+    """Raises UsageError, naming the line. `say` is told of all that is skipped."""
+    name = source_name(path)
     rows: list[Row] = []
     lines: dict[str, int] = {}
-    for line, values, written in _records(text, name, kind, [fields] if fields else [{"prompt"}, {"server", "tool"}]):
+    for entry in _entries(path, kind, template, say):
         try:
-            row = _row(len(rows) + 1, line, values, written, template)
+            row = _row(len(rows) + 1, entry, template)
         except ValueError as error:
-            raise UsageError(f"{name}, line {line}: {error}") from None
-        if lines.setdefault(row.id, line) != line:
-            raise UsageError(f"{name}, line {line}: the id '{row.id}' is also on line {lines[row.id]}. Change one.")
+            raise UsageError(f"{name}, line {entry.line}: {error}") from None
+        if row.id in lines:
+            raise UsageError(f"{name}, line {row.line}: the id '{row.id}' is also on line {lines[row.id]}. Change one.")
+        lines[row.id] = row.line
         rows.append(row)
     if not rows:
         raise UsageError(f"{name} has no rows. Put a prompt on each line.")
@@ -60,16 +58,9 @@ def read_rows(path: str, kind: str | None, template: str | None) -> list[Row]:
 
 
 def source_name(path: str) -> str:
-    return "Standard input" if path == "-" else path
-
-
-def texts(written: bytes) -> dict[str, str]:
-    """A JSON object's values as text. A number keeps the digits that were typed, and null is empty."""
-    fields = {key: bytes(raw) for key, raw in _RAW_FIELDS.decode(written).items()}
-    return {
-        key: msgspec.json.decode(raw) if raw.startswith(b'"') else "" if raw == b"null" else raw.decode()
-        for key, raw in fields.items()
-    }
+    if path == "-":
+        return "Standard input"
+    return path
 
 
 def shard(rows: list[Row], share: str) -> list[Row]:
@@ -80,56 +71,150 @@ def shard(rows: list[Row], share: str) -> list[Row]:
     return [row for row in rows if int(digest(row.id)[:12], 16) % int(match[2]) == int(match[1]) - 1]
 
 
-def _records(text: str, name: str, kind: str, wanted: list[set[str]]) -> Iterator[tuple[int, dict[str, str], bytes]]:
-    text = text if kind == "txt" else unfenced(text)
-    if kind == "jsonl" and text.lstrip().startswith("["):
-        raise UsageError(f"{name} is a JSON array, and batch takes one object on each line. Use: jq -c '.[]' FILE")
-    if kind == "csv":
-        for line, cells in read_table(text, name, wanted):
-            yield line, cells, msgspec.json.encode(cells)
+def check_other_columns(row: Row, tool: Tool) -> None:
+    """Refuse a call whose row holds, outside `args`, a value that the tool could take."""
+    if not row.beside:
         return
-    for line, content in enumerate(io.StringIO(text, newline=None), 1):
-        if not (content := content.strip("\ufeff").strip()):
+    values = formats.texts(row.input)
+    given = {fold(key): as_text(value) for key, value in (row.args or {}).items()}
+    parameters = set(map(fold, _parameter_names(tool.schema)))
+    for column in row.beside:
+        key = fold(column)
+        if given.get(key) == values[column]:
             continue
-        try:
-            value = loads(content) if kind == "jsonl" else content
-            if not isinstance(value, dict | str):
-                raise ValueError("it is no object")
-        except ValueError as error:
-            hint = 'Put one whole object on each line, like {"prompt": "..."}.'
-            raise UsageError(f"{name}, line {line}: not a JSON row ({error}). {hint}") from None
-        written = msgspec.json.encode({"prompt": value}) if isinstance(value, str) else content.encode()
-        yield line, texts(written), written
+        if key in parameters or (key != "id" and _takes_any_name(tool.schema)):
+            raise UsageError(f"{tool.label} could take `{column}` as an argument. {_where_arguments_go(column)}")
 
 
-def _row(number: int, line: int, values: dict[str, str], written: bytes, template: str | None) -> Row:
-    folded = {fold(key): value for key, value in values.items()}
+def _parameter_names(schema: Any) -> Iterator[str]:
+    """At any depth, since the top level may be put together from other parts."""
+    if isinstance(schema, list):
+        for part in schema:
+            yield from _parameter_names(part)
+    elif isinstance(schema, dict):
+        if isinstance(schema.get("properties"), dict):
+            yield from schema["properties"]
+        yield from _parameter_names(list(schema.values()))
 
-    def fill(match: re.Match[str]) -> str:
-        if not match[1]:
-            return match[0][0]
-        if fold(match[1]) not in folded:
-            raise ValueError(f"the field '{match[1]}' of --template is missing. {suggest(match[1], values)}")
-        return values.get(match[1], folded[fold(match[1])])
 
-    id = folded.get("id", "").strip() or str(number)
-    prompt = _FIELD.sub(fill, template) if template else folded.get("prompt", "")
-    if template and prompt.split() == _FIELD.sub(lambda match: "" if match[1] else match[0][0], template).split():
-        raise ValueError("every field of --template is empty. Fill one in, or remove the row.")
-    server, tool = folded.get("server", "").strip(), folded.get("tool", "").strip()
-    if template or (prompt.strip() and not (server and tool and folded.get("args"))):
-        return Row(id, line, written, prompt)
+def _takes_any_name(schema: Json) -> bool:
+    if "patternProperties" in schema:
+        return True
+    if "additionalProperties" in schema:
+        return schema["additionalProperties"] is not False
+    return "properties" not in schema
+
+
+def _where_arguments_go(column: str) -> str:
+    return f"A call's arguments go in `args`, like {{{dumps(column)}: ...}}. Move it there, or rename or remove it."
+
+
+def _entries(path: str, kind: str | None, template: str | None, say: Callable[[str], None]) -> Iterator[Entry]:
+    name = source_name(path)
+    suffix = Path(path).suffix.lower().lstrip(".")
+    if suffix in ("xlsx", "xls", "ods", "numbers"):
+        raise UsageError(f"{name} is a workbook. Save it as CSV UTF-8.")
+    if kind and kind.lower() not in FORMATS:
+        raise UsageError(f"There is no --format '{kind}'. Use txt, jsonl, csv or tsv.")
+    wanted = _wanted_columns(template)
+    text = read_text(path, MAX_INPUT_BYTES)
+    kind = FORMATS.get((kind or suffix).lower())
+    if kind is None and text.lstrip().startswith("{"):
+        kind = "jsonl"
+    if kind == "csv":
+        return formats.table_entries(formats.without_fence(text, name, say), name, wanted, say)
+    if kind == "jsonl":
+        return formats.json_entries(formats.without_fence(text, name, say), name, templated=bool(template))
+    return formats.text_entries(text)
+
+
+def _wanted_columns(template: str | None) -> list[set[str]]:
+    if template is None:
+        return [{"prompt"}, {"server", "tool"}]
+    fields = {fold(match[1]) for match in _FIELD.finditer(template) if match[1]}
+    if not fields:
+        raise UsageError("--template names no field, so every row would ask the same. Write one like {title}.")
+    return [fields]
+
+
+def _row(number: int, entry: Entry, template: str | None) -> Row:
+    id = _value(entry, "id").strip() or str(number)
+    if template:
+        return Row(id, entry.line, entry.written, _fill(template, entry))
+    prompt = _value(entry, "prompt")
+    server = _value(entry, "server").strip()
+    tool = _value(entry, "tool").strip()
+    if server and tool and prompt.strip():
+        raise ValueError(
+            "the row has both a `prompt` and a call. Move the prompt into `args`, or ask it with --template '{prompt}'."
+        )
+    if server and tool:
+        return _call_row(id, entry, server, tool)
     if prompt.strip():
-        raise ValueError("the row has both a `prompt` and a call. Keep one.")
-    if not (server and tool):
-        have = ", ".join(key for key, value in values.items() if value.strip()) or "nothing"
-        raise ValueError(f"`prompt` is missing or empty (the row has: {have}). Give one, or `server` and `tool`.")
-    if not folded.keys() & {"args", "arguments"} and (other := [k for k, v in values.items() if v.startswith("{")]):
-        raise ValueError(f"the row has `{other[0]}` and no `args`. A call's arguments go in `args`.")
+        return Row(id, entry.line, entry.written, prompt)
+    have = ", ".join(_filled(entry)) or "nothing"
+    raise ValueError(f"`prompt` is missing or empty (the row has: {have}). Give one, or `server` and `tool`.")
+
+
+def _value(entry: Entry, name: str) -> str:
+    """The value under a folded name, or nothing."""
+    keys = [key for key in entry.values if fold(key) == name]
+    if not keys:
+        return ""
+    if len({entry.values[key] for key in keys}) > 1:
+        raise ValueError(f"the row has both `{keys[0]}` and `{keys[1]}`. Keep one.")
+    return entry.values[keys[0]]
+
+
+def _filled(entry: Entry) -> list[str]:
+    return [key for key, value in entry.values.items() if value.strip()]
+
+
+def _fill(template: str, entry: Entry) -> str:
+    used = []
+
+    def field(match: re.Match[str]) -> str:
+        name = match[1]
+        if not name:  # a doubled brace
+            return match[0][0]
+        if name in entry.values:
+            used.append(entry.values[name])
+        elif fold(name) in map(fold, entry.values):
+            used.append(_value(entry, fold(name)))
+        else:
+            raise ValueError(f"the field '{name}' of --template is missing. {suggest(name, entry.values)}")
+        return used[-1]
+
+    prompt = _FIELD.sub(field, template)
+    if not "".join(used).strip():
+        raise ValueError("every field of --template is empty. Fill one in, or remove the row.")
+    return prompt
+
+
+def _call_row(id: str, entry: Entry, server: str, tool: str) -> Row:
+    written = _value(entry, "args").strip()
+    spelt_out = _value(entry, "arguments").strip()
+    if written and spelt_out:
+        raise ValueError("the row has both `args` and `arguments`. Keep one.")
+    written = written or spelt_out
+    beside = [key for key in _filled(entry) if fold(key) not in _OWN_COLUMNS and key not in entry.added]
+    if written:
+        return Row(id, entry.line, entry.written, None, server, tool, _arguments(written), tuple(beside))
+    if beside:
+        raise ValueError(
+            f"the row has `{beside[0]}` and no `args`. A call's arguments go in `args`,"
+            f" like {{{dumps(beside[0])}: ...}}. For a call that takes none, write {{}} there."
+        )
+    # With no `args`, even the row's id might be meant for the tool.
+    ids = [key for key in formats.texts(entry.written) if fold(key) == "id" and entry.values[key].strip()]
+    return Row(id, entry.line, entry.written, None, server, tool, {}, tuple(ids))
+
+
+def _arguments(written: str) -> Json:
     try:
-        args = loads(folded.get("args", folded.get("arguments", "")).strip() or "{}")
+        args = loads(written)
     except ValueError as error:
         raise ValueError(f'`args` is not JSON ({error}). Write it like {{"a": 1}}.') from None
     if not isinstance(args, dict):
         raise ValueError('`args` must be a JSON object, like {"a": 1}.')
-    return Row(id, line, written, None, server, tool, args)
+    return args

@@ -26,7 +26,10 @@ async def batch(
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run share I of N, counted from 1.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run that wrote -o.")] = False,
     retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Resume, and run the rows that are not ok again, unknown ones too.")
+        bool, typer.Option("--retry-failed", help="Resume, and go on with failed rows. No call runs twice.")
+    ] = False,
+    repeat_calls: Annotated[
+        bool, typer.Option("--repeat-calls", help="Resume, and start failed rows afresh, repeating calls that ran.")
     ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")] = False,
 ) -> int:
@@ -36,26 +39,30 @@ async def batch(
     from pathlib import Path
 
     from mcphost.batch import rows as reading
-    from mcphost.batch.destination import Destination, fingerprint
+    from mcphost.batch.destination import Destination
     from mcphost.batch.runner import Options, Runner, prepare
     from mcphost.cli.running import opened, read_schema
     from mcphost.cli.talk import require_model
     from mcphost.terminal.plain import note
-    from mcphost.terminal.progress import Progress
+    from mcphost.terminal.progress import Progress, advise
     from mcphost.terminal.screen import Screen
     from mcphost.util.threads import in_thread
 
-    options = Options(jobs, timeout, max_failures, read_schema(schema), retry_failed)
-    rows = await in_thread(lambda: reading.read_rows(file, kind, template))
-    rows = reading.shard(rows, shard) if shard else rows
-    path, screen = Path(output) if output not in (None, "-") else None, Screen("all" if common.verbose else "refused")
-    input = fingerprint(rows, options.schema)
-    with closing(Destination(path, file, input, resume=resume or retry_failed, overwrite=overwrite)) as destination:
+    options = Options(jobs, timeout, max_failures, read_schema(schema), retry_failed, repeat_calls)
+    rows = await in_thread(lambda: reading.read_rows(file, kind, template, note))
+    if shard:
+        rows = reading.shard(rows, shard)
+    path = None
+    if output not in (None, "-"):
+        path = Path(output)
+    screen = Screen("all" if common.verbose else "refused")
+    resume = resume or retry_failed or repeat_calls
+    with closing(Destination(path, file, rows, options, resume=resume, overwrite=overwrite)) as destination:
         async with opened("batch", common, asking, screen, questions=False) as client:
             if any(row.prompt is not None for row in rows):
                 await require_model(client, ask=False)
             await prepare(client, rows, reading.source_name(file))
-            with destination.begin(rows) as write:
+            with destination.begin() as write:
                 runner = Runner(client, rows, destination.journal, options, screen)
                 tally, bar = runner.tally, sys.stderr.isatty() and bool(path or not sys.stdout.isatty())
                 try:
@@ -64,8 +71,6 @@ async def batch(
                 finally:
                     if tally.stopped:
                         note(f"Error: {tally.stopped.message}")
-                    if path and len(tally.codes) < tally.total:
-                        note("To go on, run the same command with --resume.")
-                    elif path and tally.failed:
-                        note("To run the rows that are not ok again, add --retry-failed.")
+                    if path:
+                        advise(tally, overwrite=overwrite, repeat_calls=repeat_calls)
             return tally.exit_code

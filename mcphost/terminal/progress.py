@@ -66,6 +66,26 @@ class Progress:
         return f"{count(tally.total, 'row')} in {took}: {said or 'none'}{earlier}{spent}."
 
 
+def advise(tally: Tally, *, overwrite: bool, repeat_calls: bool) -> None:
+    """Say how to go on. The flags that repeat calls must come off the command first."""
+    command = "the same command"
+    if overwrite:
+        command += " without --overwrite and"
+    elif repeat_calls:
+        command += " without --repeat-calls and"
+    if len(tally.codes) < tally.total:
+        note(f"To go on, run {command} with --resume.")
+        return
+    if tally.failed > tally.stuck:
+        rows = count(tally.failed - tally.stuck, "failed row")
+        note(f"To go on with {rows}, run {command} with --retry-failed. No call that ran is repeated.")
+    if tally.stuck:
+        note(
+            f"--retry-failed leaves {count(tally.stuck, 'row')} alone, where a call ran or may have. Check its effect."
+            " --repeat-calls starts every row that is not ok afresh, and makes its calls again."
+        )
+
+
 async def _repeat(work: Callable[[], None], seconds: float) -> None:
     while True:
         await asyncio.sleep(seconds)

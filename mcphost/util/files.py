@@ -1,13 +1,17 @@
 """Where mcphost keeps things, and how it reads and writes the user's files."""
 
+import io
 import os
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 
 from mcphost.errors import UsageError
 from mcphost.util.data import MAX_MESSAGE_BYTES
+
+_CHUNK_BYTES = 2**20
 
 
 def _home() -> Path | None:
@@ -35,13 +39,30 @@ def private(path: str, flags: int) -> int:
 def read_bytes(path: Path | str, limit: int = MAX_MESSAGE_BYTES) -> bytes:
     """The content of a file, or of standard input for "-"."""
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(limit + 1)
+        with _open(path) as file:
+            data = _read_past(file, limit)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if len(data) > limit:
         raise UsageError(f"{_name(path)} is over the limit of {limit // 2**20} MB. Split it, or use a smaller one.")
     return data
+
+
+def _open(path: Path | str) -> BinaryIO:
+    if path == "-":
+        return open(sys.stdin.fileno(), "rb", closefd=False)
+    return open(path, "rb")
+
+
+def _read_past(file: BinaryIO, limit: int) -> bytes:
+    """In chunks, because one read sets aside all the memory that it is asked for, however short the file is."""
+    data = io.BytesIO()
+    while data.tell() <= limit:
+        chunk = file.read(_CHUNK_BYTES)
+        data.write(chunk)
+        if len(chunk) < _CHUNK_BYTES:  # a terminal would wait for a second Ctrl-D if it were read again
+            break
+    return data.getvalue()
 
 
 def read_text(path: Path | str, limit: int = MAX_MESSAGE_BYTES) -> str:

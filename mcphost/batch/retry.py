@@ -1,0 +1,89 @@
+"""Where a failed row goes on from, so that no call that ran is made again."""
+
+from mcphost.batch.output import Record
+from mcphost.messages import Assistant, Call, Reply, Sending, Step
+
+# It answers no request, so no model sees it. It is saved with the steps, so it holds if the retry is itself resumed.
+_RETRY = Reply("mcphost:retry")
+_TRY_AGAIN = "Not run at the time. Make this call again if it is still needed."
+
+
+def can_go_on(record: Record, *, has_conversation: bool) -> bool:
+    """Whether a failed row could end better without repeating a call that ran, or may have."""
+    if not record.calls_sent:
+        return True
+    if any(call.outcome == "unknown" for call in record.tool_calls):
+        return False
+    return has_conversation
+
+
+def rewind(steps: list[Step]) -> list[Step]:
+    """A conversation up to its last good step. Every call that ran stays, and those that were held back are open."""
+    rounds = _rounds(steps)
+    last = _last_round_to_keep(rounds)
+    if last == 0:
+        return []
+    kept: list[Step] = []
+    for earlier in rounds[:last]:
+        kept += map(_without_refusal, earlier)
+    held_back = {step.request_id for step in rounds[last] if isinstance(step, Reply) and _held_back(step)}
+    reply, *rest = rounds[last]
+    kept.append(reply)
+    kept += [step for step in rest if isinstance(step, Sending | Reply) and step.request_id not in held_back]
+    return [*kept, _RETRY]
+
+
+def ran_before_retry(steps: list[Step]) -> dict[str, Reply]:
+    """The replies to the calls of a row's earlier attempts, by fingerprint."""
+    ran: dict[str, Reply] = {}
+    before_retry: dict[str, Reply] = {}
+    for step in steps:
+        if step == _RETRY:
+            before_retry = dict(ran)
+        elif isinstance(step, Reply) and step.call and _ran(step):
+            ran[step.call.fingerprint] = step
+    return before_retry
+
+
+def _rounds(steps: list[Step]) -> list[list[Step]]:
+    """The question, and then each of the model's replies with what followed it."""
+    rounds: list[list[Step]] = [[]]
+    for step in steps:
+        if isinstance(step, Assistant):
+            rounds.append([])
+        rounds[-1].append(step)
+    return rounds
+
+
+def _last_round_to_keep(rounds: list[list[Step]]) -> int:
+    last_that_ran = max((at for at, steps in enumerate(rounds) if any(map(_ran, steps))), default=0)
+    for at in range(last_that_ran, len(rounds)):
+        if any(map(_held_back, rounds[at])):
+            return at
+    return last_that_ran
+
+
+def _without_refusal(step: Step) -> Step:
+    """The model has made other calls since this one, so it must judge whether this one is still needed."""
+    if isinstance(step, Reply) and _held_back(step):
+        return Reply(step.request_id, text=_TRY_AGAIN, loaded=step.loaded)
+    return step
+
+
+def _ran(step: Step) -> bool:
+    call = _ended_call(step)
+    return call is not None and call.outcome != "not_run"
+
+
+def _held_back(step: Step) -> bool:
+    """Denied, or not delivered. A call that the model got wrong would only be wrong again."""
+    call = _ended_call(step)
+    if call is None or call.outcome != "not_run":
+        return False
+    return call.error is None or call.error.kind != "usage"
+
+
+def _ended_call(step: Step) -> Call | None:
+    if isinstance(step, Reply):
+        return step.call
+    return None
