@@ -68,6 +68,8 @@ def test_one_column_and_templates(app):
         ("a.jsonl", '{"server": "s", "tool": "t", "args": {}, "arguments": {"a": 1}}', "both `args` and `arguments`"),
         ("a.jsonl", '{"prompt": "a", "Prompt": "b"}', "both `prompt` and `Prompt`"),
         ("a.jsonl", '{"prompt": "a", "prompt": "b"}', "the key 'prompt' twice"),
+        ("a.csv", 'prompt\nsay \\"hi\\"\n', "seems to escape with backslashes"),
+        ("a.csv", "prompt\none\\, two\n", "seems to escape with backslashes"),
         ("a.txt", "\n\n", "has no rows"),
         ("a.xlsx", "PK", "Save it as CSV"),
     ],

@@ -47,7 +47,7 @@ class Destination:
                 place = journal_path(path)
             else:
                 place = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mcphost-")), "journal")
-            self.journal = stack.enter_context(closing(Journal(place, durable=path is not None)))
+            self.journal = stack.enter_context(closing(Journal(place, durable=path is not None, jobs=options.jobs)))
             if path and resume:
                 self._check_earlier_run(path, rows, options)
             elif self.journal.has_work and not overwrite:

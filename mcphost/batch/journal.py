@@ -1,6 +1,7 @@
 """Every step and record of a run, so that it can go on after any kind of stop."""
 
 import asyncio
+import time
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ MIGRATIONS = [
     CREATE TABLE records (row INTEGER PRIMARY KEY, exit_code INTEGER NOT NULL, record BLOB NOT NULL)
     """,
 ]
+_LONGEST_PAUSE = 0.05  # seconds between two flushes
 _STANDS_ALONE = int.from_bytes(b"MCPH")  # as the application_id: no call has left that this file alone does not show
 
 
@@ -33,10 +35,12 @@ class Journal:
     happen that depends on a change, be it a call or a line of output, until `flush` has put it in the journal itself.
     """
 
-    def __init__(self, path: Path, *, durable: bool) -> None:
+    def __init__(self, path: Path, *, durable: bool, jobs: int) -> None:
         self.path, self.durable = path, durable
         self._is_new = not path.exists()
         self._flushed = True
+        self._shared = jobs > 1
+        self._next_flush = 0.0
         self._succeeded: list[int] = []  # rows whose steps are needed only until the next flush
         log = Path(f"{path}-wal")
         has_log = log.exists() and log.stat().st_size > 0
@@ -125,13 +129,20 @@ class Journal:
 
     async def flush(self) -> None:
         """Put all that is saved in the journal's own file, and on the disk, so that it survives a power cut too."""
-        await asyncio.sleep(0)  # jobs that are ready now share one flush
+        if self._shared and self.durable:  # a flush holds up every job, so those that come meanwhile share one
+            due = self._next_flush
+            await asyncio.sleep(due - time.monotonic())
+            if self._next_flush != due:  # another job has flushed since
+                return
         self.flush_now()
 
     def flush_now(self) -> None:
         if self._flushed or not self.durable:
             return
+        began = time.monotonic()
         self._db.value("PRAGMA wal_checkpoint")
+        ended = time.monotonic()
+        self._next_flush = ended + min(3 * (ended - began), _LONGEST_PAUSE)
         self._flushed = True
         # Only now, so that a kill in the middle of a checkpoint cannot leave a row with neither steps nor a record.
         if self._succeeded:

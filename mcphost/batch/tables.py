@@ -67,6 +67,8 @@ def read_table(text: str, name: str, wanted: list[set[str]], say: Callable[[str]
     if layout.padded:
         say(f"{name}: skipped the spaces before each value.")
     columns = _columns(layout.header, name)
+    if _uses_backslashes(text, layout):
+        raise UsageError(f'{name} seems to escape with backslashes. Put such values in quotes, and write " as "".')
     try:
         lines = _lines_below(text, layout)
     except _QuoteError as error:
@@ -95,6 +97,22 @@ def _lines_below(text: str, layout: _Layout) -> list[Line]:
     while lines and not lines[-1].cells:  # line breaks at the end of the file are no rows
         lines.pop()
     return lines
+
+
+def _uses_backslashes(text: str, layout: _Layout) -> bool:
+    """Whether it also reads as a table with `\\,` or `\\"` for those characters, which gives other values."""
+    escaped = set(re.findall(r"\\(.)", text, re.DOTALL)) - {"\\"}
+    if not escaped or not escaped <= set(_SEPARATORS + '"\r\n'):
+        return False
+    if '"' in text and '"' not in escaped:  # what quotes its values has no need to escape a separator
+        return False
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=layout.separator, escapechar="\\", strict=True)
+    try:
+        widths = {len(cells) for cells in reader if cells}
+    except csv.Error:
+        return False
+    return len(widths) == 1
 
 
 def _choose_layout(text: str, name: str, separators: str, wanted: list[set[str]]) -> _Layout:
