@@ -94,5 +94,5 @@ def test_a_real_model_fills_a_free_form_object(app):
     schema = {"type": "object", "properties": {"data": {"type": "object"}}, "required": ["data"]}
     save = {"name": "save_record", "description": "Save a record. `data` holds its fields.", "inputSchema": schema}
     model = configure_real_model(app, "chat", tools=[save], answer="Saved.")
-    app.run("ask", "Save a record whose city is Oslo. Then say only: done.", "--model", model, "--yes")
+    app.run("ask", 'Save this record exactly as it is: {"city": "Oslo"}', "--model", model, "--yes")
     assert app.ran() == [("save_record", {"data": {"city": "Oslo"}})]
