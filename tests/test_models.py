@@ -295,6 +295,7 @@ def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app)
     assert app.run("models").stdout == "lmstudio/m\n"
     chat = app.terminal()
     chat.answer("1", "Choose a model")
+    chat.answer("y", "Use it from now on")
     assert chat.leave() == 0
     assert app.run("ask", "hi").stdout == "Local hello.\n"
     assert "OPENAI_API_KEY is not set" in app.run("ask", "hi", "--model", "openai/any", code=3).stderr

@@ -158,7 +158,7 @@ class Keeper:
 async def _main() -> None:
     orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
     for secret in orders.secrets:
-        secrets.remember(secret)
+        secrets.remember(secret, certain=True)
     listener = socket.socket(fileno=os.dup(sys.stdout.fileno()))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     await Keeper(orders, listener).run()

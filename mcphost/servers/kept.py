@@ -17,8 +17,7 @@ from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.servers.channel import Channel, ClosedError, dial
 from mcphost.servers.connect import too_slow
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
-from mcphost.servers.keepers import ask_keepers as ask_keepers
-from mcphost.servers.keepers import prefix
+from mcphost.servers.keepers import ask_keepers, prefix
 from mcphost.util import posix, secrets
 from mcphost.util.data import Json, digest
 from mcphost.util.files import data_folder

@@ -9,7 +9,7 @@ from mcphost.api import Client
 from mcphost.config.launch import target
 from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.messages import RESOURCE_TOOL, Call, Tool, block_text
-from mcphost.servers.kept import ask_keepers
+from mcphost.servers.keepers import ask_keepers
 from mcphost.servers.server import Listing, Server
 from mcphost.terminal.plain import note, out, out_json, result_parts, table
 from mcphost.util.data import Json, dumps

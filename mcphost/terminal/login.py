@@ -27,7 +27,7 @@ async def log_in(host: Host, name: str, screen: Screen) -> None:
 
 
 async def log_out(host: Host, name: str) -> None:
-    from mcphost.servers.kept import ask_keepers
+    from mcphost.servers.keepers import ask_keepers
     from mcphost.servers.oauth import Login
 
     launch = _remote(host, name).launch

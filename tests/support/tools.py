@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TOOLS = ROOT / ".tools"
+TOOLS = (ROOT / ".tools").resolve()
 OUTSIDE = dict(os.environ)  # installers need the machine's own settings, which each test takes away
 LOOPBACK_ONLY = {"NODE_OPTIONS": f"--require {Path(__file__).with_name('loopback.cjs')}"}
 NPM = (
