@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from mcphost.config import layers
 from mcphost.config.settings import Config
 from mcphost.config.variables import expand
+from mcphost.data import Json
 from mcphost.errors import ConfigError, UsageError
 from mcphost.events import Emit, Event, Notice, ignore
 from mcphost.host import Host, Origin, People
 from mcphost.messages import Answer, Call, Step, Tool, User
 from mcphost.questions import Choice, Question
+from mcphost.schema.arguments import json_arguments
 from mcphost.store import Store
-from mcphost.util.data import Json
-from mcphost.util.schema import json_arguments
 
 if TYPE_CHECKING:
     from mcphost.agent.conversation import Conversation

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from mcphost.util.secrets import redact
+from mcphost.secrets import redact
 
 INTERRUPTED = 130
 _EXIT_CODES = {

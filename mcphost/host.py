@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from mcphost.approval.gate import Gate
 from mcphost.config.settings import Config, Rule, ServerEntry, ServerSettings
+from mcphost.data import Json, dumps
 from mcphost.errors import (
     Failure,
     McphostError,
@@ -22,12 +23,13 @@ from mcphost.errors import (
 from mcphost.events import CallEnded, CallProgress, CallStarted, Emit, Notice, ignore
 from mcphost.messages import RESOURCE_TOOL, Call, Outcome, Tool, text_block
 from mcphost.questions import Approve, Respond
+from mcphost.schema.arguments import argument_problems, coerce_arguments
+from mcphost.schema.shape import secret_properties
+from mcphost.schema.validation import problems
+from mcphost.secrets import redact
 from mcphost.servers.server import Server
 from mcphost.store import Store
-from mcphost.util.data import Json, dumps
-from mcphost.util.schema import argument_problems, problems, secret_properties, tidied
-from mcphost.util.secrets import redact
-from mcphost.util.text import suggest
+from mcphost.text import suggest
 
 _RESOURCE_DEFINITION = {
     "name": RESOURCE_TOOL,
@@ -209,7 +211,7 @@ class Host:
         if "read-only" not in tool.hints or in_doubt:
             return False
         launch = self.servers[tool.server].launch
-        return self.gate.judge(tool, launch, tidied(arguments, tool.schema)).action == "allow"
+        return self.gate.judge(tool, launch, coerce_arguments(arguments, tool.schema)).action == "allow"
 
     async def reload(self, config: Config) -> None:
         """Take a new config. Servers whose entry is unchanged keep running."""
@@ -231,7 +233,7 @@ class Host:
         tool = await self.tool(call.server or "", call.tool)
         server = self.servers[tool.server]
         if not origin.own:  # models wrap numbers and lists in strings; what a user wrote stays as it is
-            call.arguments = tidied(call.arguments or {}, tool.schema)
+            call.arguments = coerce_arguments(call.arguments or {}, tool.schema)
         check_arguments(tool, call.arguments)
         await self.gate.decide(
             call,

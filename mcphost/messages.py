@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, json, structs
 
+from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
-from mcphost.util.data import Json, digest, dumps
 
 RESOURCE_TOOL = "@resource"
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

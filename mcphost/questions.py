@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from mcphost.data import Json
 from mcphost.messages import Tool
-from mcphost.util.data import Json
 
 
 class Question(Struct):

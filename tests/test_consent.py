@@ -9,7 +9,7 @@ import pytest
 from mcphost import Choice
 from mcphost.config.launch import resolve
 from mcphost.config.settings import ServerEntry, ServerSettings
-from mcphost.util.data import digest
+from mcphost.data import digest
 from tests.conftest import SERVERS
 from tests.support.model import Model, results
 from tests.support.terminal import Terminal

@@ -8,7 +8,6 @@ import psutil
 import pytest
 
 from mcphost.servers import keepers
-from mcphost.util import posix
 from tests.support.web import until
 from tests.test_main_job import loaded_by
 

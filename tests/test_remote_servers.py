@@ -10,7 +10,7 @@ import httpx
 import pytest
 import trustme
 
-from mcphost.util import network
+from mcphost import network
 from tests.support.remote import Guarded, Remote
 from tests.test_stdio_faults import beside_a_healthy_one
 

@@ -5,7 +5,8 @@ import tomllib
 
 import pytest
 
-from mcphost.util import schema, secrets
+from mcphost import secrets
+from mcphost.schema import arguments as schema
 from tests.support.remote import Remote
 from tests.test_setup import Registry
 

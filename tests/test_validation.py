@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from mcphost.util.schema import coerce, problems
+from mcphost.schema.arguments import coerce
+from mcphost.schema.validation import problems
 
 FILTER = {"$ref": "#/$defs/filter"}
 LEAF = {"type": "object", "properties": {"size": {"type": "number"}}, "required": ["size"]}
@@ -31,7 +32,7 @@ def nested(leaf, levels):
 # In a process of its own, with a limit on its time, since the failure would be to eat the machine's memory.
 CHECK = """
 import json, resource, sys
-from mcphost.util.schema import problems
+from mcphost.schema.validation import problems
 resource.setrlimit(resource.RLIMIT_CPU, (3, 3))
 print(problems(*json.load(sys.stdin)))
 """

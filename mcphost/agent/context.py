@@ -6,12 +6,12 @@ from mcphost.agent import results
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.tokens import characters, message_tokens, tokens
 from mcphost.agent.toolbox import Toolbox
+from mcphost.data import dumps
 from mcphost.errors import ContextOverflowError, ModelError
 from mcphost.events import Emit, Notice, Waiting, ignore
 from mcphost.messages import Assistant, Compacted, Message, Reply, ToolOutput, Usage, User
 from mcphost.models.model import Model, without_images
 from mcphost.models.wire import Request
-from mcphost.util.data import dumps
 
 _LONGEST_RESULT = 16_000  # tokens
 _LEAST_ROOM = 500

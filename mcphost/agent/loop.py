@@ -9,13 +9,14 @@ from mcphost.agent.results import whole_text
 from mcphost.agent.rounds import Round
 from mcphost.agent.setting import Setting
 from mcphost.agent.toolbox import Toolbox
+from mcphost.data import Json, digest, dumps, loads
 from mcphost.errors import ContextOverflowError, Failure, McphostError, ModelError, worst
 from mcphost.events import Emit, Notice, Waiting
 from mcphost.messages import Answer, Assistant, Call, Reply, Sending, Step, Usage, User
 from mcphost.models.faults import ToolRefusedError
-from mcphost.util.data import Json, digest, dumps, loads
-from mcphost.util.schema import problems, tidied
-from mcphost.util.text import unfenced
+from mcphost.schema.arguments import coerce_arguments
+from mcphost.schema.validation import problems
+from mcphost.text import unfenced
 
 MAX_REPEATS = 8
 _CALL_AS_TEXT = re.compile(
@@ -109,7 +110,7 @@ class Agent:
             tool = toolbox.by_alias.get(request.name)
             if not tool:
                 continue
-            call = Call(tool.server, tool.name, tidied(request.arguments, tool.schema))
+            call = Call(tool.server, tool.name, coerce_arguments(request.arguments, tool.schema))
             earlier = conversation.not_to_repeat.get(call.fingerprint)
             if earlier:
                 text = f"This call already ran, and was not made again. Its result at the time:\n{whole_text(earlier)}"

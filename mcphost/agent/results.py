@@ -3,8 +3,8 @@
 import re
 
 from mcphost.agent.tokens import characters
+from mcphost.data import Json, dumps
 from mcphost.messages import Call, Reply, Step, ToolOutput, block_images, result_blocks
-from mcphost.util.data import Json, dumps
 
 READ_RESULT: Json = {
     "name": "read_result",

@@ -10,8 +10,9 @@ from mcphost.errors import Failure
 from mcphost.events import Emit, Waiting
 from mcphost.host import Host, Origin
 from mcphost.messages import Call, Reply, ToolRequest
-from mcphost.util.schema import problems, tidied
-from mcphost.util.text import shorten, suggest
+from mcphost.schema.arguments import coerce_arguments
+from mcphost.schema.validation import problems
+from mcphost.text import shorten, suggest
 
 
 class Round:
@@ -68,7 +69,7 @@ class Round:
     def _use_host_tool(self, request: ToolRequest) -> Reply:
         """These reach no server, and show only what the model could already have been sent."""
         schema = HOST_TOOLS[request.name]["parameters"]
-        arguments = tidied(request.arguments, schema)
+        arguments = coerce_arguments(request.arguments, schema)
         if wrong := "not a JSON object" if request.malformed is not None else problems(schema, arguments):
             return Reply(request.id, text=f"Not run. Invalid arguments: {wrong}.")
         if request.name == "find_tools":

@@ -2,8 +2,8 @@
 
 import string
 
+from mcphost.data import dumps
 from mcphost.messages import Assistant, Message
-from mcphost.util.data import dumps
 
 _IMAGE = 1500
 _PER_MESSAGE = 8

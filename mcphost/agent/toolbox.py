@@ -8,11 +8,11 @@ from mcphost.agent.results import READ_RESULT
 from mcphost.agent.tokens import tokens
 from mcphost.catalog.names import alias
 from mcphost.catalog.search import Index
+from mcphost.data import Json, dumps
 from mcphost.messages import Tool
 from mcphost.models.model import Model
 from mcphost.models.schemas import repaired
-from mcphost.util.data import Json, dumps
-from mcphost.util.text import shorten
+from mcphost.text import shorten
 
 FIND_TOOLS: Json = {
     "name": "find_tools",

@@ -12,13 +12,13 @@ from mcphost.approval.paths import starting_folders
 from mcphost.approval.rules import covers, may_get_around, names
 from mcphost.config.launch import Launch, mask_target, target
 from mcphost.config.settings import Rule
+from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
 from mcphost.messages import RESOURCE_TOOL, Call, Tool
 from mcphost.questions import Approve, Question
+from mcphost.secrets import redact
 from mcphost.store.grants import Grant, Grants
-from mcphost.util.data import Json, digest, dumps
-from mcphost.util.secrets import redact
-from mcphost.util.text import suggest
+from mcphost.text import suggest
 
 _IN_DOUBT = "the same call was made before and may have run"
 _ABOVE = "it may move or copy a folder that holds files guarded by the rule"

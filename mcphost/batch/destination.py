@@ -16,8 +16,8 @@ from mcphost.batch.output import choose_format, for_terminal
 from mcphost.batch.recovery import check_resumable
 from mcphost.batch.rows import Row
 from mcphost.batch.runner import Options
+from mcphost.data import Json
 from mcphost.errors import StoreError, UsageError
-from mcphost.util.data import Json
 
 
 def fingerprint(rows: list[Row], schema: Json | None) -> str:

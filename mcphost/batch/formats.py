@@ -11,9 +11,9 @@ from msgspec import Raw, Struct
 
 from mcphost.batch import results
 from mcphost.batch.tables import read_table, unnamed
+from mcphost.data import loads
 from mcphost.errors import UsageError
-from mcphost.util.data import loads
-from mcphost.util.text import unfenced
+from mcphost.text import unfenced
 
 _RAW_FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _RECORD_KEYS = {"id", "input", "status", "answer", "error", "tool_calls"}

@@ -15,10 +15,10 @@ from mcphost.batch import results
 from mcphost.batch.formats import texts
 from mcphost.batch.rows import Row
 from mcphost.batch.tables import fold
+from mcphost.data import MAX_MESSAGE_BYTES, as_text
 from mcphost.errors import Failure
 from mcphost.messages import Answer, Outcome, Status
-from mcphost.util.data import MAX_MESSAGE_BYTES, as_text
-from mcphost.util.text import visible
+from mcphost.text import visible
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]")

@@ -10,11 +10,11 @@ from msgspec import Struct
 from mcphost.batch import formats
 from mcphost.batch.formats import Entry
 from mcphost.batch.tables import fold
+from mcphost.data import Json, as_text, digest, dumps, loads
 from mcphost.errors import UsageError
+from mcphost.files import read_text
 from mcphost.messages import Tool
-from mcphost.util.data import Json, as_text, digest, dumps, loads
-from mcphost.util.files import read_text
-from mcphost.util.text import suggest
+from mcphost.text import suggest
 
 MAX_INPUT_BYTES = 1024 * 2**20
 FORMATS = {"txt": "txt", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "csv": "csv", "tsv": "csv"}

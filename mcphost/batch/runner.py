@@ -14,11 +14,11 @@ from mcphost.api import Client
 from mcphost.batch import output, retry
 from mcphost.batch.journal import Journal
 from mcphost.batch.rows import Row, check_other_columns
+from mcphost.data import Json
 from mcphost.errors import Failure, UsageError, worst
 from mcphost.events import CallEnded, Emit, Event, Notice
 from mcphost.host import Origin, check_arguments
 from mcphost.messages import Answer, Call, Sending, Usage, User
-from mcphost.util.data import Json
 
 _RETRIES = 16  # with the backoff, about ten minutes in which no request gets through
 _WRITE_DELAY = 0.02  # seconds, in which the next call's flush of the journal may serve the output too

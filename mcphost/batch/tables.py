@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from mcphost.data import MAX_MESSAGE_BYTES
 from mcphost.errors import UsageError
-from mcphost.util.data import MAX_MESSAGE_BYTES
-from mcphost.util.text import count, shorten
+from mcphost.text import count, shorten
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\0"  # with one column, a comma in a value is just a comma

@@ -2,8 +2,8 @@
 
 import re
 
+from mcphost.data import digest
 from mcphost.messages import Tool
-from mcphost.util.data import digest
 
 _LONGEST_NAME = 64
 _PLAIN_SERVER = re.compile(r"[A-Za-z](?:[A-Za-z0-9-]|_(?=[A-Za-z0-9-]))*")

@@ -13,12 +13,12 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from mcphost.chat.session import Session
+from mcphost.data import Json, as_text
 from mcphost.errors import McphostError, UsageError
+from mcphost.schema.shape import enum_values, follow, properties
 from mcphost.servers.server import Listing
 from mcphost.terminal.lines import ask_line
-from mcphost.util.data import Json, as_text
-from mcphost.util.schema import enum_values, follow, properties
-from mcphost.util.text import shorten, visible
+from mcphost.text import shorten, visible
 
 Options = Mapping[str, str]  # each with a word of explanation
 Complete = Callable[[Session, list[str]], Awaitable[Options]]

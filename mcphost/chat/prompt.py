@@ -17,7 +17,7 @@ from mcphost.chat.commands import COMMANDS
 from mcphost.chat.completion import Completing, complete_line
 from mcphost.chat.mentions import MENTION, came_by_paste
 from mcphost.chat.session import Session
-from mcphost.util.text import count, visible
+from mcphost.text import count, visible
 
 _STYLE = Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"})
 

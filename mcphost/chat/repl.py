@@ -5,7 +5,7 @@ import sys
 from collections.abc import Coroutine
 from typing import Any
 
-from mcphost import __version__
+from mcphost import __version__, platform
 from mcphost.chat.commands import is_command, run_command
 from mcphost.chat.mentions import attach
 from mcphost.chat.prompt import Prompt
@@ -15,8 +15,7 @@ from mcphost.events import Event, Notice
 from mcphost.messages import User
 from mcphost.terminal.console import console, literal
 from mcphost.terminal.welcome import NO_MODEL
-from mcphost.util import posix
-from mcphost.util.threads import in_thread, preload
+from mcphost.threads import in_thread, preload
 
 
 async def run_piped(session: Session) -> int:
@@ -81,7 +80,7 @@ class Repl:
         work = run_command(self._session, line) if is_command(line) else send()
         self._work = asyncio.create_task(_guarded(self._session, work))
         try:
-            with posix.interrupting(self._work):
+            with platform.interrupting(self._work):
                 await self._work
         except asyncio.CancelledError:
             if (task := asyncio.current_task()) and task.cancelling():

@@ -19,7 +19,7 @@ from mcphost.store.conversations import remove_files
 from mcphost.terminal.plain import note, out
 from mcphost.terminal.screen import Screen
 from mcphost.terminal.welcome import NO_MODEL
-from mcphost.util.text import count, duration, shorten
+from mcphost.text import count, duration, shorten
 
 
 class Session:

@@ -46,7 +46,7 @@ async def batch(
     from mcphost.terminal.plain import note
     from mcphost.terminal.progress import Progress, advise
     from mcphost.terminal.screen import Screen
-    from mcphost.util.threads import in_thread
+    from mcphost.threads import in_thread
 
     options = Options(jobs, timeout, max_failures, read_schema(schema), retry_failed, repeat_calls)
     rows = await in_thread(lambda: reading.read_rows(file, kind, template, note))

@@ -33,7 +33,7 @@ async def history(
     from mcphost.store import Store
     from mcphost.terminal import records
     from mcphost.terminal.plain import note, out
-    from mcphost.util.text import count
+    from mcphost.text import count
 
     with closing(Store()) as store:
         saved = store.conversations
@@ -129,8 +129,8 @@ async def approvals(
     """
     from mcphost.cli.running import opened
     from mcphost.errors import UsageError
+    from mcphost.schema.arguments import json_arguments, typed_pairs
     from mcphost.terminal import records
-    from mcphost.util.schema import json_arguments, typed_pairs
 
     verb, *rest = words or ["list"]
     async with opened("approvals", common) as client:

@@ -9,20 +9,20 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, closing, suppress
 
 from mcphost.api import Client, open_client
+from mcphost.awake import AwakeLoop
 from mcphost.cli import streams
 from mcphost.cli.options import Asking, Common
 from mcphost.cli.signals import Signals
 from mcphost.config import layers
 from mcphost.config.settings import Config
+from mcphost.data import Json, loads
 from mcphost.errors import Failure, McphostError, UsageError, worst
+from mcphost.files import read_text
+from mcphost.secrets import redact
 from mcphost.servers.stopping import may_leave_early
 from mcphost.store import Store
 from mcphost.terminal.plain import note, out_json
 from mcphost.terminal.screen import Screen
-from mcphost.util.awake import AwakeLoop
-from mcphost.util.data import Json, loads
-from mcphost.util.files import read_text
-from mcphost.util.secrets import redact
 
 
 class _Log(logging.Handler):
@@ -134,7 +134,7 @@ async def opened(
 
 
 def read_schema(path: str | None) -> Json | None:
-    from mcphost.util.schema import schema_fault
+    from mcphost.schema.validation import schema_fault
 
     if path is None:
         return None

@@ -114,7 +114,7 @@ async def import_servers(
     from mcphost.store import Store
     from mcphost.terminal.plain import note, out
     from mcphost.terminal.welcome import show_plans
-    from mcphost.util.text import count
+    from mcphost.text import count
 
     own = find_sources(in_folder=False)
     sources = [Source("File", Path(file).expanduser().absolute())] if file else own

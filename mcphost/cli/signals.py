@@ -8,7 +8,7 @@ import time
 from functools import partial
 from typing import Any
 
-from mcphost.util import posix
+from mcphost import platform
 
 _LAST_CHANCE = 10.0
 _ECHO = 0.1  # `timeout` and launchers pass a signal on, so that it arrives twice within this many seconds
@@ -27,8 +27,8 @@ class Signals:
         return 128 + (self._first or signal.SIGINT)
 
     def listen(self) -> None:
-        for number in posix.STOP_SIGNALS:
-            posix.on_signal(number, partial(self._receive, number))
+        for number in platform.STOP_SIGNALS:
+            platform.on_signal(number, partial(self._receive, number))
 
     def _receive(self, number: int) -> None:
         if number == signal.SIGINT:
@@ -45,5 +45,5 @@ class Signals:
         if self._first_ctrl_c is None:
             self._first_ctrl_c = now
         elif now - self._first_ctrl_c > _ECHO:
-            posix.kill_all_groups()
+            platform.kill_all_groups()
             os._exit(self.exit_code)

@@ -16,9 +16,9 @@ def tools(ctx: typer.Context, incomplete: str) -> list[str]:
 
 def _names(ctx: typer.Context, incomplete: str, server: str | None) -> list[str]:
     from mcphost.config.layers import load
+    from mcphost.data import loads
     from mcphost.errors import McphostError
     from mcphost.store import Store
-    from mcphost.util.data import loads
 
     given = {key: ctx.params.get(key) or ctx.find_root().params.get(key) for key in ("config", "demo")}
     try:

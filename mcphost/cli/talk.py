@@ -65,11 +65,11 @@ async def ask(
     import sys
 
     from mcphost.cli.running import opened, read_schema
+    from mcphost.data import dumps
     from mcphost.errors import Failure, McphostError
     from mcphost.messages import Answer, User
     from mcphost.terminal.plain import out, out_json
     from mcphost.terminal.screen import Screen
-    from mcphost.util.data import dumps
 
     screen, streamed = Screen("all" if common.verbose else "refused"), False
 
@@ -129,9 +129,9 @@ async def _question(prompt: str, *, read: bool) -> str:
     import asyncio
 
     from mcphost.errors import UsageError
+    from mcphost.files import read_text
     from mcphost.terminal.plain import note
-    from mcphost.util.files import read_text
-    from mcphost.util.threads import in_thread
+    from mcphost.threads import in_thread
 
     piped = ""
     if read:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mcphost.config.settings import OAuthSettings, ServerSettings
-from mcphost.util.data import Json, as_text
+from mcphost.data import Json, as_text
 
 
 def _folded(key: object) -> str:

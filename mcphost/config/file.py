@@ -15,10 +15,10 @@ from mcphost.config.settings import (
     RuleSettings,
     ServerSettings,
 )
+from mcphost.data import Json, as_text
 from mcphost.errors import ConfigError
-from mcphost.util.data import Json, as_text
-from mcphost.util.files import read_text
-from mcphost.util.text import suggest
+from mcphost.files import read_text
+from mcphost.text import suggest
 
 S = TypeVar("S", bound=msgspec.Struct)
 _TYPE_WORDS = {

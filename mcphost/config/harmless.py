@@ -6,8 +6,8 @@ A secret can have any name, or none. So this lists the shapes that are harmless,
 import os
 import re
 
-from mcphost.util.secret_names import sounds_secret
-from mcphost.util.secrets import MASK
+from mcphost.secrets import MASK
+from mcphost.secrets.names import sounds_secret
 
 _REFERENCE = r"\$\{\w+(?::-)?\}"
 _ONLY_REFERENCES = re.compile(rf"(?:(?i:bearer|basic|token) )?(?:{_REFERENCE}[:/]?)*")

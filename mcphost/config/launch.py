@@ -8,14 +8,14 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from mcphost import secrets
 from mcphost.config.folder import depends_on_folder
 from mcphost.config.harmless import mask_command, mask_url, mask_value, random_parts
 from mcphost.config.settings import ServerEntry, ServerSettings
 from mcphost.config.variables import expand, expand_headers, expand_url, remember_url
+from mcphost.data import Json, digest, dumps
 from mcphost.errors import UnavailableError, UsageError
-from mcphost.util import secrets
-from mcphost.util.data import Json, digest, dumps
-from mcphost.util.files import read_text
+from mcphost.files import read_text
 
 _INHERITED = frozenset(
     {

@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 from msgspec import structs
 
+from mcphost import secrets
 from mcphost.config.file import ConfigFile
 from mcphost.config.launch import remember_secrets
 from mcphost.config.settings import Config, Rule, RuleSettings, ServerEntry, ServerSettings
 from mcphost.config.variables import expand
+from mcphost.data import dumps
 from mcphost.errors import ConfigError
-from mcphost.util import secrets
-from mcphost.util.data import dumps
-from mcphost.util.files import data_folder, user_config
+from mcphost.files import data_folder, user_config
 
 PROJECT_FILE = "mcphost.toml"
 Action = Literal["deny", "ask", "allow"]

@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from mcphost.data import Json, without_surrogates
 from mcphost.errors import ConfigError
-from mcphost.util.data import Json, without_surrogates
 
 MAX_CONFIG_BYTES = 64 * 1024 * 1024  # Claude Code keeps its history in its config file
 _STRING = r'("(?:[^"\\\n]++|\\.)*+")'

@@ -3,9 +3,9 @@
 import os
 import re
 
+from mcphost import secrets
 from mcphost.config.harmless import mask_url, random_parts
 from mcphost.errors import ConfigError
-from mcphost.util import secrets
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 

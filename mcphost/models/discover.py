@@ -5,10 +5,10 @@ import asyncio
 import httpx
 from msgspec import Struct
 
+from mcphost import network
 from mcphost.config.settings import ProviderSettings
 from mcphost.errors import McphostError, UnavailableError
 from mcphost.models.providers import BUILT_IN, GOOD_LOCAL_MODEL, Provider, resolve_provider
-from mcphost.util import network
 
 _NOT_FOR_CHAT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "rerank", "realtime", "gpt-image")
 

@@ -7,12 +7,12 @@ import httpx2
 import msgspec
 import openai
 
+from mcphost import network
+from mcphost.data import MAX_MESSAGE_BYTES, Json, without_surrogates
 from mcphost.errors import ModelError
 from mcphost.models.faults import UnreachableError, interpret
 from mcphost.models.providers import BUILT_IN, Provider
 from mcphost.models.wire import Reader, StreamError
-from mcphost.util import network
-from mcphost.util.data import MAX_MESSAGE_BYTES, Json, without_surrogates
 
 _NEUTRAL_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from mcphost.data import as_text
 from mcphost.errors import ContextOverflowError, LoginError, McphostError, ModelError, UnavailableError
 from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError
-from mcphost.util.data import as_text
-from mcphost.util.secrets import redact
-from mcphost.util.text import shorten
+from mcphost.secrets import redact
+from mcphost.text import shorten
 
 _OVERFLOW = re.compile(
     r"exceeds the context window|maximum context length|prompt is too long|input token count.*exceeds the maximum"

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec import structs
 
+from mcphost.data import Json, dumps, loads
 from mcphost.messages import ToolRequest
-from mcphost.util.data import Json, dumps, loads
 
 JSON_TEXT = "mcphost_json"
 

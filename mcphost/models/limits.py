@@ -6,9 +6,9 @@ from typing import Any
 import httpx2
 from msgspec import Struct
 
+from mcphost.data import Json
 from mcphost.events import Emit, Waiting
 from mcphost.models.providers import GOOD_LOCAL_MODEL, Provider
-from mcphost.util.data import Json
 
 
 class Limits(Struct, frozen=True):

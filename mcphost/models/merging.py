@@ -4,7 +4,7 @@ In an unfolded schema, `type` is a list, `additionalProperties` is a schema or F
 an `anyOf`, since llama.cpp reads nothing else there.
 """
 
-from mcphost.util.data import Json
+from mcphost.data import Json
 
 TYPES = ("string", "number", "integer", "boolean", "null", "array", "object")
 ANNOTATIONS = ("description", "default")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from mcphost.config.settings import ProviderSettings
+from mcphost.data import digest
 from mcphost.errors import ContextOverflowError, ModelError, UnavailableError
 from mcphost.events import Emit, Event, Notice, TextDelta
 from mcphost.messages import Assistant, Message
@@ -15,8 +16,7 @@ from mcphost.models import completions, gemini, responses
 from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError, interpret_ending
 from mcphost.models.providers import resolve_provider, split_model
 from mcphost.models.wire import BadEndingError, Reader, Request
-from mcphost.util.data import digest
-from mcphost.util.threads import preload
+from mcphost.threads import preload
 
 if TYPE_CHECKING:
     from mcphost.models.endpoint import Endpoint

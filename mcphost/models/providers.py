@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from mcphost import secrets
 from mcphost.config.settings import ProviderSettings
 from mcphost.config.variables import expand, expand_headers, expand_url
+from mcphost.data import Json
 from mcphost.errors import ConfigError, UnavailableError, UsageError
-from mcphost.util import secrets
-from mcphost.util.data import Json
-from mcphost.util.text import suggest
+from mcphost.text import suggest
 
 GOOD_LOCAL_MODEL = "qwen3"
 

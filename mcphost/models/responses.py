@@ -1,11 +1,11 @@
 """The Responses API, used statelessly: nothing is stored at the provider, so reasoning is replayed."""
 
+from mcphost.data import Json, dumps
 from mcphost.events import Emit, ReasoningDelta, TextDelta
 from mcphost.messages import Assistant, Image, ToolOutput, ToolRequest, Usage, User
 from mcphost.models import endings
 from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError, Request, StreamError, tool_request, wire_ids, wire_name
-from mcphost.util.data import Json, dumps
 
 PATH = "/responses"
 

@@ -4,10 +4,10 @@ A server may turn the copy into a grammar, and then the model cannot write what 
 is safe, since arguments are still checked against the original.
 """
 
+from mcphost.data import Json
 from mcphost.models import gemini
 from mcphost.models.merging import without_union
 from mcphost.models.unfolding import unfolded
-from mcphost.util.data import Json
 
 _ROOT_KEYWORDS = ("properties", "required", "additionalProperties")
 

@@ -7,8 +7,8 @@ out, so the result admits every value that the original does. `{}` stands for an
 from typing import Any
 from urllib.parse import unquote
 
+from mcphost.data import Json
 from mcphost.models.merging import ANNOTATIONS, TYPES, both, either
-from mcphost.util.data import Json
 
 _MAX_PARTS = 2000  # references that share definitions can multiply without any cycle
 _MAX_DEPTH = 16

@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from mcphost.data import Json, digest, loads
 from mcphost.events import Emit
 from mcphost.messages import Assistant, Message, ToolRequest
 from mcphost.models.providers import Provider
-from mcphost.util.data import Json, digest, loads
 
 
 class Request(Struct, frozen=True):

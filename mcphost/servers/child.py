@@ -10,14 +10,14 @@ from contextlib import suppress
 from typing import cast
 
 from mcphost.config.launch import Launch
+from mcphost.data import MAX_MESSAGE_BYTES, dumps
 from mcphost.errors import UnavailableError
+from mcphost.files import private
+from mcphost.platform import ProcessGroup
+from mcphost.platform.watchdog import GRACE
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.stopping import may_leave_early, stop_lock
-from mcphost.util.data import MAX_MESSAGE_BYTES, dumps
-from mcphost.util.files import private
-from mcphost.util.posix import ProcessGroup
-from mcphost.util.watchdog import GRACE
 
 _MOMENT = 0.05  # most servers exit within this, but many Node servers first sit out their timers
 _LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
-from mcphost.util.awake import TICK, Stopwatch
+from mcphost.awake import TICK, Stopwatch
 
 LONGEST_CALL = 3600.0
 

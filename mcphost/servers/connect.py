@@ -8,7 +8,7 @@ from mcphost.errors import UnavailableError
 from mcphost.servers.child import Child
 from mcphost.servers.connection import Hooks, RefusedError
 from mcphost.servers.stopping import stop_lock, wait_until_stopped
-from mcphost.util.threads import preload
+from mcphost.threads import preload
 
 if TYPE_CHECKING:
     from mcphost.servers.direct import Direct

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from mcphost.data import MAX_MESSAGE_BYTES, Json
 from mcphost.errors import UnavailableError
 from mcphost.questions import Browse
-from mcphost.util.data import MAX_MESSAGE_BYTES, Json
 
 TOO_LARGE = f"sent a message over the limit of {MAX_MESSAGE_BYTES // 2**20} MB"
 Progress = Callable[[float, float | None, str | None], None]

@@ -11,6 +11,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from pydantic import ValidationError
 
 from mcphost.config.launch import Launch
+from mcphost.data import Json
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.child import Child
 from mcphost.servers.connection import Hooks, Progress, RefusedError
@@ -18,7 +19,6 @@ from mcphost.servers.logs import ServerLog
 from mcphost.servers.repair import first_fault
 from mcphost.servers.session import Session
 from mcphost.servers.stdio import stdio_transport
-from mcphost.util.data import Json
 
 
 def leaf(error: BaseException) -> BaseException:

@@ -6,11 +6,11 @@ from typing import Any
 import httpx2
 
 from mcphost.config.launch import Launch
+from mcphost.data import Json, loads
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
+from mcphost.secrets import redact
 from mcphost.servers.connection import TOO_LARGE
-from mcphost.util.data import Json, loads
-from mcphost.util.secrets import redact
-from mcphost.util.text import shorten
+from mcphost.text import shorten
 
 # HTTP defines each of these as turning a request away. Any other, such as 400, 404 or 409, may come after the work.
 TURNED_AWAY = frozenset({307, 308, 401, 403, 405, 407, 411, 413, 414, 415, 421, 426, 429, 431})

@@ -14,11 +14,11 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.exceptions import MCPError
 from mcp_types import METHOD_NOT_FOUND
 
+from mcphost import network, secrets
 from mcphost.config.launch import Launch
+from mcphost.data import MAX_MESSAGE_BYTES
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.exchange import Exchange, Reply, exchange
-from mcphost.util import network, secrets
-from mcphost.util.data import MAX_MESSAGE_BYTES
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
 _RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions

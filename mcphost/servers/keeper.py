@@ -16,6 +16,9 @@ from typing import Any
 
 import msgspec
 
+from mcphost import platform, secrets
+from mcphost.awake import AwakeLoop
+from mcphost.data import Json
 from mcphost.errors import NotSentError
 from mcphost.servers.channel import Channel, ClosedError
 from mcphost.servers.connect import connect, wait_for_last_run
@@ -23,9 +26,6 @@ from mcphost.servers.connection import Connection, Hooks
 from mcphost.servers.keepers import status_file
 from mcphost.servers.kept import Orders
 from mcphost.servers.stopping import stop_lock
-from mcphost.util import posix, secrets
-from mcphost.util.awake import AwakeLoop
-from mcphost.util.data import Json
 
 _caller: ContextVar[Channel] = ContextVar("caller")
 
@@ -50,9 +50,9 @@ class Keeper:
         }
 
     async def run(self) -> None:
-        posix.publish(self._status_file, msgspec.json.encode(self._status))
-        for number in posix.STOP_SIGNALS:
-            posix.on_signal(number, partial(asyncio.get_running_loop().call_soon_threadsafe, self._end))
+        platform.publish(self._status_file, msgspec.json.encode(self._status))
+        for number in platform.STOP_SIGNALS:
+            platform.on_signal(number, partial(asyncio.get_running_loop().call_soon_threadsafe, self._end))
         self._server = await asyncio.start_unix_server(self._serve, sock=self._listener, backlog=1024, limit=2**20)
         self._connecting = asyncio.create_task(self._connect())
         self._wait_for_use()

@@ -4,12 +4,12 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
+from mcphost import platform
+from mcphost.data import Json, digest, loads
 from mcphost.errors import UnavailableError
+from mcphost.files import data_folder
 from mcphost.servers.channel import ClosedError, dial
 from mcphost.servers.stopping import wait_until_stopped
-from mcphost.util import posix
-from mcphost.util.data import Json, digest, loads
-from mcphost.util.files import data_folder
 
 _PATIENCE = {"status": 5.0, "stop": 10.0}  # seconds
 
@@ -27,7 +27,7 @@ def status_file(socket: Path) -> Path:
 async def ask_keepers(verb: str, server: str | None = None) -> list[Json]:
     """Send "status" or "stop" to this user's keepers, or to those of one server. Returns the status of each."""
     try:
-        sockets = posix.socket_folder().glob(f"{prefix()}-*.sock")
+        sockets = platform.socket_folder().glob(f"{prefix()}-*.sock")
     except UnavailableError:
         return []  # no keeper can have started there
     visits = [_visit(socket, verb, server) for socket in sockets]
@@ -57,7 +57,7 @@ async def _visit(socket: Path, verb: str, server: str | None) -> Json | None:
 
 
 async def _stop(socket: Path, status: Json) -> None:
-    posix.resume(status["pid"])
+    platform.resume(status["pid"])
     try:
         await _ask(socket, "stop")
     except TimeoutError:
@@ -68,13 +68,13 @@ async def _stop(socket: Path, status: Json) -> None:
 
 async def _kill(socket: Path, status: Json) -> None:
     """The keeper's watchdog then gives the server its time to save."""
-    posix.kill(status["pid"])
+    platform.kill(status["pid"])
     await asyncio.sleep(0.5)  # for the watchdog to take the lock
     await wait_until_stopped(Path(status["stop_lock"]))
 
 
 def _published(socket: Path) -> Json | None:
-    data = posix.read_published(status_file(socket))
+    data = platform.read_published(status_file(socket))
     if not data:
         return None
     status: Json = loads(data)

@@ -11,16 +11,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from mcphost import __version__
+from mcphost import __version__, platform, secrets
 from mcphost.config.launch import Launch
+from mcphost.data import Json, digest
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
+from mcphost.files import data_folder
 from mcphost.servers.channel import Channel, ClosedError, dial
 from mcphost.servers.connect import too_slow
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
 from mcphost.servers.keepers import ask_keepers, prefix
-from mcphost.util import posix, secrets
-from mcphost.util.data import Json, digest
-from mcphost.util.files import data_folder
 
 
 class Orders(Struct, frozen=True):
@@ -36,7 +35,7 @@ def _address(launch: Launch) -> Path:
     """Any change of command, environment, folder or mcphost leads to another keeper."""
     timeless = structs.replace(launch, settings=structs.replace(launch.settings, keep_alive=0))
     try:
-        return posix.socket_folder() / f"{prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
+        return platform.socket_folder() / f"{prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
     except UnicodeEncodeError:
         raise UnavailableError("keep_alive needs a folder and variables that are UTF-8. Try without it.") from None
 
@@ -141,12 +140,12 @@ async def _warn_if_kept_elsewhere(launch: Launch, hooks: Hooks) -> None:
 
 async def _start(orders: Orders, kept: Kept, hooks: Hooks) -> Channel | None:
     path = Path(orders.socket)
-    async with posix.locked(path.with_name("start.lock")):
+    async with platform.locked(path.with_name("start.lock")):
         if channel := await dial(path, kept.handle):  # another command won the race
             return channel
         await _warn_if_kept_elsewhere(orders.launch, hooks)
         env = os.environ | {"MCPHOST_HOME": str(data_folder())}  # a relative one would not hold where the keeper runs
-        posix.start_listener(
+        platform.start_listener(
             path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], env, msgspec.json.encode(orders)
         )
         return await dial(path, kept.handle)

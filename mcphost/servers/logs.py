@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from mcphost.util.files import data_folder, private
-from mcphost.util.secrets import redact
+from mcphost.files import data_folder, private
+from mcphost.secrets import redact
 
 MAX_FILE_BYTES = 512 * 1024
 MAX_LINE = 4000

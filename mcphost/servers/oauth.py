@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 import httpx2
 from mcp.client import oauth
 
+from mcphost import network
 from mcphost.config.launch import Launch
 from mcphost.config.settings import OAuthSettings
 from mcphost.errors import LoginError, McphostError, UnavailableError
+from mcphost.files import data_folder
 from mcphost.questions import Browse
-from mcphost.util import network
-from mcphost.util.files import data_folder
 
 
 class _Routed(httpx2.AsyncBaseTransport):

@@ -7,7 +7,9 @@ from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import PARSE_ERROR
 
+from mcphost import network
 from mcphost.config.launch import Launch
+from mcphost.data import Json
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.direct import Direct
@@ -15,8 +17,6 @@ from mcphost.servers.exchange import Exchange, Reply, exchange, no_mcp_reply
 from mcphost.servers.http import sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.oauth import Login
-from mcphost.util import network
-from mcphost.util.data import Json
 
 _SETTLING = 10.0  # seconds for the other requests of a lost session to get their own answers
 

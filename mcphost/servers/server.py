@@ -11,18 +11,18 @@ from msgspec import structs
 
 from mcphost.config.launch import Launch, resolve
 from mcphost.config.settings import ServerEntry
+from mcphost.data import Json, dumps
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError, UsageError
 from mcphost.events import Emit, Notice
 from mcphost.messages import Tool
 from mcphost.questions import Browse
+from mcphost.secrets import redact
 from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow, wait_for_last_run
 from mcphost.servers.connection import Connection, Hooks, Progress, ServerInfo
 from mcphost.servers.keepers import ask_keepers
 from mcphost.servers.kept import connect_kept
 from mcphost.store.memory import Memory
-from mcphost.util.data import Json, dumps
-from mcphost.util.secrets import redact
 
 MAX_PAGES = 5000
 _SLOW_START = 5.0

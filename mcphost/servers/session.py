@@ -14,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 
 from mcphost import __version__
 from mcphost.config.launch import Launch
+from mcphost.data import Json, as_text
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.repair import repair
-from mcphost.util.data import Json, as_text
 
 # The SDK waits 10 s. A modern server that is slower than this still ends up modern: it refuses `initialize`.
 _PROBE_SECONDS = 1.2

@@ -11,10 +11,10 @@ from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 from pydantic import ValidationError
 
+from mcphost.data import without_surrogates
 from mcphost.servers.child import Child
 from mcphost.servers.logs import MAX_LINE
-from mcphost.util.data import without_surrogates
-from mcphost.util.text import shorten
+from mcphost.text import shorten
 
 
 class _Writer:

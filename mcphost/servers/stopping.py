@@ -4,10 +4,10 @@ import asyncio
 from contextvars import ContextVar
 from pathlib import Path
 
+from mcphost import platform
 from mcphost.config.launch import Launch
-from mcphost.util import posix
-from mcphost.util.files import data_folder
-from mcphost.util.watchdog import GRACE
+from mcphost.files import data_folder
+from mcphost.platform.watchdog import GRACE
 
 _LONGEST_STOP = 2 * GRACE + 1
 
@@ -22,5 +22,5 @@ def stop_lock(launch: Launch) -> Path:
 async def wait_until_stopped(lock: Path) -> None:
     loop = asyncio.get_running_loop()
     deadline = loop.time() + _LONGEST_STOP
-    while posix.is_locked(lock) and loop.time() < deadline:
+    while platform.is_locked(lock) and loop.time() < deadline:
         await asyncio.sleep(0.01)

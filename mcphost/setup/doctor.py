@@ -9,12 +9,12 @@ from msgspec import Struct
 from mcphost.api import Client
 from mcphost.errors import Failure, McphostError, UnavailableError
 from mcphost.events import ignore
+from mcphost.files import user_config
 from mcphost.host import Host
 from mcphost.models.discover import list_models
 from mcphost.servers.keepers import ask_keepers
 from mcphost.servers.server import Server
-from mcphost.util.files import user_config
-from mcphost.util.text import count, suggest
+from mcphost.text import count, suggest
 
 _SMALL_WINDOW = 16_000
 

@@ -10,15 +10,15 @@ import tomli_w
 import tomlkit
 from tomlkit.items import InlineTable
 
+from mcphost import platform
 from mcphost.config.file import ConfigFile
 from mcphost.config.layers import named_config, project_config
 from mcphost.config.settings import ServerSettings
+from mcphost.data import Json
 from mcphost.errors import UsageError
+from mcphost.files import data_folder, read_bytes, user_config, write_atomically
 from mcphost.store.memory import Memory
-from mcphost.util import posix
-from mcphost.util.data import Json
-from mcphost.util.files import data_folder, read_bytes, user_config, write_atomically
-from mcphost.util.text import suggest
+from mcphost.text import suggest
 
 Servers = dict[str, ServerSettings]
 
@@ -81,7 +81,7 @@ class Editor:
         return file
 
     async def _edit(self, change: Callable[[str, Json], str]) -> None:
-        async with posix.locked(data_folder() / "config.lock"):
+        async with platform.locked(data_folder() / "config.lock"):
             old = self._read().text
             mark = "\ufeff" if old and read_bytes(self.path).startswith("\ufeff".encode()) else ""
             new = change(old.replace("\r\n", "\n"), tomllib.loads(old))

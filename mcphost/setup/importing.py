@@ -10,11 +10,11 @@ from msgspec import Struct, structs
 from mcphost.config.file import ConfigFile
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
+from mcphost.data import dumps
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
 from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
-from mcphost.util.data import dumps
-from mcphost.util.text import unfenced
+from mcphost.text import unfenced
 
 
 class Source(Struct, frozen=True):

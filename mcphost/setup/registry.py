@@ -9,11 +9,11 @@ import httpx
 import msgspec
 from msgspec import Struct
 
+from mcphost import network
 from mcphost.config.settings import ServerSettings
 from mcphost.config.variables import expand_url
 from mcphost.errors import UnavailableError, UsageError
-from mcphost.util import network
-from mcphost.util.text import shorten
+from mcphost.text import shorten
 
 T = TypeVar("T")
 _PACKAGE_NAME = re.compile(r"(?:@[\w.-]+/)?\w[\w.-]*", re.ASCII)

@@ -10,10 +10,10 @@ from mcphost.config.harmless import is_only_references, mask_command, mask_url, 
 from mcphost.config.launch import target
 from mcphost.config.settings import ServerSettings
 from mcphost.config.variables import expand
+from mcphost.data import dumps
 from mcphost.errors import UsageError
+from mcphost.secrets import MASK
 from mcphost.setup.edit import Servers
-from mcphost.util.data import dumps
-from mcphost.util.secrets import MASK
 
 Table = dict[str, str]
 

@@ -1,11 +1,11 @@
 """What mcphost remembers, in one SQLite file that several commands may use at once."""
 
+from mcphost.files import data_folder
 from mcphost.store.audit import Audit
 from mcphost.store.conversations import Conversations
 from mcphost.store.database import Database
 from mcphost.store.grants import Grants
 from mcphost.store.memory import Memory
-from mcphost.util.files import data_folder
 
 # Entry N takes a store from version N to N + 1. Never edit one that was released: add the next.
 MIGRATIONS = [

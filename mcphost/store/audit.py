@@ -4,10 +4,10 @@ import time
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from mcphost.data import dumps
 from mcphost.messages import Call, Outcome
+from mcphost.secrets import redact, redact_json
 from mcphost.store.database import Database
-from mcphost.util.data import dumps
-from mcphost.util.secrets import redact, redact_json
 
 _AS_JSON = """json_object(
     'time', strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), 'command', command, 'conversation', conversation,

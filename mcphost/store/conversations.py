@@ -11,12 +11,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
+from mcphost.files import data_folder, private
 from mcphost.messages import Assistant, Compacted, Step, User
 from mcphost.store.database import Database
-from mcphost.util.data import dumps
-from mcphost.util.files import data_folder, private
-from mcphost.util.text import shorten
+from mcphost.text import shorten
 
 _STEP = msgspec.json.Decoder(Step)
 

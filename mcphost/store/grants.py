@@ -3,8 +3,8 @@
 import msgspec
 from msgspec import Struct
 
+from mcphost.data import Json, dumps
 from mcphost.store.database import Database
-from mcphost.util.data import Json, dumps
 
 
 class Grant(Struct, frozen=True):

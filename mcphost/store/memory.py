@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from mcphost.data import digest
 from mcphost.store.database import Database
-from mcphost.util.data import digest
 
 Kind = Literal["trust", "model", "era", "tools", "offered"]
 

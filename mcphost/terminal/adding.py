@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
+from mcphost import secrets
 from mcphost.config.file import ConfigFile
 from mcphost.config.settings import Config, ServerEntry, ServerSettings
 from mcphost.errors import LoginError, UnavailableError, UsageError
+from mcphost.files import read_text
 from mcphost.host import Host
 from mcphost.setup.edit import Servers, as_toml
 from mcphost.setup.importing import from_snippet
 from mcphost.setup.sharing import Variables, variable_name, with_each_text
 from mcphost.store import Store
 from mcphost.terminal.plain import PlainView, can_ask, note
-from mcphost.util import secrets
-from mcphost.util.files import read_text
-from mcphost.util.text import count, shorten, visible
+from mcphost.text import count, shorten, visible
 
 if TYPE_CHECKING:
     from mcphost.setup.registry import Input

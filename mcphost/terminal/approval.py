@@ -14,13 +14,13 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from mcphost.data import Json, dumps, loads
 from mcphost.errors import UsageError
 from mcphost.questions import Choice, Question
+from mcphost.schema.arguments import argument_problems, json_arguments
 from mcphost.terminal.lines import ask_line
-from mcphost.util.data import Json, dumps, loads
-from mcphost.util.schema import argument_problems, json_arguments
-from mcphost.util.text import count, shorten, visible
-from mcphost.util.threads import in_thread
+from mcphost.text import count, shorten, visible
+from mcphost.threads import in_thread
 
 _VALUE_LINES = 12
 _VALUE_CHARACTERS = 700

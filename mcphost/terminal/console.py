@@ -9,7 +9,7 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from mcphost.util.text import shorten, visible
+from mcphost.text import shorten, visible
 
 
 class _SafeConsole(Console):

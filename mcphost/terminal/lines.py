@@ -12,8 +12,8 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
-from mcphost.util import posix
-from mcphost.util.text import visible
+from mcphost import platform
+from mcphost.text import visible
 
 
 class _InterruptError(Exception):
@@ -44,7 +44,7 @@ async def ask_line(
     )
     if fresh:
         clear_typeahead(session.input)
-        posix.discard_typed_input()
+        platform.discard_typed_input()
     shown: StyleAndTextTuples = [(part[0], visible(part[1])) for part in to_formatted_text(message)]
     try:
         return await session.prompt_async(shown, default=default, handle_sigint=False, set_exception_handler=False)

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 from mcphost.api import Client
 from mcphost.config.launch import target
+from mcphost.data import Json, dumps
 from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.messages import RESOURCE_TOOL, Call, Tool, block_text
+from mcphost.schema.arguments import split_pairs
+from mcphost.schema.shape import branches, defaults, enum_values, follow, properties, types
 from mcphost.servers.keepers import ask_keepers
 from mcphost.servers.server import Listing, Server
 from mcphost.terminal.plain import note, out, out_json, result_parts, table
-from mcphost.util.data import Json, dumps
-from mcphost.util.schema import branches, defaults, enum_values, follow, properties, split_pairs, types
-from mcphost.util.text import count, shorten, suggest
+from mcphost.text import count, shorten, suggest
 
 
 async def _reachable(client: Client, name: str | None) -> tuple[list[Server], list[Failure]]:

@@ -5,7 +5,7 @@ from mcphost.host import Host
 from mcphost.servers.server import Server
 from mcphost.terminal.plain import can_ask, note
 from mcphost.terminal.screen import Screen
-from mcphost.util.text import count
+from mcphost.text import count
 
 
 def _remote(host: Host, name: str) -> Server:

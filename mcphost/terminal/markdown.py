@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mcphost.util.text import visible
+from mcphost.text import visible
 
 Kind = Literal["prose", "code", "table"]
 

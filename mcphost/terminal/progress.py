@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from mcphost.batch.runner import Tally
 from mcphost.terminal.plain import note
-from mcphost.util.text import count, duration
+from mcphost.text import count, duration
 
 _WORDS = {0: "ok", 4: "denied", 5: "unknown"}
 _LOG_EVERY = 60.0  # seconds, where stderr is a log and no terminal

@@ -10,15 +10,15 @@ import msgspec
 
 from mcphost.approval.gate import Verdict
 from mcphost.config.launch import mask_target
+from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
+from mcphost.files import private
 from mcphost.host import Host
 from mcphost.messages import Assistant, Reply, Step, User
 from mcphost.servers.logs import read_log
 from mcphost.store.conversations import Saved
 from mcphost.terminal.plain import note, out, out_json, table
-from mcphost.util.data import Json, dumps
-from mcphost.util.files import private
-from mcphost.util.text import count, shorten
+from mcphost.text import count, shorten
 
 
 def when(moment: float) -> str:

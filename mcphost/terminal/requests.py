@@ -10,11 +10,13 @@ from rich.panel import Panel
 from rich.text import Text
 
 from mcphost.agent.sampling import as_message
+from mcphost.data import Json, as_text
+from mcphost.schema.arguments import coerce
+from mcphost.schema.shape import properties
+from mcphost.schema.validation import problems
 from mcphost.terminal.console import literal
 from mcphost.terminal.lines import ask_line, confirm
-from mcphost.util.data import Json, as_text
-from mcphost.util.schema import coerce, problems, properties
-from mcphost.util.text import visible
+from mcphost.text import visible
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from mcphost.data import Json
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event
 from mcphost.host import People
 from mcphost.questions import Choice, Question
 from mcphost.terminal.plain import Calls, PlainView, can_ask
-from mcphost.util.data import Json
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -12,14 +12,14 @@ from rich.padding import Padding
 from rich.segment import Segment, Segments
 from rich.text import Text
 
+from mcphost import platform
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, ReasoningDelta, TextDelta, Waiting
 from mcphost.messages import Call
 from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
 from mcphost.terminal.markdown import MarkdownStream
 from mcphost.terminal.plain import describe
-from mcphost.util import posix
-from mcphost.util.text import count, duration
+from mcphost.text import count, duration
 
 _FRAME = 0.08
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -80,7 +80,7 @@ class TurnView:
         ticker = self._ticker = asyncio.create_task(self._tick())
         self._start()
         try:
-            with posix.no_echo() if sys.stdin.isatty() else nullcontext():
+            with platform.no_echo() if sys.stdin.isatty() else nullcontext():
                 yield
         finally:
             ticker.cancel()

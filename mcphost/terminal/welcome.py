@@ -9,7 +9,7 @@ from mcphost.config.settings import Config
 from mcphost.errors import UsageError
 from mcphost.store.memory import Memory
 from mcphost.terminal.plain import can_ask, note
-from mcphost.util.text import count, visible
+from mcphost.text import count, visible
 
 if TYPE_CHECKING:
     from mcphost.setup.importing import Plan

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import Any
 from urllib.parse import unquote
 
-from mcphost.util.credentials import find_credentials
-from mcphost.util.data import dumps, loads
-from mcphost.util.secret_names import is_secret_argument, names_a_password, sounds_secret
+from mcphost.data import dumps, loads
+from mcphost.secrets.credentials import find_credentials
+from mcphost.secrets.names import is_secret_argument, names_a_password, sounds_secret
 
 MASK = "***"
 _SHORT = 6  # a shorter text also occurs by chance, inside other words

@@ -5,9 +5,9 @@ from typing import Any
 
 import jsonschema_rs
 
-from mcphost.util.data import Json, dumps, loads
-from mcphost.util.mismatches import explain
-from mcphost.util.schema_shape import follow
+from mcphost.data import Json, dumps, loads
+from mcphost.schema.mismatches import explain
+from mcphost.schema.shape import follow
 
 _MAX_UNFOLDED = 1_000_000
 

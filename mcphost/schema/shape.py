@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mcphost.util.data import Json
+from mcphost.data import Json
 
 _JSON_TYPES = {
     bool: {"boolean"},

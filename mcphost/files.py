@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 import platformdirs
 
+from mcphost.data import MAX_MESSAGE_BYTES
 from mcphost.errors import UsageError
-from mcphost.util.data import MAX_MESSAGE_BYTES
 
 _CHUNK_BYTES = 2**20
 

@@ -4,29 +4,11 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
+from mcphost.data import Json, loads
 from mcphost.errors import UsageError
-from mcphost.util.data import Json, loads
-from mcphost.util.schema_shape import branches, defaults, enum_values, follow, properties, secret_properties, types
-from mcphost.util.text import shorten, suggest
-from mcphost.util.validation import fits, problems, schema_fault
-
-__all__ = [
-    "argument_problems",
-    "branches",
-    "coerce",
-    "defaults",
-    "enum_values",
-    "follow",
-    "json_arguments",
-    "problems",
-    "properties",
-    "schema_fault",
-    "secret_properties",
-    "split_pairs",
-    "tidied",
-    "typed_pairs",
-    "types",
-]
+from mcphost.schema.shape import branches, defaults, properties, types
+from mcphost.schema.validation import fits, problems
+from mcphost.text import shorten, suggest
 
 
 def coerce(value: Any, node: Any, root: Json) -> Any:
@@ -61,7 +43,7 @@ def argument_problems(schema: Json, arguments: Json) -> str:
     return problems(schema, defaults(schema) | given)
 
 
-def tidied(arguments: Json, schema: Json) -> Json:
+def coerce_arguments(arguments: Json, schema: Json) -> Json:
     """A model's arguments as it meant them."""
     return _without_blanks(coerce(arguments, schema, schema), schema)
 

@@ -14,8 +14,8 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from mcphost.errors import UnavailableError
-from mcphost.util import watchdog
-from mcphost.util.files import private
+from mcphost.files import private
+from mcphost.platform import watchdog
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # A shell does the waiting, so that Python starts only if there is a server left to end.

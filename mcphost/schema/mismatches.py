@@ -14,9 +14,9 @@ import jsonschema_rs
 from jsonschema_rs import ValidationError, ValidationErrorKind
 from msgspec import Struct
 
-from mcphost.util.data import Json, dumps, loads
-from mcphost.util.schema_shape import is_marked_secret, secret_properties
-from mcphost.util.secrets import MASK, redact_json, secret_keys
+from mcphost.data import Json, dumps, loads
+from mcphost.schema.shape import is_marked_secret, secret_properties
+from mcphost.secrets import MASK, redact_json, secret_keys
 
 Place = tuple[str | int, ...]
 

@@ -7,7 +7,7 @@ stretch or one that it then consumes.
 import re
 from collections.abc import Iterator
 
-from mcphost.util.secret_names import is_secret_argument, sounds_secret
+from mcphost.secrets.names import is_secret_argument, sounds_secret
 
 Span = tuple[int, int]
 

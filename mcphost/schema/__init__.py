@@ -1,0 +1,1 @@
+"""JSON Schema: reading the shape of a schema, checking values against it, and typing text by it."""
