@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from mcphost.servers import keepers
+from mcphost.servers.keeper import control as keepers
 from tests.support.web import until
 from tests.test_main_job import loaded_by
 
@@ -96,7 +96,7 @@ async def test_stop_kills_a_keeper_that_hangs_and_its_server_still_saves(kept, m
     kept.configure(servers={"s": kept.stub({"keep_alive": 60}, saving=0.7)})
     pid(kept)
     psutil.Process(kept.json("servers")[0]["keeper"]).suspend()
-    monkeypatch.setattr(posix, "resume", lambda pid: None)  # as with a keeper that is stuck for good
+    monkeypatch.setattr(platform, "resume", lambda pid: None)  # as with a keeper that is stuck for good
     monkeypatch.setitem(keepers._PATIENCE, "stop", 0.5)
     (stopped,) = await keepers.ask_keepers("stop")
     assert stopped["server"] == "s"

@@ -19,7 +19,7 @@ from mcphost.data import Json, loads
 from mcphost.errors import Failure, McphostError, UsageError, worst
 from mcphost.files import read_text
 from mcphost.secrets import redact
-from mcphost.servers.stopping import may_leave_early
+from mcphost.servers.stdio.stopping import may_leave_early
 from mcphost.store import Store
 from mcphost.terminal.plain import note, out_json
 from mcphost.terminal.screen import Screen

@@ -35,7 +35,7 @@ async def logs(
 
 async def stop(common: Common, server: AnyServer = None) -> None:
     """Stop servers that are kept alive."""
-    from mcphost.servers.keepers import ask_keepers
+    from mcphost.servers.keeper.control import ask_keepers
     from mcphost.terminal.plain import note
 
     stopped = await ask_keepers("stop", server)

@@ -81,7 +81,7 @@ async def remove(common: Common, name: Server, project: Project = False) -> None
     """Remove a server from the config."""
     from contextlib import closing
 
-    from mcphost.servers.keepers import ask_keepers
+    from mcphost.servers.keeper.control import ask_keepers
     from mcphost.setup.edit import Editor
     from mcphost.store import Store
     from mcphost.terminal.plain import note

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from mcphost.config.launch import Launch
 from mcphost.errors import UnavailableError
-from mcphost.servers.child import Child
 from mcphost.servers.connection import Hooks, RefusedError
-from mcphost.servers.stopping import stop_lock, wait_until_stopped
+from mcphost.servers.stdio.child import Child
+from mcphost.servers.stdio.stopping import stop_lock, wait_until_stopped
 from mcphost.threads import preload
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ async def _attempt(
         child = await Child.spawn(launch)
     module = "mcphost.servers.direct"
     if launch.settings.url:
-        module = "mcphost.servers.remote"
+        module = "mcphost.servers.http.remote"
     session: Direct | None = None
     try:
         await preload(module)
@@ -83,7 +83,7 @@ def _session(launch: Launch, hooks: Hooks, child: Child | None, sse: bool, in_pr
     from mcphost.servers.direct import InProcess, Local
 
     if launch.settings.url:
-        from mcphost.servers.remote import Remote
+        from mcphost.servers.http.remote import Remote
 
         return Remote(launch, hooks, sse=sse)
     return Local(launch, hooks, child) if child else InProcess(launch, hooks, in_process)

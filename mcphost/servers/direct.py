@@ -13,12 +13,12 @@ from pydantic import ValidationError
 from mcphost.config.launch import Launch
 from mcphost.data import Json
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
-from mcphost.servers.child import Child
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.repair import first_fault
 from mcphost.servers.session import Session
-from mcphost.servers.stdio import stdio_transport
+from mcphost.servers.stdio.child import Child
+from mcphost.servers.stdio.transport import stdio_transport
 
 
 def leaf(error: BaseException) -> BaseException:

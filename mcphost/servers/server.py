@@ -20,8 +20,8 @@ from mcphost.secrets import redact
 from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow, wait_for_last_run
 from mcphost.servers.connection import Connection, Hooks, Progress, ServerInfo
-from mcphost.servers.keepers import ask_keepers
-from mcphost.servers.kept import connect_kept
+from mcphost.servers.keeper.connection import connect_kept
+from mcphost.servers.keeper.control import ask_keepers
 from mcphost.store.memory import Memory
 
 MAX_PAGES = 5000
@@ -107,7 +107,7 @@ class Server:
 
     async def log_in(self, browse: Browse) -> None:
         """Get new tokens, and connect with them."""
-        from mcphost.servers.oauth import Login
+        from mcphost.servers.http.oauth import Login
 
         if not Login.applies(self.launch):
             raise UsageError(f"Server '{self.name}' has credentials in its config. Remove them to log in instead.")

@@ -12,7 +12,7 @@ from mcphost.events import ignore
 from mcphost.files import user_config
 from mcphost.host import Host
 from mcphost.models.discover import list_models
-from mcphost.servers.keepers import ask_keepers
+from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.server import Server
 from mcphost.text import count, suggest
 

@@ -12,7 +12,7 @@ from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.messages import RESOURCE_TOOL, Call, Tool, block_text
 from mcphost.schema.arguments import split_pairs
 from mcphost.schema.shape import branches, defaults, enum_values, follow, properties, types
-from mcphost.servers.keepers import ask_keepers
+from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.server import Listing, Server
 from mcphost.terminal.plain import note, out, out_json, result_parts, table
 from mcphost.text import count, shorten, suggest

@@ -27,8 +27,8 @@ async def log_in(host: Host, name: str, screen: Screen) -> None:
 
 
 async def log_out(host: Host, name: str) -> None:
-    from mcphost.servers.keepers import ask_keepers
-    from mcphost.servers.oauth import Login
+    from mcphost.servers.http.oauth import Login
+    from mcphost.servers.keeper.control import ask_keepers
 
     launch = _remote(host, name).launch
     await ask_keepers("stop", name)

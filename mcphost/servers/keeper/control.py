@@ -8,8 +8,8 @@ from mcphost import platform
 from mcphost.data import Json, digest, loads
 from mcphost.errors import UnavailableError
 from mcphost.files import data_folder
-from mcphost.servers.channel import ClosedError, dial
-from mcphost.servers.stopping import wait_until_stopped
+from mcphost.servers.keeper.channel import ClosedError, dial
+from mcphost.servers.stdio.stopping import wait_until_stopped
 
 _PATIENCE = {"status": 5.0, "stop": 10.0}  # seconds
 
@@ -50,7 +50,7 @@ async def _visit(socket: Path, verb: str, server: str | None) -> Json | None:
             await _stop(socket, status)
     except TimeoutError:
         if verb == "stop":
-            fix = "End its process, which `ps` lists as mcphost.servers.keeper."
+            fix = "End its process, which `ps` lists as mcphost.servers.keeper.process."
             raise UnavailableError(f"The keeper at {socket} does not answer. {fix}") from None
         return None
     return status

@@ -18,7 +18,7 @@ from mcphost import network, secrets
 from mcphost.config.launch import Launch
 from mcphost.data import MAX_MESSAGE_BYTES
 from mcphost.servers.connection import TOO_LARGE
-from mcphost.servers.exchange import Exchange, Reply, exchange
+from mcphost.servers.http.exchange import Exchange, Reply, exchange
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
 _RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions

@@ -20,12 +20,12 @@ from mcphost import platform, secrets
 from mcphost.awake import AwakeLoop
 from mcphost.data import Json
 from mcphost.errors import NotSentError
-from mcphost.servers.channel import Channel, ClosedError
 from mcphost.servers.connect import connect, wait_for_last_run
 from mcphost.servers.connection import Connection, Hooks
-from mcphost.servers.keepers import status_file
-from mcphost.servers.kept import Orders
-from mcphost.servers.stopping import stop_lock
+from mcphost.servers.keeper.channel import Channel, ClosedError
+from mcphost.servers.keeper.connection import Orders
+from mcphost.servers.keeper.control import status_file
+from mcphost.servers.stdio.stopping import stop_lock
 
 _caller: ContextVar[Channel] = ContextVar("caller")
 

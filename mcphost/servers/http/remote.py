@@ -13,10 +13,10 @@ from mcphost.data import Json
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.direct import Direct
-from mcphost.servers.exchange import Exchange, Reply, exchange, no_mcp_reply
-from mcphost.servers.http import sse_transport, streamable_transport
+from mcphost.servers.http.exchange import Exchange, Reply, exchange, no_mcp_reply
+from mcphost.servers.http.oauth import Login
+from mcphost.servers.http.transports import sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
-from mcphost.servers.oauth import Login
 
 _SETTLING = 10.0  # seconds for the other requests of a lost session to get their own answers
 

@@ -12,8 +12,8 @@ from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, json
 from pydantic import ValidationError
 
 from mcphost.data import without_surrogates
-from mcphost.servers.child import Child
 from mcphost.servers.logs import MAX_LINE
+from mcphost.servers.stdio.child import Child
 from mcphost.text import shorten
 
 

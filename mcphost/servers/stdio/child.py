@@ -17,7 +17,7 @@ from mcphost.platform import ProcessGroup
 from mcphost.platform.watchdog import GRACE
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.logs import ServerLog
-from mcphost.servers.stopping import may_leave_early, stop_lock
+from mcphost.servers.stdio.stopping import may_leave_early, stop_lock
 
 _MOMENT = 0.05  # most servers exit within this, but many Node servers first sit out their timers
 _LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}

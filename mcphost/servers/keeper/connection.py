@@ -16,10 +16,10 @@ from mcphost.config.launch import Launch
 from mcphost.data import Json, digest
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.files import data_folder
-from mcphost.servers.channel import Channel, ClosedError, dial
 from mcphost.servers.connect import too_slow
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
-from mcphost.servers.keepers import ask_keepers, prefix
+from mcphost.servers.keeper.channel import Channel, ClosedError, dial
+from mcphost.servers.keeper.control import ask_keepers, prefix
 
 
 class Orders(Struct, frozen=True):
@@ -146,6 +146,6 @@ async def _start(orders: Orders, kept: Kept, hooks: Hooks) -> Channel | None:
         await _warn_if_kept_elsewhere(orders.launch, hooks)
         env = os.environ | {"MCPHOST_HOME": str(data_folder())}  # a relative one would not hold where the keeper runs
         platform.start_listener(
-            path, [sys.executable, "-P", "-m", "mcphost.servers.keeper"], env, msgspec.json.encode(orders)
+            path, [sys.executable, "-P", "-m", "mcphost.servers.keeper.process"], env, msgspec.json.encode(orders)
         )
         return await dial(path, kept.handle)

@@ -1,0 +1,1 @@
+"""Remote servers: the two HTTP transports, and OAuth."""

@@ -1,0 +1,1 @@
+"""Servers that are kept alive between commands, each by a background process."""

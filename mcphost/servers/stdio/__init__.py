@@ -1,0 +1,1 @@
+"""Local servers: a child process, and lines over its pipes."""
