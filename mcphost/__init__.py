@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mcphost.answers import Answer
     from mcphost.api import Client, open_host
     from mcphost.errors import McphostError
     from mcphost.events import Event
-    from mcphost.messages import Answer, Call, Tool
     from mcphost.questions import Choice, Question
+    from mcphost.tools import Call, Tool
 
 __version__ = "0.1.0"
 __all__ = ["Answer", "Call", "Choice", "Client", "Event", "McphostError", "Question", "Tool", "open_host"]
@@ -17,7 +18,8 @@ _HOMES = {
     "api": ("Client", "open_host"),
     "errors": ("McphostError",),
     "events": ("Event",),
-    "messages": ("Answer", "Call", "Tool"),
+    "answers": ("Answer",),
+    "tools": ("Call", "Tool"),
     "questions": ("Choice", "Question"),
 }
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mcphost.answers import Answer
 from mcphost.config import layers
 from mcphost.config.settings import Config
 from mcphost.config.variables import expand
@@ -14,10 +15,11 @@ from mcphost.data import Json
 from mcphost.errors import ConfigError, UsageError
 from mcphost.events import Emit, Event, Notice, ignore
 from mcphost.host import Host, Origin, People
-from mcphost.messages import Answer, Call, Step, Tool, User
 from mcphost.questions import Choice, Question
 from mcphost.schema.arguments import json_arguments
+from mcphost.steps import Step, User
 from mcphost.store import Store
+from mcphost.tools import Call, Tool
 
 if TYPE_CHECKING:
     from mcphost.agent.conversation import Conversation

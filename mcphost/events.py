@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from mcphost.messages import Call
+from mcphost.tools import Call
 
 
 class Notice(Struct):

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from mcphost.approval.gate import Gate
 from mcphost.config.settings import Config, Rule, ServerEntry, ServerSettings
+from mcphost.content import text_block
 from mcphost.data import Json, dumps
 from mcphost.errors import (
     Failure,
@@ -21,7 +22,6 @@ from mcphost.errors import (
     UsageError,
 )
 from mcphost.events import CallEnded, CallProgress, CallStarted, Emit, Notice, ignore
-from mcphost.messages import RESOURCE_TOOL, Call, Outcome, Tool, text_block
 from mcphost.questions import Approve, Respond
 from mcphost.schema.arguments import argument_problems, coerce_arguments
 from mcphost.schema.shape import secret_properties
@@ -30,6 +30,7 @@ from mcphost.secrets import redact
 from mcphost.servers.server import Server
 from mcphost.store import Store
 from mcphost.text import suggest
+from mcphost.tools import RESOURCE_TOOL, Call, Outcome, Tool
 
 _RESOURCE_DEFINITION = {
     "name": RESOURCE_TOOL,

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from mcphost.data import Json
-from mcphost.messages import Tool
+from mcphost.tools import Tool
 
 
 class Question(Struct):

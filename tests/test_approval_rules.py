@@ -12,7 +12,7 @@ from mcphost.approval.rules import covers
 from mcphost.config.layers import parse_rule
 from mcphost.config.settings import RuleSettings
 from mcphost.host import Origin
-from mcphost.messages import Call, Tool
+from mcphost.tools import Call, Tool
 from tests.support.model import Model, tool_names
 from tests.support.web import until
 

@@ -7,10 +7,10 @@ import random
 
 import pytest
 
+from mcphost.answers import Answer
 from mcphost.batch import output
 from mcphost.batch.rows import read_rows, shard
 from mcphost.errors import UsageError
-from mcphost.messages import Answer
 from tests.support.batch import jsonl, records
 
 PIECES = [*",;\t|\"'\n\r \\é0=@-\u2028", "\r\n", '""', "x", "word", "sep=;", "```", "{}"]

@@ -7,7 +7,8 @@ import re
 import pytest
 
 from mcphost.catalog.search import Index
-from mcphost.messages import Tool, User
+from mcphost.steps import User
+from mcphost.tools import Tool
 from tests.servers.stub import tool
 from tests.support.model import Refuse, results, tool_names
 

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from mcphost.errors import StoreError
-from mcphost.messages import User
+from mcphost.steps import User
 from mcphost.store import Store, database
 
 DAY = 86400

@@ -6,9 +6,9 @@ import random
 import jsonschema_rs
 import pytest
 
-from mcphost.messages import ToolRequest
 from mcphost.models import gemini
 from mcphost.models.schemas import repaired
+from mcphost.steps import ToolRequest
 from tests.servers.stub import tool
 from tests.support.model import results
 

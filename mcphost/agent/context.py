@@ -6,12 +6,13 @@ from mcphost.agent import results
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.tokens import characters, message_tokens, tokens
 from mcphost.agent.toolbox import Toolbox
+from mcphost.answers import Usage
 from mcphost.data import dumps
 from mcphost.errors import ContextOverflowError, ModelError
 from mcphost.events import Emit, Notice, Waiting, ignore
-from mcphost.messages import Assistant, Compacted, Message, Reply, ToolOutput, Usage, User
 from mcphost.models.model import Model, without_images
 from mcphost.models.wire import Request
+from mcphost.steps import Assistant, Compacted, Message, ToolOutput, ToolResult, User
 
 _LONGEST_RESULT = 16_000  # tokens
 _LEAST_ROOM = 500
@@ -51,7 +52,7 @@ class Context:
         if self.used <= self._room:
             return request
         latest = conversation.round_start
-        if any(isinstance(step, Reply) for step in conversation.steps[conversation.compacted.cleared : latest]):
+        if any(isinstance(step, ToolResult) for step in conversation.steps[conversation.compacted.cleared : latest]):
             conversation.add(structs.replace(conversation.compacted, cleared=latest))
             self._emit(Notice("The model's window is nearly full, so it no longer gets the older tool results."))
             request = self._request(system, toolbox)
@@ -125,7 +126,7 @@ class Context:
             summary = f"[A summary of the conversation so far, for reference.]\n{compacted.summary}"
             answer = [Assistant("Understood.")] if isinstance(messages[0], User) else []
             messages = [User(summary), *answer, *messages]
-        loaded = (name for step in conversation.steps if isinstance(step, Reply) for name in step.loaded)
+        loaded = (name for step in conversation.steps if isinstance(step, ToolResult) for name in step.loaded)
         tools, cost = toolbox.offer(loaded, paging=paging)
         self.used = cost + tokens(system) + message_tokens(messages)
         return Request(system, messages, tools)
@@ -151,12 +152,12 @@ class Context:
     def _replies_after(self, at: int) -> dict[str, int]:
         steps, found = self._conversation.steps, dict[str, int]()
         while (at := at + 1) < len(steps) and not isinstance(step := steps[at], User | Assistant):
-            if isinstance(step, Reply):
+            if isinstance(step, ToolResult):
                 found[step.request_id] = at
         return found
 
     def _output(self, request_id: str, at: int | None) -> tuple[ToolOutput, bool]:
-        if at is None or not isinstance(reply := self._conversation.steps[at], Reply):
+        if at is None or not isinstance(reply := self._conversation.steps[at], ToolResult):
             return ToolOutput(request_id, "Outcome unknown: the record of this call is lost."), False
         if self._outputs_for != (key := (self.result_budget // 100, self._model.sees)):
             self._outputs, self._outputs_for = {}, key

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from msgspec import structs
 
 from mcphost.errors import Failure
-from mcphost.messages import Assistant, Call, Compacted, Reply, Sending, Step, ToolRequest, User
+from mcphost.steps import Assistant, Compacted, Sending, Step, ToolRequest, ToolResult, User
+from mcphost.tools import Call
 
 
 def new_id() -> str:
@@ -29,7 +30,7 @@ class Conversation:
         self.steps: list[Step] = []
         self.compacted = Compacted()
         self.in_doubt: set[str] = set()  # fingerprints of the calls whose outcome is unknown
-        self.not_to_repeat: dict[str, Reply] = {}  # by fingerprint: the model gets this reply, and no call is made
+        self.not_to_repeat: dict[str, ToolResult] = {}  # by fingerprint: the model gets this reply, and no call is made
         self._save, self._flush = save, flush
         for step in steps or ():
             self._remember(step)
@@ -63,7 +64,7 @@ class Conversation:
         at = self._last_reply
         if not self.steps or not isinstance(reply := self.steps[at], Assistant):
             return []
-        answered = {step.request_id for step in self.steps[at:] if isinstance(step, Reply)}
+        answered = {step.request_id for step in self.steps[at:] if isinstance(step, ToolResult)}
         return [request for request in reply.requests if request.id not in answered]
 
     def settle_sent(self) -> list[Call]:
@@ -72,7 +73,7 @@ class Conversation:
         sent = [s for s in self.steps[self._last_reply :] if isinstance(s, Sending) and s.request_id in open_ids]
         calls = [step.cut_off() for step in sent]
         for step, call in zip(sent, calls, strict=True):
-            self.add(Reply(step.request_id, call))
+            self.add(ToolResult(step.request_id, call))
         return calls
 
     def settle(self) -> list[Call]:
@@ -80,7 +81,7 @@ class Conversation:
         unknown = self.settle_sent()
         for request in self.unanswered():
             error = Failure("interrupted", "The turn was interrupted first.")
-            self.add(Reply(request.id, Call(None, request.name, request.arguments, error=error)))
+            self.add(ToolResult(request.id, Call(None, request.name, request.arguments, error=error)))
         return unknown
 
     @property
@@ -94,7 +95,7 @@ class Conversation:
         self.steps.append(step)
         if isinstance(step, Compacted):
             self.compacted = step
-        elif isinstance(step, Reply) and step.call:
+        elif isinstance(step, ToolResult) and step.call:
             if step.call.outcome == "unknown":
                 self.in_doubt.add(step.call.fingerprint)
             elif self.in_doubt and step.call.outcome != "not_run":

@@ -9,14 +9,16 @@ from mcphost.agent.results import whole_text
 from mcphost.agent.rounds import Round
 from mcphost.agent.setting import Setting
 from mcphost.agent.toolbox import Toolbox
+from mcphost.answers import Answer, Usage
 from mcphost.data import Json, digest, dumps, loads
 from mcphost.errors import ContextOverflowError, Failure, McphostError, ModelError, worst
 from mcphost.events import Emit, Notice, Waiting
-from mcphost.messages import Answer, Assistant, Call, Reply, Sending, Step, Usage, User
 from mcphost.models.faults import ToolRefusedError
 from mcphost.schema.arguments import coerce_arguments
 from mcphost.schema.validation import problems
+from mcphost.steps import Assistant, Sending, Step, ToolResult, User
 from mcphost.text import unfenced
+from mcphost.tools import Call
 
 MAX_REPEATS = 8
 _CALL_AS_TEXT = re.compile(
@@ -114,7 +116,7 @@ class Agent:
             earlier = conversation.not_to_repeat.get(call.fingerprint)
             if earlier:
                 text = f"This call already ran, and was not made again. Its result at the time:\n{whole_text(earlier)}"
-                conversation.add(Reply(request.id, text=text, loaded=[request.name]))
+                conversation.add(ToolResult(request.id, text=text, loaded=[request.name]))
                 self._emit(Notice(f"The model asked again for a call of {tool.label} that ran. It got the old result."))
 
     async def _take_reply(self, toolbox: Toolbox) -> None:
@@ -169,7 +171,7 @@ class Agent:
     def _last_round(self) -> str:
         reply, *rest = self.conversation.steps[self.conversation.round_start :]
         asked = [(r.name, r.arguments) for r in reply.requests] if isinstance(reply, Assistant) else []
-        return digest(asked, sorted(whole_text(step) for step in rest if isinstance(step, Reply)))
+        return digest(asked, sorted(whole_text(step) for step in rest if isinstance(step, ToolResult)))
 
     def _fails_the_answer(self, call: Call) -> bool:
         """The model can recover from a tool's error or its own slip. A script must hear of anything else."""
@@ -187,7 +189,7 @@ def _calls(steps: list[Step]) -> list[Call]:
             rounds.append(dict.fromkeys(request.id for request in step.requests))
         elif isinstance(step, Sending):
             rounds[-1][step.request_id] = step.cut_off()
-        elif isinstance(step, Reply):
+        elif isinstance(step, ToolResult):
             rounds[-1][step.request_id] = step.call
     return [call for calls in rounds for call in calls.values() if call]
 

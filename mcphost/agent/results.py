@@ -3,8 +3,10 @@
 import re
 
 from mcphost.agent.tokens import characters
+from mcphost.content import block_images, result_blocks
 from mcphost.data import Json, dumps
-from mcphost.messages import Call, Reply, Step, ToolOutput, block_images, result_blocks
+from mcphost.steps import Step, ToolOutput, ToolResult
+from mcphost.tools import Call
 
 READ_RESULT: Json = {
     "name": "read_result",
@@ -23,7 +25,7 @@ _MAX_IMAGES = 8
 _MAX_IMAGE_BASE64 = 5 * 2**20  # the lowest limit among the providers
 
 
-def whole_text(reply: Reply) -> str:
+def whole_text(reply: ToolResult) -> str:
     return _describe(reply.call) if reply.call else reply.text
 
 
@@ -39,7 +41,7 @@ def _describe(call: Call) -> str:
     return f"{edit}Not run. {reason}"
 
 
-def output(reply: Reply, position: int, budget: int, *, sees: bool) -> tuple[ToolOutput, bool]:
+def output(reply: ToolResult, position: int, budget: int, *, sees: bool) -> tuple[ToolOutput, bool]:
     """The reply within `budget` tokens, and whether it had to be cut."""
     text = whole_text(reply)
     images = block_images(result_blocks(reply.call.result or {})) if reply.call else []
@@ -57,12 +59,12 @@ def output(reply: Reply, position: int, budget: int, *, sees: bool) -> tuple[Too
     return ToolOutput(reply.request_id, text, shown), cut
 
 
-def left_out(reply: Reply, position: int) -> ToolOutput:
+def left_out(reply: ToolResult, position: int) -> ToolOutput:
     return ToolOutput(reply.request_id, f"[Left out to save room. read_result with id={position} shows it.]")
 
 
 def read_result(steps: list[Step], id: int, offset: int, search: str, budget: int) -> str:
-    if not (0 <= id < len(steps) and isinstance(reply := steps[id], Reply)):
+    if not (0 <= id < len(steps) and isinstance(reply := steps[id], ToolResult)):
         return f"There is no result {id}."
     text, offset = whole_text(reply), max(offset, 0)
     budget = budget * 4 // 5  # with its closing note, a page must not need cutting itself

@@ -9,10 +9,11 @@ from mcphost.agent.toolbox import HOST_TOOLS, Toolbox
 from mcphost.errors import Failure
 from mcphost.events import Emit, Waiting
 from mcphost.host import Host, Origin
-from mcphost.messages import Call, Reply, ToolRequest
 from mcphost.schema.arguments import coerce_arguments
 from mcphost.schema.validation import problems
+from mcphost.steps import ToolRequest, ToolResult
 from mcphost.text import shorten, suggest
+from mcphost.tools import Call
 
 
 class Round:
@@ -64,17 +65,17 @@ class Round:
             sending=sending,
         )
         await self._host.call(call, origin)
-        conversation.add(Reply(request.id, call, loaded=[request.name] if tool else []))
+        conversation.add(ToolResult(request.id, call, loaded=[request.name] if tool else []))
 
-    def _use_host_tool(self, request: ToolRequest) -> Reply:
+    def _use_host_tool(self, request: ToolRequest) -> ToolResult:
         """These reach no server, and show only what the model could already have been sent."""
         schema = HOST_TOOLS[request.name]["parameters"]
         arguments = coerce_arguments(request.arguments, schema)
         if wrong := "not a JSON object" if request.malformed is not None else problems(schema, arguments):
-            return Reply(request.id, text=f"Not run. Invalid arguments: {wrong}.")
+            return ToolResult(request.id, text=f"Not run. Invalid arguments: {wrong}.")
         if request.name == "find_tools":
             self._emit(Waiting("looking for tools"))
             text, loaded = self._toolbox.find(arguments.get("names", []), arguments.get("query", ""))
-            return Reply(request.id, text=text, loaded=loaded)
+            return ToolResult(request.id, text=text, loaded=loaded)
         id, offset, search = int(arguments["id"]), int(arguments.get("offset", 0)), arguments.get("search", "")
-        return Reply(request.id, text=read_result(self._conversation.steps, id, offset, search, self._page_budget))
+        return ToolResult(request.id, text=read_result(self._conversation.steps, id, offset, search, self._page_budget))

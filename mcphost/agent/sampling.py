@@ -1,10 +1,11 @@
 """A server's request to use the model, once a person has agreed to it."""
 
+from mcphost.content import block_images, block_text, text_block
 from mcphost.data import Json
 from mcphost.events import ignore
-from mcphost.messages import Assistant, Message, User, block_images, block_text, text_block
 from mcphost.models.model import Model, without_images
 from mcphost.models.wire import Request
+from mcphost.steps import Assistant, Message, User
 
 
 def as_message(message: Json) -> User | Assistant:

@@ -3,7 +3,7 @@
 import string
 
 from mcphost.data import dumps
-from mcphost.messages import Assistant, Message
+from mcphost.steps import Assistant, Message
 
 _IMAGE = 1500
 _PER_MESSAGE = 8

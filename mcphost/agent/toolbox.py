@@ -9,10 +9,10 @@ from mcphost.agent.tokens import tokens
 from mcphost.catalog.names import alias
 from mcphost.catalog.search import Index
 from mcphost.data import Json, dumps
-from mcphost.messages import Tool
 from mcphost.models.model import Model
 from mcphost.models.schemas import repaired
 from mcphost.text import shorten
+from mcphost.tools import Tool
 
 FIND_TOOLS: Json = {
     "name": "find_tools",

@@ -14,11 +14,11 @@ from mcphost.config.launch import Launch, mask_target, target
 from mcphost.config.settings import Rule
 from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
-from mcphost.messages import RESOURCE_TOOL, Call, Tool
 from mcphost.questions import Approve, Question
 from mcphost.secrets import redact
 from mcphost.store.grants import Grant, Grants
 from mcphost.text import suggest
+from mcphost.tools import RESOURCE_TOOL, Call, Tool
 
 _IN_DOUBT = "the same call was made before and may have run"
 _ABOVE = "it may move or copy a folder that holds files guarded by the rule"

@@ -12,8 +12,8 @@ from mcphost.approval.places import Place, anchored_globs, is_anchored
 from mcphost.approval.values import Value, is_path_name, leaves
 from mcphost.config.settings import Rule, Scalar
 from mcphost.data import Json, as_text
-from mcphost.messages import Tool
 from mcphost.schema.shape import defaults, properties
+from mcphost.tools import Tool
 
 _ANY_ARGUMENT = "*"
 _ANY_PATH = re.compile(r"(file_?)?paths?|files?|file_?names?", re.IGNORECASE)  # keys that say nothing of a path's role

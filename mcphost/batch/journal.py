@@ -8,7 +8,7 @@ import msgspec
 
 from mcphost.batch.output import decode_record
 from mcphost.errors import StoreError, UsageError
-from mcphost.messages import Step
+from mcphost.steps import Step
 from mcphost.store.conversations import decode_step
 from mcphost.store.database import BusyError, Database
 

@@ -11,14 +11,15 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Raw, Struct
 
+from mcphost.answers import Answer, Status
 from mcphost.batch import results
 from mcphost.batch.formats import texts
 from mcphost.batch.rows import Row
 from mcphost.batch.tables import fold
 from mcphost.data import MAX_MESSAGE_BYTES, as_text
 from mcphost.errors import Failure
-from mcphost.messages import Answer, Outcome, Status
 from mcphost.text import visible
+from mcphost.tools import Outcome
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]")

@@ -7,7 +7,7 @@ from mcphost.batch.journal import Journal
 from mcphost.batch.output import Format, Written
 from mcphost.batch.rows import Row
 from mcphost.errors import UsageError
-from mcphost.messages import Sending
+from mcphost.steps import Sending
 
 
 def check_resumable(journal: Journal, rows: list[Row], path: Path, format: Format, *, repeat_calls: bool) -> None:

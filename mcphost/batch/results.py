@@ -3,8 +3,8 @@
 import re
 from typing import get_args
 
+from mcphost.answers import Status
 from mcphost.batch.tables import Line, Table, fold
-from mcphost.messages import Status
 
 _NAMES = ["answer", "status", "error"]
 _PREFIX = "mcphost_"

@@ -1,10 +1,11 @@
 """Where a failed row goes on from, so that no call that ran is made again."""
 
 from mcphost.batch.output import Record
-from mcphost.messages import Assistant, Call, Reply, Sending, Step
+from mcphost.steps import Assistant, Sending, Step, ToolResult
+from mcphost.tools import Call
 
 # It answers no request, so no model sees it. It is saved with the steps, so it holds if the retry is itself resumed.
-_RETRY = Reply("mcphost:retry")
+_RETRY = ToolResult("mcphost:retry")
 _TRY_AGAIN = "Not run at the time. Make this call again if it is still needed."
 
 
@@ -26,21 +27,21 @@ def rewind(steps: list[Step]) -> list[Step]:
     kept: list[Step] = []
     for earlier in rounds[:last]:
         kept += map(_without_refusal, earlier)
-    held_back = {step.request_id for step in rounds[last] if isinstance(step, Reply) and _held_back(step)}
+    held_back = {step.request_id for step in rounds[last] if isinstance(step, ToolResult) and _held_back(step)}
     reply, *rest = rounds[last]
     kept.append(reply)
-    kept += [step for step in rest if isinstance(step, Sending | Reply) and step.request_id not in held_back]
+    kept += [step for step in rest if isinstance(step, Sending | ToolResult) and step.request_id not in held_back]
     return [*kept, _RETRY]
 
 
-def ran_before_retry(steps: list[Step]) -> dict[str, Reply]:
+def ran_before_retry(steps: list[Step]) -> dict[str, ToolResult]:
     """The replies to the calls of a row's earlier attempts, by fingerprint."""
-    ran: dict[str, Reply] = {}
-    before_retry: dict[str, Reply] = {}
+    ran: dict[str, ToolResult] = {}
+    before_retry: dict[str, ToolResult] = {}
     for step in steps:
         if step == _RETRY:
             before_retry = dict(ran)
-        elif isinstance(step, Reply) and step.call and _ran(step):
+        elif isinstance(step, ToolResult) and step.call and _ran(step):
             ran[step.call.fingerprint] = step
     return before_retry
 
@@ -65,8 +66,8 @@ def _last_round_to_keep(rounds: list[list[Step]]) -> int:
 
 def _without_refusal(step: Step) -> Step:
     """The model has made other calls since this one, so it must judge whether this one is still needed."""
-    if isinstance(step, Reply) and _held_back(step):
-        return Reply(step.request_id, text=_TRY_AGAIN, loaded=step.loaded)
+    if isinstance(step, ToolResult) and _held_back(step):
+        return ToolResult(step.request_id, text=_TRY_AGAIN, loaded=step.loaded)
     return step
 
 
@@ -84,6 +85,6 @@ def _held_back(step: Step) -> bool:
 
 
 def _ended_call(step: Step) -> Call | None:
-    if isinstance(step, Reply):
+    if isinstance(step, ToolResult):
         return step.call
     return None

@@ -13,8 +13,8 @@ from mcphost.batch.tables import fold
 from mcphost.data import Json, as_text, digest, dumps, loads
 from mcphost.errors import UsageError
 from mcphost.files import read_text
-from mcphost.messages import Tool
 from mcphost.text import suggest
+from mcphost.tools import Tool
 
 MAX_INPUT_BYTES = 1024 * 2**20
 FORMATS = {"txt": "txt", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "csv": "csv", "tsv": "csv"}

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.loop import Agent
+from mcphost.answers import Answer, Usage
 from mcphost.api import Client
 from mcphost.batch import output, retry
 from mcphost.batch.journal import Journal
@@ -18,7 +19,8 @@ from mcphost.data import Json
 from mcphost.errors import Failure, UsageError, worst
 from mcphost.events import CallEnded, Emit, Event, Notice
 from mcphost.host import Origin, check_arguments
-from mcphost.messages import Answer, Call, Sending, Usage, User
+from mcphost.steps import Sending, User
+from mcphost.tools import Call
 
 _RETRIES = 16  # with the backoff, about ten minutes in which no request gets through
 _WRITE_DELAY = 0.02  # seconds, in which the next call's flush of the journal may serve the output too

@@ -3,7 +3,7 @@
 import re
 
 from mcphost.data import digest
-from mcphost.messages import Tool
+from mcphost.tools import Tool
 
 _LONGEST_NAME = 64
 _PLAIN_SERVER = re.compile(r"[A-Za-z](?:[A-Za-z0-9-]|_(?=[A-Za-z0-9-]))*")

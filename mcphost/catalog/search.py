@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from mcphost.catalog.words import ABOUT_ANY_TOOL, RELATED, stems, words
-from mcphost.messages import Tool
 from mcphost.schema.shape import follow, properties
+from mcphost.tools import Tool
 
 _FIELD_WEIGHTS = (1, 2, 1, 1, 0.7)  # server, name, first sentence, description, arguments
 _SATURATION, _LENGTH_BIAS = 1.2, 0.75  # BM25's usual k1 and b

@@ -12,14 +12,16 @@ from mcphost.agent.sampling import as_message
 from mcphost.chat import completion
 from mcphost.chat.completion import Complete, Options
 from mcphost.chat.session import Session
+from mcphost.content import block_data
 from mcphost.data import dumps
 from mcphost.errors import UsageError
-from mcphost.messages import Assistant, Call, User, block_data
 from mcphost.schema.arguments import json_arguments, typed_pairs
+from mcphost.steps import Assistant, User
 from mcphost.terminal import listings, records
 from mcphost.terminal.plain import can_ask, out, result_parts, table
 from mcphost.terminal.welcome import NO_MODEL, choose_model, offer_trust
 from mcphost.text import count, suggest
+from mcphost.tools import Call
 
 Run = Callable[[Session, list[str]], Awaitable[object]]
 _KEYS = (

@@ -8,9 +8,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mcphost.chat.session import Session
+from mcphost.content import IMAGE_TYPES, Image, block_images
 from mcphost.errors import UsageError
 from mcphost.files import read_bytes, read_text
-from mcphost.messages import IMAGE_TYPES, RESOURCE_TOOL, Call, Image, User, block_images
+from mcphost.steps import User
+from mcphost.tools import RESOURCE_TOOL, Call
 
 MAX_ATTACHMENT_BYTES = 20 * 2**20
 # Only at the start of a word, so that a@b.org stays text. Quotes hold a path with spaces.

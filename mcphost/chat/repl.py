@@ -12,7 +12,7 @@ from mcphost.chat.prompt import Prompt
 from mcphost.chat.session import Session
 from mcphost.errors import McphostError, worst
 from mcphost.events import Event, Notice
-from mcphost.messages import User
+from mcphost.steps import User
 from mcphost.terminal.console import console, literal
 from mcphost.terminal.welcome import NO_MODEL
 from mcphost.threads import in_thread, preload

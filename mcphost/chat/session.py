@@ -8,18 +8,20 @@ from collections.abc import Callable
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.loop import Agent
+from mcphost.answers import Usage
 from mcphost.api import Client
 from mcphost.config.settings import Config
 from mcphost.errors import McphostError, UsageError
 from mcphost.events import CallEnded, Event, Waiting
 from mcphost.host import Origin
-from mcphost.messages import Assistant, Call, Usage, User
 from mcphost.servers.server import Server
+from mcphost.steps import Assistant, User
 from mcphost.store.conversations import remove_files
 from mcphost.terminal.plain import note, out
 from mcphost.terminal.screen import Screen
 from mcphost.terminal.welcome import NO_MODEL
 from mcphost.text import count, duration, shorten
+from mcphost.tools import Call
 
 
 class Session:

@@ -64,10 +64,11 @@ async def ask(
     import asyncio
     import sys
 
+    from mcphost.answers import Answer
     from mcphost.cli.running import opened, read_schema
     from mcphost.data import dumps
     from mcphost.errors import Failure, McphostError
-    from mcphost.messages import Answer, User
+    from mcphost.steps import User
     from mcphost.terminal.plain import out, out_json
     from mcphost.terminal.screen import Screen
 

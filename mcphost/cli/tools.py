@@ -30,11 +30,11 @@ async def call(
     from mcphost.errors import UsageError
     from mcphost.files import read_text
     from mcphost.host import Origin
-    from mcphost.messages import Call
     from mcphost.schema.arguments import json_arguments, typed_pairs
     from mcphost.terminal.plain import out, out_json, result_parts
     from mcphost.terminal.screen import Screen
     from mcphost.threads import in_thread
+    from mcphost.tools import Call
 
     if ":" in server:  # as rules and the audit log write it
         pairs, (server, tool) = [*filter(None, [tool]), *(pairs or ())], server.split(":", 1)

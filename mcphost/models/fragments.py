@@ -10,8 +10,8 @@ import re
 from msgspec import Struct
 
 from mcphost.data import Json, as_text
-from mcphost.messages import ToolRequest
 from mcphost.models.wire import BadEndingError, parse_arguments, tool_request
+from mcphost.steps import ToolRequest
 
 _UNCLEAR = "it streamed tool calls in pieces that cannot be put together with certainty"
 _OBJECT_AFTER_OBJECT = re.compile(r"}\s*{")

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from mcphost.data import Json, dumps, loads
-from mcphost.messages import ToolRequest
+from mcphost.steps import ToolRequest
 
 JSON_TEXT = "mcphost_json"
 

@@ -1,11 +1,13 @@
 """The Responses API, used statelessly: nothing is stored at the provider, so reasoning is replayed."""
 
+from mcphost.answers import Usage
+from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.events import Emit, ReasoningDelta, TextDelta
-from mcphost.messages import Assistant, Image, ToolOutput, ToolRequest, Usage, User
 from mcphost.models import endings
 from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError, Request, StreamError, tool_request, wire_ids, wire_name
+from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 
 PATH = "/responses"
 

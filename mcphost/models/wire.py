@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from mcphost.data import Json, digest, loads
 from mcphost.events import Emit
-from mcphost.messages import Assistant, Message, ToolRequest
 from mcphost.models.providers import Provider
+from mcphost.steps import Assistant, Message, ToolRequest
 
 
 class Request(Struct, frozen=True):

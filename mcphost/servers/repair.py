@@ -6,8 +6,8 @@ from typing import Any
 from mcp_types.methods import validate_server_result
 from pydantic import ValidationError
 
+from mcphost.content import text_block
 from mcphost.data import Json, dumps
-from mcphost.messages import text_block
 
 _ITEMS = {
     "tools/list": ("tools", "tool"),

@@ -14,7 +14,6 @@ from mcphost.config.settings import ServerEntry
 from mcphost.data import Json, dumps
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError, UsageError
 from mcphost.events import Emit, Notice
-from mcphost.messages import Tool
 from mcphost.questions import Browse
 from mcphost.secrets import redact
 from mcphost.servers.clock import Clock
@@ -23,6 +22,7 @@ from mcphost.servers.connection import Connection, Hooks, Progress, ServerInfo
 from mcphost.servers.keeper.connection import connect_kept
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.store.memory import Memory
+from mcphost.tools import Tool
 
 MAX_PAGES = 5000
 _SLOW_START = 5.0

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from mcphost.data import dumps
-from mcphost.messages import Call, Outcome
 from mcphost.secrets import redact, redact_json
 from mcphost.store.database import Database
+from mcphost.tools import Call, Outcome
 
 _AS_JSON = """json_object(
     'time', strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), 'command', command, 'conversation', conversation,

@@ -14,7 +14,7 @@ from msgspec import Struct
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
 from mcphost.files import data_folder, private
-from mcphost.messages import Assistant, Compacted, Step, User
+from mcphost.steps import Assistant, Compacted, Step, User
 from mcphost.store.database import Database
 from mcphost.text import shorten
 

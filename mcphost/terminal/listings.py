@@ -7,15 +7,16 @@ from collections.abc import Sequence
 
 from mcphost.api import Client
 from mcphost.config.launch import target
+from mcphost.content import block_text
 from mcphost.data import Json, dumps
 from mcphost.errors import Failure, McphostError, UsageError
-from mcphost.messages import RESOURCE_TOOL, Call, Tool, block_text
 from mcphost.schema.arguments import split_pairs
 from mcphost.schema.shape import branches, defaults, enum_values, follow, properties, types
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.server import Listing, Server
 from mcphost.terminal.plain import note, out, out_json, result_parts, table
 from mcphost.text import count, shorten, suggest
+from mcphost.tools import RESOURCE_TOOL, Call, Tool
 
 
 async def _reachable(client: Client, name: str | None) -> tuple[list[Server], list[Failure]]:

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from mcphost.content import block_data, block_text, result_blocks
 from mcphost.data import dumps
 from mcphost.events import CallEnded, Event, Notice
-from mcphost.messages import Call, block_data, block_text, result_blocks
 from mcphost.secrets import redact
 from mcphost.store.conversations import save_file
 from mcphost.text import shorten, visible, visible_json
+from mcphost.tools import Call
 
 Calls = Literal["none", "refused", "all"]
 

@@ -14,8 +14,8 @@ from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.files import private
 from mcphost.host import Host
-from mcphost.messages import Assistant, Reply, Step, User
 from mcphost.servers.logs import read_log
+from mcphost.steps import Assistant, Step, ToolResult, User
 from mcphost.store.conversations import Saved
 from mcphost.terminal.plain import note, out, out_json, table
 from mcphost.text import count, shorten
@@ -46,7 +46,7 @@ def transcript(id: str | None, steps: list[Step], *, as_json: bool) -> str:
                 parts.append(f"({count(len(step.images), 'image')})")
         elif isinstance(step, Assistant) and step.text.strip():
             parts.append(f"## Assistant\n\n{step.text}")
-        elif isinstance(step, Reply) and (call := step.call):
+        elif isinstance(step, ToolResult) and (call := step.call):
             verdict = ", ".join(filter(None, [call.decision, call.outcome.replace("_", " ")]))
             result = call.error.message if call.error else call.text
             parts.append(
@@ -71,7 +71,7 @@ def _as_json(step: Step) -> Json | None:
         return {"role": "user", "text": step.text, "images": msgspec.to_builtins(step.images)}
     if isinstance(step, Assistant):
         return {"role": "assistant", "text": step.text, "usage": step.usage}
-    return {"role": "tool"} | step.call.as_json() if isinstance(step, Reply) and step.call else None
+    return {"role": "tool"} | step.call.as_json() if isinstance(step, ToolResult) and step.call else None
 
 
 def _fenced(text: str, language: str = "") -> str:

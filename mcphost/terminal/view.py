@@ -14,12 +14,12 @@ from rich.text import Text
 
 from mcphost import platform
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, ReasoningDelta, TextDelta, Waiting
-from mcphost.messages import Call
 from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
 from mcphost.terminal.markdown import MarkdownStream
 from mcphost.terminal.plain import describe
 from mcphost.text import count, duration
+from mcphost.tools import Call
 
 _FRAME = 0.08
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -17,7 +17,7 @@ TURNED_AWAY = frozenset({307, 308, 401, 403, 405, 407, 411, 413, 414, 415, 421, 
 _MAX_WORDS = 1000
 
 
-class Reply:
+class ToolResult:
     """One HTTP response. Its body counts as empty until it has been read."""
 
     def __init__(self, response: httpx2.Response) -> None:
@@ -61,7 +61,7 @@ class Reply:
             return ""
         return f" It said: {shorten(redact(said), _MAX_WORDS)}"
 
-    def is_same_refusal(self, other: "Reply") -> bool:
+    def is_same_refusal(self, other: "ToolResult") -> bool:
         if self.status != other.status:
             return False
         if self.error:
@@ -92,7 +92,7 @@ class Exchange:
     def __init__(self) -> None:
         self.accepted = False  # some POST got a 2xx, so the tool may have begun
         self.posted = False  # the last POST may have reached the server
-        self.reply: Reply | None = None  # to the last POST
+        self.reply: ToolResult | None = None  # to the last POST
         self.unreachable: str | None = None
         self.too_large = False
         self.session_lost = False  # a ping in the same session was refused too
@@ -142,11 +142,11 @@ class Exchange:
         return no_mcp_reply(launch, reply)
 
 
-def no_mcp_reply(launch: Launch, reply: Reply) -> OutcomeUnknownError:
+def no_mcp_reply(launch: Launch, reply: ToolResult) -> OutcomeUnknownError:
     return OutcomeUnknownError(f"Server '{launch.name}' answered HTTP {reply.status}, with no MCP reply.{reply.words}")
 
 
-def _when_to_retry(reply: Reply) -> str:
+def _when_to_retry(reply: ToolResult) -> str:
     wait = reply.response.headers.get("retry-after", "")
     if wait.isdigit():
         return f"Try again in {wait} s."

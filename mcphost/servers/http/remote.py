@@ -13,7 +13,7 @@ from mcphost.data import Json
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.direct import Direct
-from mcphost.servers.http.exchange import Exchange, Reply, exchange, no_mcp_reply
+from mcphost.servers.http.exchange import Exchange, ToolResult, exchange, no_mcp_reply
 from mcphost.servers.http.oauth import Login
 from mcphost.servers.http.transports import sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
@@ -73,7 +73,7 @@ class Remote(Direct):
         server = f"Server '{self.launch.name}'"
         url = self.launch.settings.url
         if isinstance(error, httpx2.HTTPStatusError):  # the GET that opens a legacy stream
-            record.reply = Reply(error.response)
+            record.reply = ToolResult(error.response)
         obstacle = record.obstacle(self.launch)
         if isinstance(error, OAuthError):
             obstacle = self._login.explain(error)
@@ -117,7 +117,7 @@ class Remote(Direct):
         return super().failed(error)
 
 
-def _is_not_mcp(reply: Reply, error: Exception) -> bool:
+def _is_not_mcp(reply: ToolResult, error: Exception) -> bool:
     if not reply.response.is_success:
         return False
     if not reply.may_hold_mcp:

@@ -18,7 +18,7 @@ from mcphost import network, secrets
 from mcphost.config.launch import Launch
 from mcphost.data import MAX_MESSAGE_BYTES
 from mcphost.servers.connection import TOO_LARGE
-from mcphost.servers.http.exchange import Exchange, Reply, exchange
+from mcphost.servers.http.exchange import Exchange, ToolResult, exchange
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
 _RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions
@@ -90,7 +90,7 @@ class _WatchedClient(httpx2.AsyncClient):
         secrets.remember(response.request.headers.get("authorization", ""))
         events = "text/event-stream" in response.headers.get("content-type", "")
         response.stream = _Capped(response.stream, events, too_large)
-        record.reply = Reply(response)
+        record.reply = ToolResult(response)
         if response.is_success:
             record.accepted = True
         if not record.reply.may_hold_mcp and response.status_code != 202:
@@ -113,7 +113,7 @@ class _WatchedClient(httpx2.AsyncClient):
         record.session_lost = answer.may_mean_lost_session
         record.refused_like_ping = refusal.is_same_refusal(answer)
 
-    async def _ping_like(self, request: httpx2.Request) -> Reply | None:
+    async def _ping_like(self, request: httpx2.Request) -> ToolResult | None:
         record = Exchange()
         headers = request.headers.copy()
         del headers["content-length"]
