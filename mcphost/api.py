@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mcphost.answers import Answer
+from mcphost.calls.host import Host, Origin, People
 from mcphost.config import layers
 from mcphost.config.settings import Config
 from mcphost.config.variables import expand
 from mcphost.data import Json
 from mcphost.errors import ConfigError, UsageError
 from mcphost.events import Emit, Event, Notice, ignore
-from mcphost.host import Host, Origin, People
 from mcphost.questions import Choice, Question
 from mcphost.schema.arguments import json_arguments
 from mcphost.steps import Step, User

@@ -8,10 +8,10 @@ import pytest
 import tomli_w
 
 from mcphost import Choice
-from mcphost.approval.rules import covers
+from mcphost.calls.host import Origin
+from mcphost.calls.rules.matching import covers
 from mcphost.config.layers import parse_rule
 from mcphost.config.settings import RuleSettings
-from mcphost.host import Origin
 from mcphost.tools import Call, Tool
 from tests.support.model import Model, tool_names
 from tests.support.web import until

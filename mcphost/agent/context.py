@@ -10,8 +10,8 @@ from mcphost.answers import Usage
 from mcphost.data import dumps
 from mcphost.errors import ContextOverflowError, ModelError
 from mcphost.events import Emit, Notice, Waiting, ignore
+from mcphost.models.backend import Request
 from mcphost.models.model import Model, without_images
-from mcphost.models.wire import Request
 from mcphost.steps import Assistant, Compacted, Message, ToolOutput, ToolResult, User
 
 _LONGEST_RESULT = 16_000  # tokens

@@ -6,9 +6,9 @@ from functools import partial
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.results import read_result
 from mcphost.agent.toolbox import HOST_TOOLS, Toolbox
+from mcphost.calls.host import Host, Origin
 from mcphost.errors import Failure
 from mcphost.events import Emit, Waiting
-from mcphost.host import Host, Origin
 from mcphost.schema.arguments import coerce_arguments
 from mcphost.schema.validation import problems
 from mcphost.steps import ToolRequest, ToolResult

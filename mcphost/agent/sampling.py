@@ -3,8 +3,8 @@
 from mcphost.content import block_images, block_text, text_block
 from mcphost.data import Json
 from mcphost.events import ignore
+from mcphost.models.backend import Request
 from mcphost.models.model import Model, without_images
-from mcphost.models.wire import Request
 from mcphost.steps import Assistant, Message, User
 
 

@@ -4,8 +4,8 @@ import time
 
 from mcphost.agent.tokens import characters
 from mcphost.agent.toolbox import Toolbox
+from mcphost.calls.host import Host
 from mcphost.events import Notice
-from mcphost.host import Host
 from mcphost.models.model import Model
 
 _BASE = (

@@ -15,10 +15,10 @@ from mcphost.api import Client
 from mcphost.batch import output, retry
 from mcphost.batch.journal import Journal
 from mcphost.batch.rows import Row, check_other_columns
+from mcphost.calls.host import Origin, check_arguments
 from mcphost.data import Json
 from mcphost.errors import Failure, UsageError, worst
 from mcphost.events import CallEnded, Emit, Event, Notice
-from mcphost.host import Origin, check_arguments
 from mcphost.steps import Sending, User
 from mcphost.tools import Call
 

@@ -10,10 +10,10 @@ from mcphost.agent.conversation import Conversation
 from mcphost.agent.loop import Agent
 from mcphost.answers import Usage
 from mcphost.api import Client
+from mcphost.calls.host import Origin
 from mcphost.config.settings import Config
 from mcphost.errors import McphostError, UsageError
 from mcphost.events import CallEnded, Event, Waiting
-from mcphost.host import Origin
 from mcphost.servers.server import Server
 from mcphost.steps import Assistant, User
 from mcphost.store.conversations import remove_files

@@ -26,10 +26,10 @@ async def call(
     """
     from functools import partial
 
+    from mcphost.calls.host import Origin
     from mcphost.cli.running import fail, opened
     from mcphost.errors import UsageError
     from mcphost.files import read_text
-    from mcphost.host import Origin
     from mcphost.schema.arguments import json_arguments, typed_pairs
     from mcphost.terminal.plain import out, out_json, result_parts
     from mcphost.terminal.screen import Screen

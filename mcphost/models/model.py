@@ -12,9 +12,9 @@ from mcphost.data import digest
 from mcphost.errors import ContextOverflowError, ModelError, UnavailableError
 from mcphost.events import Emit, Event, Notice, TextDelta
 from mcphost.models import completions, gemini, responses
+from mcphost.models.backend import BadEndingError, Reader, Request
 from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError, interpret_ending
 from mcphost.models.providers import resolve_provider, split_model
-from mcphost.models.wire import BadEndingError, Reader, Request
 from mcphost.steps import Assistant, Message
 from mcphost.threads import preload
 

@@ -7,10 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 from mcphost.api import Client
+from mcphost.calls.host import Host
 from mcphost.errors import Failure, McphostError, UnavailableError
 from mcphost.events import ignore
 from mcphost.files import user_config
-from mcphost.host import Host
 from mcphost.models.discover import list_models
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.server import Server

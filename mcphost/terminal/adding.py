@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from mcphost import secrets
+from mcphost.calls.host import Host
 from mcphost.config.file import ConfigFile
 from mcphost.config.settings import Config, ServerEntry, ServerSettings
 from mcphost.errors import LoginError, UnavailableError, UsageError
 from mcphost.files import read_text
-from mcphost.host import Host
 from mcphost.setup.edit import Servers, as_toml
 from mcphost.setup.importing import from_snippet
 from mcphost.setup.sharing import Variables, variable_name, with_each_text

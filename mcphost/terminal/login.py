@@ -1,7 +1,7 @@
 """Logging in to a remote server, from the shell or the chat."""
 
+from mcphost.calls.host import Host
 from mcphost.errors import UsageError
-from mcphost.host import Host
 from mcphost.servers.server import Server
 from mcphost.terminal.plain import can_ask, note
 from mcphost.terminal.screen import Screen

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from mcphost.approval.gate import Verdict
+from mcphost.calls.gate import Verdict
+from mcphost.calls.host import Host
 from mcphost.config.launch import mask_target
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.files import private
-from mcphost.host import Host
 from mcphost.servers.logs import read_log
 from mcphost.steps import Assistant, Step, ToolResult, User
 from mcphost.store.conversations import Saved

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from mcphost.calls.host import People
 from mcphost.data import Json
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event
-from mcphost.host import People
 from mcphost.questions import Choice, Question
 from mcphost.terminal.plain import Calls, PlainView, can_ask
 

@@ -12,9 +12,9 @@ import httpx
 import tomli_w
 
 from mcphost.api import open_client
+from mcphost.calls.host import People
 from mcphost.config import layers
 from mcphost.errors import McphostError
-from mcphost.host import People
 from mcphost.store import Store
 
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]

@@ -4,7 +4,7 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from mcphost.approval import globs, paths
+from mcphost.calls.rules import globs, paths
 
 _ANYWHERE = "/**"
 

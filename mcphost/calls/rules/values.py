@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from mcphost.approval import globs, paths
+from mcphost.calls.rules import globs, paths
 
 _PATH_NAME = re.compile(
     r"path|file|dir|folder|source|src|dest|dst|target|root|cwd|repo|new.?name|^(from|to)$", re.IGNORECASE

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import Struct, structs
 
-from mcphost.approval.gate import Gate
+from mcphost.calls.gate import Gate
 from mcphost.config.settings import Config, Rule, ServerEntry, ServerSettings
 from mcphost.content import text_block
 from mcphost.data import Json, dumps

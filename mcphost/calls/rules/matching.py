@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from mcphost.approval import globs, paths
-from mcphost.approval.places import Place, anchored_globs, is_anchored
-from mcphost.approval.values import Value, is_path_name, leaves
+from mcphost.calls.rules import globs, paths
+from mcphost.calls.rules.places import Place, anchored_globs, is_anchored
+from mcphost.calls.rules.values import Value, is_path_name, leaves
 from mcphost.config.settings import Rule, Scalar
 from mcphost.data import Json, as_text
 from mcphost.schema.shape import defaults, properties

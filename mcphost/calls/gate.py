@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mcphost.approval.paths import starting_folders
-from mcphost.approval.rules import covers, may_get_around, names
+from mcphost.calls.rules.matching import covers, may_get_around, names
+from mcphost.calls.rules.paths import starting_folders
 from mcphost.config.launch import Launch, mask_target, target
 from mcphost.config.settings import Rule
 from mcphost.data import Json, digest, dumps

@@ -1,1 +1,0 @@
-"""Rules and grants to a decision."""

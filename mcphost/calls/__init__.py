@@ -1,0 +1,1 @@
+"""Every tool call's one way: check it, pass the gate, record it, send it."""

@@ -1,0 +1,1 @@
+"""Whether a rule covers a call."""
