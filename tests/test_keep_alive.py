@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from mcphost import platform
 from mcphost.servers.keeper import control as keepers
 from tests.support.web import until
 from tests.test_main_job import loaded_by
