@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from mcphost.models.backend import BadEndingError
 from mcphost.models.completions import CompletionReader
+from mcphost.models.wire import BadEndingError
 from tests.support.model import Events, delta, fragment
 
 pytestmark = pytest.mark.anyio

@@ -182,7 +182,7 @@ class Runner:
         model = self._client.use_model().model if row.prompt is not None else None
 
         def clock() -> float:
-            return loop.time() - (model.rested if model else 0)
+            return loop.time() - (model.pace.rested if model else 0)
 
         async def watch(end: float) -> None:
             while (left := end - clock()) > 0:

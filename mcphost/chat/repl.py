@@ -67,7 +67,7 @@ class Repl:
             await self._session.host.start()
             await preload("mcphost.terminal.view")
             if self._session.client.model_name:
-                await preload("mcphost.models.endpoint")
+                await preload("mcphost.models.streaming")
 
         self._session.start_servers()
         self._warming = asyncio.create_task(load())

@@ -1,15 +1,14 @@
-"""What the two wire APIs share."""
+"""The seam between a model and the API that it speaks. Retries and pacing are written once, above it, in `model`."""
 
-import os
-import re
-from typing import Any, Protocol
+from collections.abc import Awaitable, Callable
+from typing import Protocol
 
 from msgspec import Struct
 
-from mcphost.data import Json, digest, loads
+from mcphost.data import Json
 from mcphost.events import Emit
 from mcphost.models.providers import Provider
-from mcphost.steps import Assistant, Message, ToolRequest
+from mcphost.steps import Assistant, Message
 
 
 class Request(Struct, frozen=True):
@@ -21,67 +20,24 @@ class Request(Struct, frozen=True):
     max_tokens: int | None = None
 
 
-class StreamError(Exception):
-    """The provider reported a failure after the stream had begun."""
+class Limits(Struct, frozen=True):
+    """None where the server does not say. `no_tools` is the fix for a model that cannot take tools."""
 
-    def __init__(self, body: Any) -> None:
-        self.body = body
-
-
-class BadEndingError(Exception):
-    """The reply did not end well, or its calls are in doubt. `may_pass` says whether another try could go better."""
-
-    def __init__(self, cause: str, *, may_pass: bool = True) -> None:
-        super().__init__(cause)
-        self.may_pass = may_pass
+    window: int | None = None
+    vision: bool | None = None
+    no_tools: str | None = None
+    cuts_silently: bool = False
 
 
-class Reader(Protocol):
-    """Gathers one streamed reply. `finished` is true once the provider has said that it is over.
+class Backend(Protocol):
+    async def limits(self, emit: Emit) -> Limits:
+        """What the model can really take."""
 
-    `feed` and `reply` raise BadEndingError, so that no call of such a reply can run.
-    """
+    async def reply(self, request: Request, emit: Emit) -> Assistant:
+        """One try. What is returned arrived whole, and its text has been emitted. Raises the errors of `faults`."""
 
-    finished: bool
-
-    def __init__(self, emit: Emit) -> None: ...
-    def feed(self, event: Json) -> None: ...
-    def reply(self) -> Assistant: ...
+    async def close(self) -> None: ...
 
 
-def tool_request(id: str, name: str, text: str, extras: Json, taken: list[ToolRequest]) -> ToolRequest:
-    """Whatever the model wrote, the history gets a usable id, a legal name and an object for arguments."""
-    if not id or any(other.id == id for other in taken):
-        id = os.urandom(5).hex()[:9]
-    request = ToolRequest(id, name, {}, extras=extras)
-    if not text.strip():
-        return request
-    arguments = parse_arguments(text)
-    if arguments is None:
-        request.malformed = text
-    else:
-        request.arguments = arguments
-    return request
-
-
-def parse_arguments(text: str) -> Json | None:
-    """None unless `text` is one complete JSON object."""
-    try:
-        arguments = loads(text)
-    except ValueError:
-        return None
-    if isinstance(arguments, dict):
-        return arguments
-    return None
-
-
-def wire_name(request: ToolRequest) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", request.name)[:64] or "unnamed"
-
-
-def wire_ids(message: Assistant, position: int, provider: Provider, own: bool) -> dict[str, str]:
-    """A provider gets its own ids back. Others' may repeat or be illegal here, so they become ones that all take."""
-    return {
-        r.id: r.id if own and re.fullmatch(provider.call_id, r.id) else digest(position, r.id)[:9]
-        for r in message.requests
-    }
+OpenBackend = Callable[[Provider, str], Awaitable[Backend]]
+"""Takes a provider and the name of one of its models."""

@@ -7,9 +7,10 @@ from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.events import Emit, ReasoningDelta, TextDelta
 from mcphost.models import endings
-from mcphost.models.backend import BadEndingError, Request, StreamError, wire_ids, wire_name
+from mcphost.models.backend import Request
 from mcphost.models.fragments import CallGatherer
 from mcphost.models.providers import Provider
+from mcphost.models.wire import BadEndingError, StreamError, wire_ids, wire_name
 from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 
 PATH = "/chat/completions"

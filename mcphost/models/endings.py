@@ -1,6 +1,6 @@
 """What a provider's reason for ending a reply means. A reply has ended well only for a reason known to say so."""
 
-from mcphost.models.backend import BadEndingError
+from mcphost.models.wire import BadEndingError
 
 # Gateways pass on the words of the provider behind them, so each set has those of the native APIs too.
 _ANSWERED = {

@@ -10,9 +10,9 @@ import openai
 from mcphost import network
 from mcphost.data import MAX_MESSAGE_BYTES, Json, without_surrogates
 from mcphost.errors import ModelError
-from mcphost.models.backend import Reader, StreamError
 from mcphost.models.faults import UnreachableError, interpret
 from mcphost.models.providers import BUILT_IN, Provider
+from mcphost.models.wire import Reader, StreamError
 
 _NEUTRAL_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
 

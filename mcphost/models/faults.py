@@ -8,8 +8,8 @@ from typing import Any
 
 from mcphost.data import as_text
 from mcphost.errors import ContextOverflowError, LoginError, McphostError, ModelError, UnavailableError
-from mcphost.models.backend import BadEndingError
 from mcphost.models.providers import Provider
+from mcphost.models.wire import BadEndingError
 from mcphost.secrets import redact
 from mcphost.text import shorten
 

@@ -10,7 +10,7 @@ import re
 from msgspec import Struct
 
 from mcphost.data import Json, as_text
-from mcphost.models.backend import BadEndingError, parse_arguments, tool_request
+from mcphost.models.wire import BadEndingError, parse_arguments, tool_request
 from mcphost.steps import ToolRequest
 
 _UNCLEAR = "it streamed tool calls in pieces that cannot be put together with certainty"

@@ -4,20 +4,11 @@ import asyncio
 from typing import Any
 
 import httpx2
-from msgspec import Struct
 
 from mcphost.data import Json
 from mcphost.events import Emit, Waiting
+from mcphost.models.backend import Limits
 from mcphost.models.providers import GOOD_LOCAL_MODEL, Provider
-
-
-class Limits(Struct, frozen=True):
-    """None where the server does not say. `no_tools` is the fix for a model that cannot take tools."""
-
-    window: int | None = None
-    vision: bool | None = None
-    no_tools: str | None = None
-    cuts_silently: bool = False
 
 
 async def learn(http: httpx2.AsyncClient, provider: Provider, model: str, emit: Emit) -> Limits:

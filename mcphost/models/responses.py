@@ -5,8 +5,9 @@ from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.events import Emit, ReasoningDelta, TextDelta
 from mcphost.models import endings
-from mcphost.models.backend import BadEndingError, Request, StreamError, tool_request, wire_ids, wire_name
+from mcphost.models.backend import Request
 from mcphost.models.providers import Provider
+from mcphost.models.wire import BadEndingError, StreamError, tool_request, wire_ids, wire_name
 from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 
 PATH = "/responses"
