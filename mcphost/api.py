@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from mcphost.answers import Answer
 from mcphost.calls.host import Host, Origin, People
 from mcphost.config import layers
+from mcphost.config.rules import parse_rule
 from mcphost.config.settings import Config
 from mcphost.config.variables import expand
 from mcphost.data import Json
@@ -146,8 +147,8 @@ async def open_client(
     deny: Iterable[str] = (),
     **host_options: Any,
 ) -> AsyncIterator[Client]:
-    rules = [layers.parse_rule("allow", rule, "--allow") for rule in allow]
-    rules += [layers.parse_rule("deny", rule, "--deny") for rule in deny]
+    rules = [parse_rule("allow", rule, "--allow") for rule in allow]
+    rules += [parse_rule("deny", rule, "--deny") for rule in deny]
     client = Client(Host(config, store, command, rules=rules, **host_options), model, system, max_steps)
     try:
         yield client

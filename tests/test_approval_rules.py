@@ -10,7 +10,7 @@ import tomli_w
 from mcphost import Choice
 from mcphost.calls.host import Origin
 from mcphost.calls.rules.matching import covers
-from mcphost.config.layers import parse_rule
+from mcphost.config.rules import parse_rule
 from mcphost.config.settings import RuleSettings
 from mcphost.tools import Call, Tool
 from tests.support.model import Model, tool_names

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mcphost.config.file import ConfigFile
-from mcphost.config.layers import parse_rule
+from mcphost.config.rules import parse_rule
 from mcphost.config.syntax import parse_json
 from mcphost.errors import UsageError
 

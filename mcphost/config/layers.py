@@ -4,21 +4,18 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import structs
 
 from mcphost import secrets
 from mcphost.config.file import ConfigFile
 from mcphost.config.launch import remember_secrets
-from mcphost.config.settings import Config, Rule, RuleSettings, ServerEntry, ServerSettings
-from mcphost.config.variables import expand
-from mcphost.data import dumps
-from mcphost.errors import ConfigError
+from mcphost.config.rules import Action, parse_rule
+from mcphost.config.settings import Config, Rule, ServerEntry, ServerSettings
 from mcphost.files import data_folder, user_config
 
 PROJECT_FILE = "mcphost.toml"
-Action = Literal["deny", "ask", "allow"]
 
 
 def project_config() -> Path:
@@ -78,24 +75,6 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
     providers = {name: provider for layer in layers for name, provider in layer.settings.providers.items()}
     files = [layer.path for layer in layers]
     return Config(servers, providers, rules, files=files, named=named, untrusted=untrusted, **others)
-
-
-def parse_rule(action: Action, written: str | RuleSettings, origin: str) -> Rule:
-    rule = RuleSettings(written) if isinstance(written, str) else written
-    text = f"{rule.tool} {dumps(rule.args)}" if rule.args else rule.tool
-    try:
-        server, colon, tool = expand(rule.tool).partition(":")
-        if not (server and colon and tool):
-            raise ConfigError(f"a rule is SERVER:TOOL, like '{server or '*'}:*' or '*:{tool or server or '*'}'")
-        if action == "allow" and "*" in rule.args:
-            raise ConfigError('only `deny` and `ask` take the key "*". Name each argument')
-        args = {
-            key: [expand(item) if isinstance(item, str) else item for item in (v if isinstance(v, list) else [v])]
-            for key, v in rule.args.items()
-        }
-    except ConfigError as error:
-        raise ConfigError(f"{origin}: in the {action} rule '{text}', {error}.") from None
-    return Rule(action, server.strip(), tool.strip(), args, text, origin)
 
 
 def _rules(file: ConfigFile, *actions: Action) -> Iterator[Rule]:
