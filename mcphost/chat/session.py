@@ -16,7 +16,7 @@ from mcphost.errors import McphostError, UsageError
 from mcphost.events import CallEnded, Event, Waiting
 from mcphost.servers.server import Server
 from mcphost.steps import Assistant, User
-from mcphost.store.conversations import remove_files
+from mcphost.store.files import remove_files
 from mcphost.terminal.plain import note, out
 from mcphost.terminal.screen import Screen
 from mcphost.terminal.welcome import NO_MODEL

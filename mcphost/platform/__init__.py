@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import os
+import resource
 import signal
 import socket
 import stat
@@ -110,6 +111,42 @@ async def locked(path: Path) -> AsyncIterator[None]:
             except BlockingIOError:
                 await asyncio.sleep(0.005)
         yield
+
+
+class Claim:
+    """A lock file that one holder has at a time, in this process or any other. It ends with its process."""
+
+    def __init__(self, path: Path) -> None:
+        """Raises BlockingIOError if it is taken."""
+        self._path = path
+        while True:
+            self._file = open(path, "ab", opener=private)  # noqa: SIM115 - open for as long as the claim lasts
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                self._file.close()
+                raise
+            if os.fstat(self._file.fileno()).st_nlink:
+                return
+            self._file.close()  # its last holder removed the file just as we opened it
+
+    def release(self) -> None:
+        if not self._file.closed:
+            self._path.unlink(missing_ok=True)
+            self._file.close()
+
+
+def open_file_limit() -> int:
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+def raise_open_file_limit(wanted: int) -> None:
+    """As far as the hard limit allows."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard != resource.RLIM_INFINITY:
+        wanted = min(wanted, hard)
+    if wanted > soft:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def is_locked(path: Path) -> bool:

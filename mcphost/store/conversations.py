@@ -1,21 +1,17 @@
 """Saved conversations, a step at a time."""
 
-import base64
-import hashlib
 import os
-import shutil
 import sqlite3
 import time
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
-from mcphost.files import data_folder, private
 from mcphost.steps import Assistant, Compacted, Step, User
 from mcphost.store.database import Database
+from mcphost.store.files import remove_files
 from mcphost.text import shorten
 
 _STEP = msgspec.json.Decoder(Step)
@@ -114,27 +110,3 @@ class Conversations:
 
     def _select(self, clause: str, *values: object) -> list[Saved]:
         return [Saved(*row) for row in self._db.rows(f"SELECT * FROM conversations {clause}", *values)]
-
-
-def save_file(mime_type: str, data: str, conversation: str | None) -> Path:
-    """Save binary content under a name that no server can choose."""
-    import mimetypes
-
-    try:
-        content = base64.b64decode(data + "==")
-    except ValueError:
-        content, mime_type = data.encode(), "text/plain"
-    name = hashlib.sha256(content).hexdigest()[:16] + (mimetypes.guess_extension(mime_type) or ".bin")
-    path = data_folder("files", conversation or "calls") / name
-    with open(path, "wb", opener=private) as file:
-        file.write(content)
-    return path
-
-
-def remove_files(conversation: str) -> None:
-    folder = data_folder("files") / conversation
-    try:
-        if folder.exists():
-            shutil.rmtree(folder)
-    except OSError as error:
-        raise StoreError(f"Cannot delete {folder}: {error.strerror}. Check the permissions there.") from None

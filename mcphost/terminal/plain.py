@@ -8,7 +8,7 @@ from mcphost.content import block_data, block_text, result_blocks
 from mcphost.data import dumps
 from mcphost.events import CallEnded, Event, Notice
 from mcphost.secrets import redact
-from mcphost.store.conversations import save_file
+from mcphost.store.files import save_file
 from mcphost.text import shorten, visible, visible_json
 from mcphost.tools import Call
 
