@@ -13,7 +13,9 @@ MAX_MESSAGE_BYTES = 128 * 1024 * 1024
 
 def dumps(value: Any, *, indent: int | None = None) -> str:
     encoded = msgspec.json.encode(value)
-    return (encoded if indent is None else msgspec.json.format(encoded, indent=indent)).decode()
+    if indent is not None:
+        encoded = msgspec.json.format(encoded, indent=indent)
+    return encoded.decode()
 
 
 def loads(text: str | bytes) -> Any:
@@ -24,12 +26,24 @@ def loads(text: str | bytes) -> Any:
         raise ValueError(str(error).removeprefix("JSON is malformed: ")) from None
     except RecursionError:
         raise ValueError(f"nested deeper than {MAX_DEPTH} levels") from None
+    if _is_too_deep(value):
+        raise ValueError(f"nested deeper than {MAX_DEPTH} levels")
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        if not (level := [node for node in level if isinstance(node, dict | list)]):
-            return value
-        level = [child for node in level for child in (node.values() if isinstance(node, dict) else node)]
-    raise ValueError(f"nested deeper than {MAX_DEPTH} levels")
+        containers = [node for node in level if isinstance(node, dict | list)]
+        if not containers:
+            return False
+        level = []
+        for container in containers:
+            if isinstance(container, dict):
+                level.extend(container.values())
+            else:
+                level.extend(container)
+    return True
 
 
 def without_surrogates(value: Any) -> Any:
@@ -39,7 +53,9 @@ def without_surrogates(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """A string as it is, anything else as JSON."""
-    return value if isinstance(value, str) else dumps(value)
+    if isinstance(value, str):
+        return value
+    return dumps(value)
 
 
 def digest(*values: Any) -> str:

@@ -25,20 +25,31 @@ def is_loopback(url: str) -> bool:
 
 def route(url: str) -> dict[str, Any]:
     """The arguments with which an `httpx` or `httpx2` client or transport should reach `url`."""
-    # Loading certificates takes 20 ms, which plain HTTP on this machine need not spend.
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http:") and is_loopback(url) else _trusted()
+    if url.startswith("http:") and is_loopback(url):
+        # Loading certificates takes 20 ms, which plain HTTP on this machine need not spend.
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    else:
+        tls = _trusting_context()
     return {"proxy": _proxy(url), "verify": tls, "trust_env": False}
 
 
 def explain(error: BaseException) -> str:
     """The root of a network error, with the fix where there is a usual one."""
-    while (cause := error.__cause__ or error.__context__) and not isinstance(error, OSError):
-        error = cause
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted ({error.verify_message}); for a private CA, set SSL_CERT_FILE"
-    if isinstance(error, TimeoutError):
+    cause = _root_cause(error)
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({cause.verify_message}); for a private CA, set SSL_CERT_FILE"
+    if isinstance(cause, TimeoutError) or not str(cause):
         return "it timed out"
-    return str(error).replace("All connection attempts failed", "nothing accepted the connection") or "it timed out"
+    return str(cause).replace("All connection attempts failed", "nothing accepted the connection")
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    while not isinstance(error, OSError):
+        cause = error.__cause__ or error.__context__
+        if not cause:
+            break
+        error = cause
+    return error
 
 
 def _proxy(url: str) -> str | None:
@@ -46,7 +57,8 @@ def _proxy(url: str) -> str | None:
     if is_loopback(url) or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return None
     proxies = getproxies()
-    if not (proxy := proxies.get(parts.scheme) or proxies.get("all")):
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy:
         return None
     scheme, _, address = proxy.rpartition("://")
     scheme = {"": "http", "socks": "socks5"}.get(scheme, scheme)  # GNOME writes socks://
@@ -57,19 +69,31 @@ def _proxy(url: str) -> str | None:
 
 
 @cache
-def _trusted() -> ssl.SSLContext:
+def _trusting_context() -> ssl.SSLContext:
     """The system's authorities and those that the usual variables name. OpenSSL alone would swap one for the other."""
-    import certifi
-
     system = ssl.get_default_verify_paths()
-    files = {os.path.realpath(path): name for name in _CA_FILES if (path := os.environ.get(name))}
-    files[os.path.realpath(system.openssl_cafile if os.path.isfile(system.openssl_cafile) else certifi.where())] = ""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for folder in filter(os.path.isdir, {system.openssl_capath, os.environ.get("SSL_CERT_DIR", "")}):
-        context.load_verify_locations(capath=folder)
-    for path, name in files.items():
+    for folder in {system.openssl_capath, os.environ.get("SSL_CERT_DIR", "")}:
+        if os.path.isdir(folder):
+            context.load_verify_locations(capath=folder)
+    for path, variable in _certificate_files(system.openssl_cafile).items():
         try:
             context.load_verify_locations(path)
         except OSError as error:
-            raise UnavailableError(f"Cannot read certificates from {path}: {error}. Check {name}.") from error
+            raise UnavailableError(f"Cannot read certificates from {path}: {error}. Check {variable}.") from error
     return context
+
+
+def _certificate_files(system_file: str) -> dict[str, str]:
+    """Each file once, with the variable that names it."""
+    import certifi
+
+    files = {}
+    for variable in _CA_FILES:
+        path = os.environ.get(variable)
+        if path:
+            files[os.path.realpath(path)] = variable
+    if not os.path.isfile(system_file):
+        system_file = certifi.where()
+    files[os.path.realpath(system_file)] = ""
+    return files

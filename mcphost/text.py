@@ -48,8 +48,11 @@ def _is_hidden(char: str) -> bool:
 
 def shorten(text: str, width: int) -> str:
     """`text` on one line of at most `width` characters."""
-    line = " ".join(text[: width * 8].split())
-    return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
+    start = text[: width * 8]  # the text may be huge
+    line = " ".join(start.split())
+    if len(line) <= width and len(start) == len(text):
+        return line
+    return line[: width - 1] + "…"
 
 
 def unfenced(text: str) -> str:
@@ -61,13 +64,19 @@ def unfenced(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    if number == 1:
+        return f"{number} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
     if seconds < 90:
-        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+        return f"{seconds:.1f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -75,10 +84,15 @@ def suggest(word: str, known: Iterable[str]) -> str:
     import difflib
 
     names = {name.lower(): name for name in known}
-    near = difflib.get_close_matches(word.lower(), names, n=1) or [name for name in names if word.lower() in name]
+    near = difflib.get_close_matches(word.lower(), names, n=1)
+    if not near:
+        near = [name for name in names if word.lower() in name]
     if near:
         return f"Did you mean '{names[near[0]]}'?"
     if not names:
         return "There are none."
     shown = list(names.values())[:20]
-    return f"Choose from: {', '.join(shown)}{', …' if len(names) > len(shown) else '.'}"
+    choices = ", ".join(shown)
+    if len(names) > len(shown):
+        return f"Choose from: {choices}, …"
+    return f"Choose from: {choices}."

@@ -31,7 +31,8 @@ _KEYS = {_folded(key): key for key in ServerSettings.__struct_fields__} | {
 _OAUTH_KEYS = {_folded(key): key for key in OAuthSettings.__struct_fields__}
 _TRANSPORTS = {"local": "stdio", "remote": None, "streamable": "http", "streamablehttp": "http"}
 _AUTO_APPROVALS = ("trust", "autoapprove", "alwaysallow", "defaulttoolsapprovalmode")
-_TABLES = ("mcpservers", "servers")
+_REFERENCE = re.compile(r"(?<!\$)\$\{([^}]+)\}")
+_BARE_REFERENCE = re.compile(r"\$([A-Za-z_]\w*)")  # Gemini CLI's $VAR
 
 
 class Translation:
@@ -40,128 +41,203 @@ class Translation:
     def __init__(self, data: Json, path: Path) -> None:
         self.servers: Json = {}
         self.notes: list[str] = []
-        self.extras: list[str] = []  # notes that matter only to someone who moves the file over
+        self.import_notes: list[str] = []  # notes that matter only to someone who moves the file over
         self._path = path.absolute()
-        self._top = {_folded(key): value for key, value in data.items()}
-        project = _table(_table(data.get("projects")).get(str(Path.cwd())))  # Claude Code's servers for this folder
-        tables = [self._top.get(key) for key in _TABLES]
-        tables += [_table(data.get("mcp")).get("servers"), project.get("mcpServers")]
+        self._top_level = {_folded(key): value for key, value in data.items()}
+
+        mcp = _table(data.get("mcp"))
+        projects = _table(data.get("projects"))  # Claude Code has servers for each folder
+        project = _table(projects.get(str(Path.cwd())))
+        tables = [
+            self._top_level.get("mcpservers"),
+            self._top_level.get("servers"),
+            mcp.get("servers"),
+            project.get("mcpServers"),
+        ]
         self.found = any(isinstance(table, dict) for table in tables)
         for table in tables:
             for name, entry in _table(table).items():
-                self._add(str(name), entry)
-        for folder, other in _table(data.get("projects")).items():
-            if other is not project and _table(other).get("mcpServers"):
-                self.extras.append(f"the servers for the folder {folder} are left out; import from inside it")
-        self._switch_off(_table(data.get("mcp")), project)
+                self._add_server(str(name), entry)
+        self._note_other_projects(projects, project)
+        self._switch_off(mcp, project)
 
-    def _add(self, name: str, entry: Any) -> None:
+    def _add_server(self, name: str, entry: Any) -> None:
         if not isinstance(entry, dict):
             self.notes.append(f"{name}: left out, because it is not an object")
             return
         server: Json = {}
         for key, value in entry.items():
             if value is not None:
-                self._take(name, str(key), self._variables(name, value), server)
-        kind = server.pop("type", None)
-        if (kind := kind and _TRANSPORTS.get(_folded(kind), _folded(kind))) not in (None, "", "stdio", "http", "sse"):
-            self.notes.append(f"{name}: left out, because mcphost has no '{kind}' servers")
+                self._add_setting(name, str(key), self._rewrite_variables(name, value), server)
+
+        transport = _transport(server.pop("type", None))
+        if transport not in (None, "", "stdio", "http", "sse"):
+            self.notes.append(f"{name}: left out, because mcphost has no '{transport}' servers")
             return
-        if kind == "sse" or (kind == "http" and "servers" not in self._top):  # VS Code's "http" falls back to SSE
-            server["type"] = kind
+        may_fall_back = "servers" in self._top_level  # VS Code's "http" falls back to SSE
+        if transport == "sse" or (transport == "http" and not may_fall_back):
+            server["type"] = transport
         if entry.get("sandboxEnabled"):
             server["disabled"] = True
             self.notes.append(f"{name}: disabled, because mcphost would run it outside the sandbox that it had")
-        if isinstance(command := server.get("command"), list) and command and isinstance(server.get("args", []), list):
-            server |= {"command": command[0], "args": [*command[1:], *server.get("args", [])]}
-        if isinstance(server.get("args"), list):
-            server["args"] = [as_text(arg) for arg in server["args"]]
+        _normalize_command(server)
         self.servers[name.replace(":", "-")] = {key: value for key, value in server.items() if value not in ({}, "")}
 
-    def _take(self, name: str, key: str, value: Any, server: Json) -> None:
+    def _add_setting(self, name: str, key: str, value: Any, server: Json) -> None:
         folded = _folded(key)
         ours = _KEYS.get(folded)
-        if ours in ("env", "headers"):
-            self._merge(server, ours, _pairs(value, "=" if ours == "env" else ":"))
+        if ours == "env":
+            _merge(server, "env", _pairs(value, "="))
+        elif ours == "headers":
+            _merge(server, "headers", _pairs(value, ":"))
         elif folded == "envhttpheaders":
-            self._merge(server, "headers", {header: f"${{{var}}}" for header, var in _table(value).items()})
+            headers = {header: _reference(variable) for header, variable in _table(value).items()}
+            _merge(server, "headers", headers)
         elif folded == "bearertokenenvvar":
-            self._merge(server, "headers", {"Authorization": f"Bearer ${{{value}}}"})
+            _merge(server, "headers", {"Authorization": f"Bearer {_reference(value)}"})
         elif folded in ("oauth", "auth"):
-            for option, setting in _table(value).items():
-                if _folded(option) in _OAUTH_KEYS:
-                    server.setdefault("oauth", {})[_OAUTH_KEYS[_folded(option)]] = setting
-                elif option != "enabled":
-                    self.notes.append(f"{name}: {key}.{option} is left out, because mcphost has no such setting")
-        elif folded in ("enabled", "required") and isinstance(value, bool):
-            server["disabled" if folded == "enabled" else "optional"] = not value
-        elif folded in ("timeout", "startuptimeoutms") and isinstance(value, int | float):
-            # Gemini CLI counts `timeout` in milliseconds and others in seconds. No one means under a second.
-            in_milliseconds = folded != "timeout" or value > 3600 or (value >= 1000 and self._is_gemini)
-            server[ours or "startup_timeout"] = value / 1000 if in_milliseconds else value
+            self._add_oauth(name, key, _table(value), server)
+        elif folded == "enabled" and isinstance(value, bool):
+            server["disabled"] = not value
+        elif folded == "required" and isinstance(value, bool):
+            server["optional"] = not value
+        elif folded == "startuptimeoutms" and isinstance(value, int | float):
+            server["startup_timeout"] = value / 1000
+        elif folded == "timeout" and isinstance(value, int | float):
+            server["timeout"] = self._timeout_in_seconds(value)
+        elif folded == "httpurl":
+            server["url"] = value
+            server["type"] = "http"
         elif folded in _AUTO_APPROVALS:
             if value:
-                self.extras.append(f"{name}: {key} is left out, because approvals are never carried over")
+                self.import_notes.append(f"{name}: {key} is left out, because approvals are never carried over")
         elif ours:
             server[ours] = value
-            if folded == "httpurl":
-                server["type"] = "http"
         else:
-            self.extras.append(f"{name}: {key} is left out, because mcphost has no such setting")
+            self.import_notes.append(f"{name}: {key} is left out, because mcphost has no such setting")
 
-    @staticmethod
-    def _merge(server: Json, key: str, pairs: Any) -> None:
-        server[key] = _table(server.get(key)) | pairs if isinstance(pairs, dict) else pairs
+    def _add_oauth(self, name: str, key: str, options: Json, server: Json) -> None:
+        for option, value in options.items():
+            ours = _OAUTH_KEYS.get(_folded(option))
+            if ours:
+                server.setdefault("oauth", {})[ours] = value
+            elif option != "enabled":
+                self.notes.append(f"{name}: {key}.{option} is left out, because mcphost has no such setting")
+
+    def _timeout_in_seconds(self, timeout: float) -> float:
+        """Gemini CLI counts `timeout` in milliseconds and others in seconds. No one means under a second."""
+        if timeout > 3600 or (timeout >= 1000 and self._is_gemini):
+            return timeout / 1000
+        return timeout
 
     @property
     def _is_gemini(self) -> bool:
-        return ".gemini" in self._path.parts or (self._path.name == "settings.json" and "mcpservers" in self._top)
+        if ".gemini" in self._path.parts:
+            return True
+        return self._path.name == "settings.json" and "mcpservers" in self._top_level
 
-    def _variables(self, name: str, value: Any) -> Any:
+    def _rewrite_variables(self, name: str, value: Any) -> Any:
         """Rewrite each host's references as `${VAR}`."""
         if isinstance(value, dict):
-            return {key: self._variables(name, item) for key, item in value.items()}
+            return {key: self._rewrite_variables(name, item) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._variables(name, item) for item in value]
+            return [self._rewrite_variables(name, item) for item in value]
         if not isinstance(value, str):
             return value
-        folder = self._path.parent
-        in_project = folder.name in (".vscode", ".cursor") and folder.parent != Path.home()
-        known = {
-            "workspaceFolder": str(folder.parent) if in_project else "${PWD}",
-            "workspaceFolderBasename": folder.parent.name if in_project else Path.cwd().name,
-            "userHome": "${HOME}",
-            "pathSeparator": "/",
-            "/": "/",
-        }
-
-        def rewrite(match: re.Match[str]) -> str:
-            if match[1].startswith("input:"):
-                variable = re.sub(r"\W", "_", match[1].removeprefix("input:")).upper()
-                notes = self.extras if variable in os.environ else self.notes
-                notes.append(f"{name}: export {variable}, which takes the place of the prompt {match[0]}")
-                return f"${{{variable}}}"
-            return known.get(match[1]) or f"${{{re.sub(r'^env:(//)?', '', match[1])}}}"
-
         if self._is_gemini:
-            value = re.sub(r"\$([A-Za-z_]\w*)", r"${\1}", value)
-        return re.sub(r"(?<!\$)\$\{([^}]+)\}", rewrite, value)
+            value = _BARE_REFERENCE.sub(r"${\1}", value)
+        return _REFERENCE.sub(lambda match: self._rewrite_reference(name, match[1]), value)
+
+    def _rewrite_reference(self, name: str, inside: str) -> str:
+        """`inside` is what stands between the braces."""
+        if inside.startswith("input:"):
+            return self._replace_prompt(name, inside)
+        editor_value = _editor_variables(self._path).get(inside)
+        if editor_value:
+            return editor_value
+        return _reference(re.sub(r"^env:(//)?", "", inside))
+
+    def _replace_prompt(self, name: str, prompt: str) -> str:
+        """VS Code asks the user for an `${input:id}`. Here a variable holds the answer."""
+        variable = re.sub(r"\W", "_", prompt.removeprefix("input:")).upper()
+        note = f"{name}: export {variable}, which takes the place of the prompt {_reference(prompt)}"
+        if variable in os.environ:
+            self.import_notes.append(note)
+        else:
+            self.notes.append(note)
+        return _reference(variable)
+
+    def _note_other_projects(self, projects: Json, current: Json) -> None:
+        for folder, project in projects.items():
+            if project is not current and _table(project).get("mcpServers"):
+                self.import_notes.append(f"the servers for the folder {folder} are left out; import from inside it")
 
     def _switch_off(self, gemini: Json, project: Json) -> None:
-        off = [*(gemini.get("excluded") or ()), *(project.get("disabledMcpServers") or ())]
+        excluded = gemini.get("excluded") or ()
+        disabled = project.get("disabledMcpServers") or ()
+        off = [*excluded, *disabled]
+        allowed = gemini.get("allowed")
         for name, server in self.servers.items():
-            if name in off or name not in (gemini.get("allowed") or [name]):
+            if name in off or (allowed and name not in allowed):
                 server["disabled"] = True
 
 
+def _transport(written: Any) -> Any:
+    if not written:
+        return written
+    folded = _folded(written)
+    return _TRANSPORTS.get(folded, folded)
+
+
+def _normalize_command(server: Json) -> None:
+    """Some hosts write the program and its arguments as one list, and some allow numbers as arguments."""
+    command = server.get("command")
+    args = server.get("args", [])
+    if command and isinstance(command, list) and isinstance(args, list):
+        server["command"] = command[0]
+        server["args"] = [*command[1:], *args]
+    if isinstance(server.get("args"), list):
+        server["args"] = [as_text(arg) for arg in server["args"]]
+
+
+def _editor_variables(config: Path) -> dict[str, str]:
+    """What VS Code and Cursor define."""
+    variables = {
+        "workspaceFolder": "${PWD}",
+        "workspaceFolderBasename": Path.cwd().name,
+        "userHome": "${HOME}",
+        "pathSeparator": "/",
+        "/": "/",
+    }
+    workspace = config.parent.parent
+    if config.parent.name in (".vscode", ".cursor") and workspace != Path.home():
+        variables["workspaceFolder"] = str(workspace)
+        variables["workspaceFolderBasename"] = workspace.name
+    return variables
+
+
+def _reference(variable: object) -> str:
+    return "${" + str(variable) + "}"
+
+
+def _merge(server: Json, key: str, pairs: Any) -> None:
+    if isinstance(pairs, dict):
+        server[key] = _table(server.get(key)) | pairs
+    else:
+        server[key] = pairs  # the check of the settings will say what is wrong with it
+
+
 def _table(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
+    if isinstance(value, dict):
+        return value
+    return {}
 
 
 def _pairs(value: Any, separator: str) -> Any:
     """A table of strings, from a table or from a list such as ["Name: value"]."""
     if isinstance(value, list) and all(isinstance(item, str) and separator in item for item in value):
-        return {key.strip(): item.strip() for key, item in (line.split(separator, 1) for line in value)}
+        pairs = [line.split(separator, 1) for line in value]
+        return {key.strip(): item.strip() for key, item in pairs}
     if isinstance(value, dict):
         return {str(key): as_text(item) for key, item in value.items() if item is not None}
     return value

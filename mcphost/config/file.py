@@ -21,6 +21,7 @@ from mcphost.files import read_text
 from mcphost.text import suggest
 
 S = TypeVar("S", bound=msgspec.Struct)
+_TOP_LEVEL_KEYS = FileSettings.__struct_encode_fields__
 _TYPE_WORDS = {
     "`str`": "text in quotes",
     "`array`": "a list in [ ]",
@@ -36,46 +37,64 @@ class ConfigFile:
 
     def __init__(self, path: Path, text: str | None = None, *, foreign: bool = False) -> None:
         """With `foreign`, the file is known to be another host's, and an entry that is wrong is only noted."""
-        self.path, self._lenient = path, foreign
-        self.text = read_text(path, syntax.MAX_CONFIG_BYTES) if text is None else text
+        if text is None:
+            text = read_text(path, syntax.MAX_CONFIG_BYTES)
+        self.path = path
+        self.text = text
         self.notes: list[str] = []
         self.grave_notes: list[str] = []
+        self._lenient = foreign
         self._unread_keys: list[str] = []
-        data = syntax.parse(path, self.text)
-        other_table = "mcpServers" not in data and ("mcp_servers" in data or "servers" in data)
-        self.foreign = foreign or other_table or not syntax.is_toml(path, self.text)
-        self.settings = self._checked(self._translated(data) if self.foreign else data)
+
+        data = syntax.parse(path, text)
+        self.foreign = foreign or _has_foreign_server_table(data) or not syntax.is_toml(path, text)
+        if self.foreign:
+            data = self._translate(data)
+        self.settings = self._check(data)
 
     def require_servers(self) -> None:
         """Refuse a file of which nothing could be used, rather than run with no servers and no word."""
-        if keys := self._unread_keys:
-            found = ", ".join(keys[:5])
+        if self._unread_keys:
+            found = ", ".join(self._unread_keys[:5])
             raise ConfigError(f'{self.path} has no "mcpServers" object (found: {found}). Put the servers inside one.')
 
-    def _translated(self, data: Json) -> Json:
-        from difflib import SequenceMatcher
-
+    def _translate(self, data: Json) -> Json:
         from mcphost.config.dialects import Translation
 
         translation = Translation(data, self.path)
-        self.notes = translation.notes + translation.extras
-        # In TOML an unknown key may be a slip in one of ours.
-        self.grave_notes = self.notes if syntax.is_toml(self.path, self.text) else translation.notes
-        ours = {key: data[key] for key in FileSettings.__struct_encode_fields__ if key in data and not self._lenient}
-        # Other hosts have a `model` too, in forms of their own.
-        if not isinstance(model := ours.get("model"), str) or "/" not in model or "model_provider" in data:
-            ours.pop("model", None)
-        for key in () if self._lenient else data.keys() - ours.keys():
-            # Other keys are another host's business, but a slip in this one would drop the user's rules.
-            if SequenceMatcher(None, str(key).lower(), "approval").ratio() > 0.85:
-                self._fail([key], "unknown key. Did you mean 'approval'?")
-        if not (translation.found or ours):
-            self._unread_keys = list(map(str, data))
+        self.notes = translation.notes + translation.import_notes
+        self.grave_notes = translation.notes
+        if syntax.is_toml(self.path, self.text):
+            self.grave_notes = self.notes  # in TOML an unknown key may be a typo in one of ours
+
+        ours: Json = {}
+        if not self._lenient:
+            ours = _own_settings(data)
+            self._refuse_misspelled_approval(data.keys() - ours.keys())
+        if not translation.found and not ours:
+            self._unread_keys = [str(key) for key in data]
         return ours | {"mcpServers": translation.servers}
 
-    def _checked(self, data: Json) -> FileSettings:
+    def _refuse_misspelled_approval(self, keys: set[str]) -> None:
+        """Other keys are another host's business, but a typo in this one would drop the user's rules."""
+        from difflib import SequenceMatcher
+
+        for key in keys:
+            if SequenceMatcher(None, str(key).lower(), "approval").ratio() > 0.85:
+                self._fail([key], "unknown key. Did you mean 'approval'?")
+
+    def _check(self, data: Json) -> FileSettings:
+        """The inner tables come first, so that an error can say which entry it is about."""
         if "mcp" in data:
             self._fail(["mcp"], "unknown table. Did you mean [mcpServers.NAME]?")
+        self._check_servers(data)
+        for name, entry in self._entries(data, "providers"):
+            self._convert(entry, ProviderSettings, ["providers", name])
+        if isinstance(data.get("approval"), dict):
+            self._check_approval(data["approval"])
+        return self._convert(data, FileSettings, [])
+
+    def _check_servers(self, data: Json) -> None:
         for name, entry in self._entries(data, "mcpServers"):
             try:
                 self._check_server(name, entry)
@@ -84,15 +103,15 @@ class ConfigFile:
                     raise
                 self.notes.append(f"{name}: left out ({error})")
                 del data["mcpServers"][name]
-        for name, entry in self._entries(data, "providers"):
-            self._convert(entry, ProviderSettings, ["providers", name])
-        if isinstance(approval := data.get("approval"), dict):
-            for action, rules in approval.items():
-                for rule in rules if isinstance(rules, list) else ():
-                    if isinstance(rule, dict):
-                        self._convert(rule, RuleSettings, ["approval", action])
-            self._convert(approval, ApprovalSettings, ["approval"])
-        return self._convert(data, FileSettings, [])
+
+    def _check_approval(self, approval: Json) -> None:
+        for action, rules in approval.items():
+            if not isinstance(rules, list):
+                continue
+            for rule in rules:
+                if isinstance(rule, dict):
+                    self._convert(rule, RuleSettings, ["approval", action])
+        self._convert(approval, ApprovalSettings, ["approval"])
 
     def _entries(self, data: Json, table: str) -> list[tuple[str, Json]]:
         entries = data.get(table, {})
@@ -105,29 +124,27 @@ class ConfigFile:
         if not name.strip() or ":" in name or not name.isprintable():
             self._fail(where, "a server's name must be printable and have no colon. Rename it.")
         for key, value in entry.items():
-            if (
-                key not in ServerSettings.__struct_fields__
-                and isinstance(value, dict)
-                and {"command", "url"} & {*value}
-            ):
+            if _is_nested_server(key, value):
                 self._fail([*where, key], f'put a name that has a dot in quotes: [mcpServers."{name}.{key}"].')
-        if isinstance(entry.get("env"), dict):  # PORT = 8080 can mean only one thing
-            entry["env"] = {key: as_text(value) for key, value in entry["env"].items()}
-        if entry.get("type") in ("streamable-http", "streamable_http", "streamableHttp"):
-            entry["type"] = "http"
+        _normalize_server(entry)
         if isinstance(entry.get("oauth"), dict):
             self._convert(entry["oauth"], OAuthSettings, [*where, "oauth"])
         server = self._convert(entry, ServerSettings, where)
+        self._check_transport(server, where)
+
+    def _check_transport(self, server: ServerSettings, where: list[str]) -> None:
         if bool(server.command) == bool(server.url):
             self._fail(where, "give either `command`, for a program, or `url`, for a remote server.")
-        if server.type and (server.type == "stdio") != bool(server.command):
-            self._fail([*where, "type"], f"'{server.type}' needs `{'url' if server.command else 'command'}`.")
+        if server.type == "stdio" and not server.command:
+            self._fail([*where, "type"], "'stdio' needs `command`.")
+        if server.type in ("http", "sse") and not server.url:
+            self._fail([*where, "type"], f"'{server.type}' needs `url`.")
 
     def _convert(self, data: Json, kind: type[S], where: list[str]) -> S:
         for key in data:
             if key not in kind.__struct_encode_fields__:
                 hint = suggest(key, kind.__struct_encode_fields__)
-                if where and key in FileSettings.__struct_encode_fields__:
+                if where and key in _TOP_LEVEL_KEYS:
                     hint = "It belongs at the top of the file, before any [table]."
                 self._fail([*where, key], f"unknown key. {hint}")
         try:
@@ -138,22 +155,58 @@ class ConfigFile:
             self._fail([*where, *keys], _in_plain_words(problem, kind, keys))
 
     def _fail(self, keys: list[str], problem: str) -> NoReturn:
-        # The parsers keep no positions, so find each key after the one before it.
-        position = 0
-        for key in keys:
-            if match := re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(key)})(?![\w-])", re.M).search(
-                self.text, position
-            ):
-                position = match.start()
-        line = self.text.count("\n", 0, position) + 1
+        line = _line_of(keys, self.text)
         raise ConfigError(f"{self.path}, line {line}: {'.'.join(keys)}: {problem}") from None
+
+
+def _has_foreign_server_table(data: Json) -> bool:
+    if "mcpServers" in data:
+        return False
+    return "mcp_servers" in data or "servers" in data
+
+
+def _own_settings(data: Json) -> Json:
+    """The settings of mcphost's that stand in a file of another host's format."""
+    ours = {key: data[key] for key in _TOP_LEVEL_KEYS if key in data}
+    # Other hosts have a `model` too, in forms of their own.
+    model = ours.get("model")
+    is_our_model = isinstance(model, str) and "/" in model and "model_provider" not in data
+    if not is_our_model:
+        ours.pop("model", None)
+    return ours
+
+
+def _is_nested_server(key: str, value: Any) -> bool:
+    """TOML reads [mcpServers.a.b] as a table `b` inside the server `a`."""
+    if key in ServerSettings.__struct_fields__ or not isinstance(value, dict):
+        return False
+    return "command" in value or "url" in value
+
+
+def _normalize_server(entry: Json) -> None:
+    if isinstance(entry.get("env"), dict):  # PORT = 8080 can mean only one thing
+        entry["env"] = {key: as_text(value) for key, value in entry["env"].items()}
+    if entry.get("type") in ("streamable-http", "streamable_http", "streamableHttp"):
+        entry["type"] = "http"
+
+
+def _line_of(keys: list[str], text: str) -> int:
+    """The parsers keep no positions, so find each key after the one before it."""
+    position = 0
+    for key in keys:
+        line_with_key = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(key)})(?![\w-])", re.MULTILINE)
+        match = line_with_key.search(text, position)
+        if match:
+            position = match.start()
+    return text.count("\n", 0, position) + 1
 
 
 def _in_plain_words(problem: str, kind: type[msgspec.Struct], keys: list[str]) -> str:
     if problem.startswith("Invalid enum value"):
         annotation: Any = kind.__annotations__[keys[0]]
         choices = re.findall(r"'(\w+)'", repr(annotation))
-        return f"{problem.removeprefix('Invalid enum value ')} is no choice here. Use one of: {', '.join(choices)}."
+        value = problem.removeprefix("Invalid enum value ")
+        return f"{value} is not a valid value. Use one of: {', '.join(choices)}."
     problem = problem.replace(" | null", "")
     for name, words in _TYPE_WORDS.items():
         problem = problem.replace(name, words)

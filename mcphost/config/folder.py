@@ -36,14 +36,20 @@ def depends_on_folder(settings: ServerSettings, folder: str) -> bool:
         return True
     if programs & {"npx", "bunx"} and _has_own_packages(words, Path(folder)):
         return True
-    return not words & _OWN_FOLDER_FLAGS and _runs_a_project(programs, Path(folder))
+    if words & _OWN_FOLDER_FLAGS:
+        return False
+    return _runs_a_project(programs, Path(folder))
 
 
 def _words(texts: list[str]) -> set[str]:
     """Each text whole, since a path may hold spaces, and in pieces."""
-    relative = [text for text in texts if not os.path.exists(text) or not os.path.isabs(text)]
-    pieces = {piece for text in relative for piece in _WORD_BREAK.split(text)}
-    return {word for word in (*relative, *pieces) if word and not os.path.isabs(word)}
+    words = set()
+    for text in texts:
+        if os.path.isabs(text) and os.path.exists(text):
+            continue
+        words.add(text)
+        words.update(_WORD_BREAK.split(text))
+    return {word for word in words if word and not os.path.isabs(word)}
 
 
 def _names_a_file(word: str, folder: str) -> bool:
@@ -67,5 +73,11 @@ def _has_own_packages(words: set[str], folder: Path) -> bool:
 
 
 def _runs_a_project(programs: set[str], folder: Path) -> bool:
-    globs = [glob for runners, files in _PROJECT_FILES.items() if programs.intersection(runners) for glob in files]
-    return any(any(project.glob(glob)) for project in (folder, *folder.parents) for glob in globs)
+    for runners, globs in _PROJECT_FILES.items():
+        if programs.intersection(runners) and any(_is_in_or_above(folder, glob) for glob in globs):
+            return True
+    return False
+
+
+def _is_in_or_above(folder: Path, glob: str) -> bool:
+    return any(any(project.glob(glob)) for project in (folder, *folder.parents))

@@ -80,7 +80,9 @@ def _mask_named_value(text: str) -> str:
         return MASK
     name, value = named.groups()
     if not name.endswith("="):  # it could as well be "user:password"
-        return text if is_only_references(value) else MASK
+        if is_only_references(value):
+            return text
+        return MASK
     pieces = text.split(",")
     if len(pieces) > 1 and all("=" in piece and mask_value("", piece) == piece for piece in pieces):
         return text

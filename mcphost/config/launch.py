@@ -55,15 +55,11 @@ class Launch(Struct, frozen=True):
 def resolve(entry: ServerEntry) -> Launch:
     """Raises UnavailableError, so that an unset variable costs only the server that needs it."""
     try:
-        settings = _expanded(entry.settings, entry.source.absolute().parent if entry.source else Path.cwd())
+        settings = _expanded(entry.settings, _base_folder(entry))
     except UsageError as error:
         raise UnavailableError(f"Server '{entry.name}' cannot start: {str(error).rstrip('.')}.") from error
     remember_secrets(settings)
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if name in _INHERITED or name.startswith("LC_") or any(fnmatchcase(name, glob) for glob in settings.pass_env)
-    }
+    inherited = {name: value for name, value in os.environ.items() if _is_inherited(name, settings)}
     for name, value in inherited.items():
         secrets.remember_in(name, value)
     folder = settings.cwd or os.getcwd()
@@ -139,11 +135,23 @@ def _remember_random_parts(text: str, masked: str) -> None:
             secrets.remember(part)
 
 
-def _expanded(settings: ServerSettings, base: Path) -> ServerSettings:
-    def path(text: str) -> str:
-        return os.path.normpath(base / expand(text))
+def _base_folder(entry: ServerEntry) -> Path:
+    """Where the relative paths in a server's settings start from."""
+    if entry.source:
+        return entry.source.absolute().parent
+    return Path.cwd()
 
-    env = _read_env_file(path(settings.env_file)) if settings.env_file else {}
+
+def _is_inherited(variable: str, settings: ServerSettings) -> bool:
+    if variable in _INHERITED or variable.startswith("LC_"):
+        return True
+    return any(fnmatchcase(variable, glob) for glob in settings.pass_env)
+
+
+def _expanded(settings: ServerSettings, base: Path) -> ServerSettings:
+    env_from_file = {}
+    if settings.env_file:
+        env_from_file = _read_env_file(_expand_path(settings.env_file, base))
     oauth = settings.oauth
     if oauth:
         texts = {key: expand(value) for key, value in structs.asdict(oauth).items() if isinstance(value, str)}
@@ -152,13 +160,23 @@ def _expanded(settings: ServerSettings, base: Path) -> ServerSettings:
         settings,
         command=settings.command and expand(settings.command),
         args=[expand(arg) for arg in settings.args],
-        env=env | {name: expand(value) for name, value in settings.env.items()},
-        cwd=settings.cwd and path(settings.cwd),
+        env=env_from_file | {name: expand(value) for name, value in settings.env.items()},
+        cwd=settings.cwd and _expand_path(settings.cwd, base),
         url=settings.url and expand_url(settings.url),
         headers=expand_headers(settings.headers),
         oauth=oauth,
-        roots=[root if root.startswith("file://") else Path(path(root)).as_uri() for root in settings.roots],
+        roots=[_root_uri(root, base) for root in settings.roots],
     )
+
+
+def _expand_path(path: str, base: Path) -> str:
+    return os.path.normpath(base / expand(path))
+
+
+def _root_uri(root: str, base: Path) -> str:
+    if root.startswith("file://"):
+        return root
+    return Path(_expand_path(root, base)).as_uri()
 
 
 def _read_env_file(path: str) -> dict[str, str]:

@@ -6,16 +6,26 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from mcphost import secrets
 from mcphost.config.file import ConfigFile
 from mcphost.config.launch import remember_secrets
 from mcphost.config.rules import Action, parse_rule
-from mcphost.config.settings import Config, Rule, ServerEntry, ServerSettings
+from mcphost.config.settings import Config, ProviderSettings, Rule, ServerEntry, ServerSettings
 from mcphost.files import data_folder, user_config
 
 PROJECT_FILE = "mcphost.toml"
+_SINGLE_VALUES = ("model", "system", "max_steps", "tool_search", "registry_url")
+
+
+class _Files(Struct, frozen=True):
+    """The config files that count. In `layers`, a later one overrides an earlier one."""
+
+    layers: list[ConfigFile]
+    user: ConfigFile | None
+    restricting: list[ConfigFile] = []  # files of which only the `deny` and `ask` rules count
+    untrusted: Path | None = None
 
 
 def project_config() -> Path:
@@ -23,58 +33,119 @@ def project_config() -> Path:
 
 
 def untrusted_notice(path: Path) -> str:
-    return f"{path} is not trusted, so all but its deny and ask rules was left out. See `mcphost trust`."
+    return f"{path} is not trusted, so only its deny and ask rules are used. See `mcphost trust`."
 
 
 def named_config(path: Path | str | None) -> Path | None:
     """The file that `--config` or MCPHOST_CONFIG puts in place of the user's and the project's."""
     name = path or os.environ.get("MCPHOST_CONFIG")
-    return Path(name).expanduser() if name else None
+    if not name:
+        return None
+    return Path(name).expanduser()
 
 
 def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], bool]) -> Config:
     """`trusts` says whether the user has accepted this exact text of a project file."""
-    user = ConfigFile(user_config()) if user_config().exists() else None
-    layers = [user] if user else []
-    strict_only: list[ConfigFile] = []  # files of which only the `deny` and `ask` rules count
-    untrusted = None
-    if named := named_config(path):
+    named = named_config(path)
+    files = _read_files(named, trusts)
+    servers = _servers(files.layers)
+    if demo and named:
+        servers |= _demo_servers()
+    elif demo:
+        servers = _demo_servers()
+    rules = _restricting_rules(files) + _allow_rules(files, servers)
+    _remember_all_secrets(servers)
+    return Config(
+        servers,
+        _providers(files.layers),
+        rules,
+        files=[layer.path for layer in files.layers],
+        named=named,
+        untrusted=files.untrusted,
+        left_out=_left_out(files.layers),
+        **_single_values(files.layers),
+    )
+
+
+def _read_files(named: Path | None, trusts: Callable[[Path, str], bool]) -> _Files:
+    user = None
+    user_layers = []
+    if user_config().exists():
+        user = ConfigFile(user_config())
+        user_layers.append(user)
+
+    if named:
         chosen = ConfigFile(named)
         chosen.require_servers()
-        strict_only, layers = [layer for layer in layers if not layer.path.samefile(named)], [chosen]
-    elif project_config().is_file():
-        project = ConfigFile(project_config())
-        if trusts(project.path, project.text):
-            layers.append(project)
-        else:
-            strict_only, untrusted = [project], project.path
+        replaced = [layer for layer in user_layers if not layer.path.samefile(named)]
+        return _Files([chosen], user, restricting=replaced)
+    if not project_config().is_file():
+        return _Files(user_layers, user)
+    project = ConfigFile(project_config())
+    if trusts(project.path, project.text):
+        return _Files([*user_layers, project], user)
+    return _Files(user_layers, user, restricting=[project], untrusted=project.path)
 
-    servers = {
-        name: ServerEntry(name, settings, layer.path)
-        for layer in layers
-        for name, settings in layer.settings.servers.items()
-    }
-    if demo:
-        servers = (servers if named else {}) | _demo_servers()
-    rules = [rule for layer in (*layers, *strict_only) for rule in _rules(layer, "deny", "ask")]
-    for layer in layers:
-        own = frozenset(name for name, entry in servers.items() if entry.source == layer.path)
-        rules += [structs.replace(rule, servers=own if layer is user else None) for rule in _rules(layer, "allow")]
 
-    others: dict[str, Any] = {}
+def _servers(layers: list[ConfigFile]) -> dict[str, ServerEntry]:
+    servers = {}
     for layer in layers:
-        keys = ("model", "system", "max_steps", "tool_search", "registry_url")
-        others |= {key: value for key in keys if (value := getattr(layer.settings, key)) is not None}
-    if model := os.environ.get("MCPHOST_MODEL"):
-        others["model"] = model
-    others["left_out"] = [f"{layer.path}: {note}" for layer in layers for note in layer.grave_notes]
+        for name, settings in layer.settings.servers.items():
+            servers[name] = ServerEntry(name, settings, layer.path)
+    return servers
+
+
+def _providers(layers: list[ConfigFile]) -> dict[str, ProviderSettings]:
+    providers: dict[str, ProviderSettings] = {}
+    for layer in layers:
+        providers |= layer.settings.providers
+    return providers
+
+
+def _single_values(layers: list[ConfigFile]) -> dict[str, Any]:
+    values = {}
+    for layer in layers:
+        for key in _SINGLE_VALUES:
+            value = getattr(layer.settings, key)
+            if value is not None:
+                values[key] = value
+    model = os.environ.get("MCPHOST_MODEL")
+    if model:
+        values["model"] = model
+    return values
+
+
+def _left_out(layers: list[ConfigFile]) -> list[str]:
+    notes = []
+    for layer in layers:
+        notes += [f"{layer.path}: {note}" for note in layer.grave_notes]
+    return notes
+
+
+def _remember_all_secrets(servers: dict[str, ServerEntry]) -> None:
     for entry in servers.values():
         remember_secrets(entry.settings)
     for name, value in os.environ.items():
         secrets.remember_in(name, value)
-    providers = {name: provider for layer in layers for name, provider in layer.settings.providers.items()}
-    files = [layer.path for layer in layers]
-    return Config(servers, providers, rules, files=files, named=named, untrusted=untrusted, **others)
+
+
+def _restricting_rules(files: _Files) -> list[Rule]:
+    rules: list[Rule] = []
+    for file in [*files.layers, *files.restricting]:
+        rules += _rules(file, "deny", "ask")
+    return rules
+
+
+def _allow_rules(files: _Files, servers: dict[str, ServerEntry]) -> list[Rule]:
+    """The user's own rules cover only the user's own servers, since a project may reuse a server's name."""
+    rules = []
+    for layer in files.layers:
+        covered = None
+        if layer is files.user:
+            covered = frozenset(name for name, entry in servers.items() if entry.source == layer.path)
+        for rule in _rules(layer, "allow"):
+            rules.append(structs.replace(rule, servers=covered))
+    return rules
 
 
 def _rules(file: ConfigFile, *actions: Action) -> Iterator[Rule]:

@@ -13,7 +13,8 @@ MAX_CONFIG_BYTES = 64 * 1024 * 1024  # Claude Code keeps its history in its conf
 _STRING = r'("(?:[^"\\\n]++|\\.)*+")'
 _COMMENTS = re.compile(_STRING + r"|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _TRAILING_COMMAS = re.compile(_STRING + r"|,(?=\s*[\]}])")
-_PASTED = {
+_YAML_SUFFIXES = (".yml", ".yaml")
+_PASTING_MISTAKES = {
     "[“”‘’]": "Replace the curly quotes with straight ones.",
     "[\xa0\u202f\u200b]": "Replace the no-break or invisible space with a plain one.",
     "^```": "Remove the Markdown fence: the lines of three backticks.",
@@ -23,9 +24,12 @@ _PASTED = {
 
 def is_toml(path: Path, text: str) -> bool:
     suffix = path.suffix.lower()
-    return suffix == ".toml" or (
-        suffix not in (".json", ".jsonc", ".yml", ".yaml") and not text.lstrip().startswith(("{", "/"))
-    )
+    if suffix == ".toml":
+        return True
+    if suffix in (".json", ".jsonc", *_YAML_SUFFIXES):
+        return False
+    looks_like_json = text.lstrip().startswith(("{", "/"))
+    return not looks_like_json
 
 
 def parse(path: Path, text: str) -> Json:
@@ -33,8 +37,10 @@ def parse(path: Path, text: str) -> Json:
     try:
         if is_toml(path, text):
             data = _toml(path, text)
+        elif path.suffix.lower() in _YAML_SUFFIXES:
+            data = _yaml(path, text)
         else:
-            data = _yaml(path, text) if path.suffix.lower() in (".yml", ".yaml") else parse_json(str(path), text)
+            data = parse_json(str(path), text)
     except RecursionError:
         raise ConfigError(f"{path} is nested too deeply to be a config file.") from None
     if not isinstance(data, dict):
@@ -43,10 +49,7 @@ def parse(path: Path, text: str) -> Json:
 
 
 def parse_json(where: str, text: str) -> Any:
-    def blank(match: re.Match[str]) -> str:  # spaces keep every line and column where it was
-        return match[1] or re.sub(r"[^\n]", " ", match[0])
-
-    def unique(pairs: list[tuple[str, Any]]) -> Json:
+    def without_duplicates(pairs: list[tuple[str, Any]]) -> Json:
         found: Json = {}
         for key, value in pairs:
             if key in found and found[key] != value:
@@ -54,22 +57,43 @@ def parse_json(where: str, text: str) -> Any:
             found[key] = value
         return found
 
+    plain = _COMMENTS.sub(_blank_unless_string, text)
+    plain = _TRAILING_COMMAS.sub(_blank_unless_string, plain)
+    if not plain.strip():
+        return {}
     try:
-        plain = _TRAILING_COMMAS.sub(blank, _COMMENTS.sub(blank, text))
-        data = json.loads(plain if plain.strip() else "{}", object_pairs_hook=unique)
-        # Other hosts leave half a surrogate pair in their histories.
-        return without_surrogates(data) if "\\ud" in text.lower() else data
+        data = json.loads(plain, object_pairs_hook=without_duplicates)
     except json.JSONDecodeError as error:
-        hint = "Check the commas, double quotes and brackets there."
-        if "escape" in error.msg:
-            hint = "In JSON, write each backslash twice."
-        hint = _pasted_hint(text[error.pos : error.pos + 3]) or hint
         problem = error.msg.removesuffix(" at")
+        hint = _json_hint(error, text)
         raise ConfigError(f"{where}, line {error.lineno}, column {error.colno}: {problem}. {hint}") from None
+    if "\\ud" in text.lower():  # other hosts leave half a surrogate pair in their histories
+        return without_surrogates(data)
+    return data
+
+
+def _blank_unless_string(match: re.Match[str]) -> str:
+    """Spaces keep every line and column where it was."""
+    string = match[1]
+    if string:
+        return string
+    return re.sub(r"[^\n]", " ", match[0])
+
+
+def _json_hint(error: json.JSONDecodeError, text: str) -> str:
+    pasted = _pasted_hint(text[error.pos : error.pos + 3])
+    if pasted:
+        return pasted
+    if "escape" in error.msg:
+        return "In JSON, write each backslash twice."
+    return "Check the commas, double quotes and brackets there."
 
 
 def _pasted_hint(near: str) -> str | None:
-    return next((hint for pattern, hint in _PASTED.items() if re.search(pattern, near)), None)
+    for pattern, hint in _PASTING_MISTAKES.items():
+        if re.search(pattern, near):
+            return hint
+    return None
 
 
 def _toml(path: Path, text: str) -> Json:
@@ -77,16 +101,27 @@ def _toml(path: Path, text: str) -> Json:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         problem, _, place = str(error).removesuffix(")").rpartition(" (at ")
-        number = re.search(r"line (\d+)", place)
-        line = text.split("\n")[int(number[1]) - 1] if number else ""
-        hint = 'Check that line: a setting looks like key = "value".'
-        if "\\" in line:
-            hint = "Put a value with backslashes in single quotes, like 'C:\\tools\\server.exe'."
-        elif pasted := _pasted_hint(line.removesuffix("\r")):
-            hint = pasted
-        elif line.lstrip().startswith("{"):
-            hint = "This looks like JSON: name the file .json, or run `mcphost import FILE`."
+        hint = _toml_hint(_line_at(place, text))
         raise ConfigError(f"{path}, {place}: {problem}. {hint}") from None
+
+
+def _line_at(place: str, text: str) -> str:
+    """`place` is like "line 3, column 7", or "end of document"."""
+    number = re.search(r"line (\d+)", place)
+    if not number:
+        return ""
+    return text.split("\n")[int(number[1]) - 1]
+
+
+def _toml_hint(line: str) -> str:
+    if "\\" in line:
+        return "Put a value with backslashes in single quotes, like 'C:\\tools\\server.exe'."
+    pasted = _pasted_hint(line.removesuffix("\r"))
+    if pasted:
+        return pasted
+    if line.lstrip().startswith("{"):
+        return "This looks like JSON: name the file .json, or run `mcphost import FILE`."
+    return 'Check that line: a setting looks like key = "value".'
 
 
 def _yaml(path: Path, text: str) -> Any:
@@ -95,7 +130,9 @@ def _yaml(path: Path, text: str) -> Any:
     try:
         return yaml.safe_load(text) or {}
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        line = 1
+        if error.problem_mark:
+            line = error.problem_mark.line + 1
         raise ConfigError(f"{path}, line {line}: {error.problem}. Check the indentation and quotes there.") from None
     except yaml.YAMLError as error:
         raise ConfigError(f"{path} is not valid YAML: {error}") from None

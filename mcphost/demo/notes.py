@@ -24,7 +24,9 @@ def add_note(text: str) -> str:
 @server.resource("notes://all", mime_type="text/markdown")
 def notebook() -> str:
     """Every note so far."""
-    return _file().read_text("utf-8") if _file().exists() else "The notebook is empty."
+    if not _file().exists():
+        return "The notebook is empty."
+    return _file().read_text("utf-8")
 
 
 @server.prompt()
