@@ -10,7 +10,7 @@ import stat
 import subprocess
 import sys
 import termios
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
@@ -18,7 +18,12 @@ from mcphost.errors import UnavailableError
 from mcphost.files import private
 from mcphost.platform import watchdog
 
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+STOP_GRACE = watchdog.GRACE
+_LOCAL_MODES = 3  # where `tcgetattr` puts the flags that include ECHO
+_BACKLOG = 1024
+_SOCKET_BUFFER_BYTES = 2**20
 # A shell does the waiting, so that Python starts only if there is a server left to end.
 _WAIT_THEN_RUN = ("/bin/sh", "-c", 'read _; exec "$@"', "sh")
 _groups: set["ProcessGroup"] = set()
@@ -74,6 +79,22 @@ class ProcessGroup:
                 os.killpg(self._leader, number)
                 return True
         return False
+
+
+async def start_group_leader(
+    protocol: asyncio.SubprocessProtocol, command: list[str], *, cwd: str, env: dict[str, str]
+) -> None:
+    """Its own session keeps the terminal's Ctrl-C away from the child, and lets its whole group be stopped."""
+    loop = asyncio.get_running_loop()
+    await loop.subprocess_exec(lambda: protocol, *command, cwd=cwd, env=env, start_new_session=True)
+
+
+def describe_exit(status: int) -> str:
+    """How a process ended, in words that follow its name."""
+    if status >= 0:
+        return f"exited with status {status}"
+    number = -status
+    return f"was ended by signal {number} ({signal.strsignal(number)})"
 
 
 def kill_all_groups() -> None:
@@ -204,7 +225,7 @@ def start_listener(path: Path, command: list[str], env: dict[str, str], stdin: b
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path))
         path.chmod(0o600)
-        listener.listen(1024)
+        listener.listen(_BACKLOG)
         # The shell exits at once, so that init adopts the command and no zombie is left to this process.
         subprocess.run(
             ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh", *command],
@@ -218,6 +239,27 @@ def start_listener(path: Path, command: list[str], env: dict[str, str], stdin: b
         )
 
 
+def take_listener() -> socket.socket:
+    """In the command that `start_listener` started: move the socket off standard output, where a print would hit it."""
+    listener = socket.socket(fileno=os.dup(sys.stdout.fileno()))
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return listener
+
+
+async def serve_socket(
+    listener: socket.socket, serve: Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+) -> asyncio.Server:
+    return await asyncio.start_unix_server(serve, sock=listener, backlog=_BACKLOG, limit=_SOCKET_BUFFER_BYTES)
+
+
+async def connect_socket(path: Path) -> Streams | None:
+    """None if nothing listens there."""
+    try:
+        return await asyncio.open_unix_connection(path, limit=_SOCKET_BUFFER_BYTES)
+    except (FileNotFoundError, ConnectionRefusedError):
+        return None
+
+
 def discard_typed_input() -> None:
     termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
@@ -226,7 +268,9 @@ def discard_typed_input() -> None:
 def no_echo() -> Iterator[None]:
     """Keep keys that are typed ahead from scribbling over the output."""
     before = termios.tcgetattr(sys.stdin)
-    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
+    silent = list(before)
+    silent[_LOCAL_MODES] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, silent)
     try:
         yield
     finally:

@@ -13,7 +13,7 @@ LONGEST_CALL = 3600.0
 @dataclass
 class _Request:
     began: float
-    last_heard: float
+    last_heard: float  # when it was sent, or last reported progress
 
 
 class Clock:
@@ -70,6 +70,7 @@ class Clock:
         if self._pauses:
             return
         for timer, request in self._running.items():
-            overdue = now - request.last_heard >= self.timeout or now - request.began >= self.limit
-            if overdue and not timer.expired():
+            silent_too_long = now - request.last_heard >= self.timeout
+            running_too_long = now - request.began >= self.limit
+            if (silent_too_long or running_too_long) and not timer.expired():
                 timer.reschedule(0)

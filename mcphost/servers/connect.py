@@ -1,9 +1,10 @@
 """Opening a direct connection: which era and which transport to try, and for how long."""
 
 import asyncio
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from mcphost.config.launch import Launch
+from mcphost.config.settings import ServerSettings
 from mcphost.errors import UnavailableError
 from mcphost.servers.connection import Hooks, RefusedError
 from mcphost.servers.stdio.child import Child
@@ -11,26 +12,32 @@ from mcphost.servers.stdio.stopping import stop_lock, wait_until_stopped
 from mcphost.threads import preload
 
 if TYPE_CHECKING:
-    from mcphost.servers.direct import Direct
+    from mcphost.servers.direct import DirectConnection
 
 
-async def connect(launch: Launch, hooks: Hooks, *, legacy: bool, in_process: object = None) -> "Direct":
+class _Attempt(NamedTuple):
+    legacy: bool
+    sse: bool = False
+
+
+async def connect(launch: Launch, hooks: Hooks, *, legacy: bool, in_process: object = None) -> "DirectConnection":
     """`legacy` is the era that the server had last time. Raises UnavailableError."""
-    settings = launch.settings
-    # Some legacy servers die from the discovery probe, and a server once legacy may have been upgraded.
-    attempts = [] if settings.type == "sse" else [(legacy, False), (not legacy, False)]
-    if settings.url and settings.type != "http":
-        attempts.append((True, True))
-    deadline = asyncio.get_running_loop().time() + settings.startup_timeout
-    refusals: dict[bool, RefusedError] = {}
-    for old_era, sse in attempts:
+    deadline = None
+    if not hooks.browse:  # a login takes as long as the user needs
+        deadline = asyncio.get_running_loop().time() + launch.settings.startup_timeout
+    refusal = None
+    sse_refusal = None
+    for attempt in _attempts(launch.settings, legacy):
         try:
-            return await _attempt(launch, hooks, None if hooks.browse else deadline, old_era, sse, in_process)
+            return await _open(launch, hooks, attempt, deadline, in_process)
         except RefusedError as error:
-            refusals.setdefault(sse, error)
-    if len(refusals) == 1:
-        raise UnavailableError(str(*refusals.values()))
-    raise UnavailableError(f"As Streamable HTTP: {refusals[False]}\nAs legacy SSE: {refusals[True]}")
+            if attempt.sse:
+                sse_refusal = error
+            elif not refusal:
+                refusal = error
+    if refusal and sse_refusal:
+        raise UnavailableError(f"As Streamable HTTP: {refusal}\nAs legacy SSE: {sse_refusal}")
+    raise UnavailableError(str(refusal or sse_refusal))
 
 
 async def wait_for_last_run(launch: Launch) -> None:
@@ -42,48 +49,73 @@ async def wait_for_last_run(launch: Launch) -> None:
 
 def too_slow(launch: Launch) -> str:
     seconds = launch.settings.startup_timeout
-    hung = f" If it hangs, run `mcphost stop {launch.name}`." if launch.settings.keep_alive else ""
-    late = f"Server '{launch.name}' was not ready within {seconds:g} s."
-    return f"{late} If it needs longer, raise its startup_timeout.{hung}"
+    message = f"Server '{launch.name}' was not ready within {seconds:g} s."
+    message += " If it needs longer, raise its startup_timeout."
+    if launch.settings.keep_alive:
+        message += f" If it hangs, run `mcphost stop {launch.name}`."
+    return message
 
 
-async def _attempt(
-    launch: Launch, hooks: Hooks, deadline: float | None, legacy: bool, sse: bool, in_process: object
-) -> "Direct":
+def _attempts(settings: ServerSettings, legacy: bool) -> list[_Attempt]:
+    attempts = []
+    if settings.type != "sse":
+        # Some legacy servers die from the discovery probe, and a server once legacy may have been upgraded.
+        attempts.append(_Attempt(legacy=legacy))
+        attempts.append(_Attempt(legacy=not legacy))
+    if settings.url and settings.type != "http":
+        attempts.append(_Attempt(legacy=True, sse=True))
+    return attempts
+
+
+async def _open(
+    launch: Launch, hooks: Hooks, attempt: _Attempt, deadline: float | None, in_process: object
+) -> "DirectConnection":
     child = None
     if launch.settings.command:
         child = await Child.spawn(launch)
-    module = "mcphost.servers.direct"
-    if launch.settings.url:
-        module = "mcphost.servers.http.remote"
-    session: Direct | None = None
+    connection = None
     try:
-        await preload(module)
-        session = _session(launch, hooks, child, sse, in_process)
+        await _preload_sdk(launch)
+        connection = _new_connection(launch, hooks, attempt, child, in_process)
         async with asyncio.timeout_at(deadline):
-            await session.connect(legacy=legacy)
+            await connection.connect(legacy=attempt.legacy)
     except BaseException as error:
-        if child:
-            child.give_up()
-        no_further_attempt = not isinstance(error, RefusedError)
-        if session:
-            await session.close(unchanged=no_further_attempt)
-        elif child:
-            await child.stop(hurry=no_further_attempt)
+        await _abandon(connection, child, hurry=not isinstance(error, RefusedError))
         if not isinstance(error, TimeoutError):
             raise
         message = too_slow(launch)
         if child:
-            message += child.log.last_words()
+            message += child.log.stderr_tail()
         raise UnavailableError(message) from None
-    return session
+    return connection
 
 
-def _session(launch: Launch, hooks: Hooks, child: Child | None, sse: bool, in_process: object) -> "Direct":
-    from mcphost.servers.direct import InProcess, Local
+async def _preload_sdk(launch: Launch) -> None:
+    if launch.settings.url:
+        await preload("mcphost.servers.http.remote")
+    else:
+        await preload("mcphost.servers.direct")
+
+
+def _new_connection(
+    launch: Launch, hooks: Hooks, attempt: _Attempt, child: Child | None, in_process: object
+) -> "DirectConnection":
+    from mcphost.servers.direct import InProcessConnection, StdioConnection
 
     if launch.settings.url:
-        from mcphost.servers.http.remote import Remote
+        from mcphost.servers.http.remote import HttpConnection
 
-        return Remote(launch, hooks, sse=sse)
-    return Local(launch, hooks, child) if child else InProcess(launch, hooks, in_process)
+        return HttpConnection(launch, hooks, sse=attempt.sse)
+    if child:
+        return StdioConnection(launch, hooks, child)
+    return InProcessConnection(launch, hooks, in_process)
+
+
+async def _abandon(connection: "DirectConnection | None", child: Child | None, *, hurry: bool) -> None:
+    """Only `hurry` if no further attempt follows, since that would run beside a server that is still stopping."""
+    if child:
+        child.give_up()
+    if connection:
+        await connection.close(unchanged=hurry)
+    elif child:
+        await child.stop(hurry=hurry)

@@ -16,20 +16,21 @@ from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, Serv
 from mcphost.servers.connection import Hooks, Progress, RefusedError
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.repair import first_fault
-from mcphost.servers.session import Session
+from mcphost.servers.sdk_client import SdkClient
 from mcphost.servers.stdio.child import Child
 from mcphost.servers.stdio.transport import stdio_transport
 
 
-def leaf(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
+class DirectConnection(SdkClient, ABC):
+    """A subclass for each transport says how to connect, and what a failure means there."""
 
-
-class Direct(Session, ABC):
     # The SDK raises RuntimeError for an unknown protocol version or kind of result.
-    FAULTS: tuple[type[Exception], ...] = (MCPError, ValueError, RuntimeError, InputRequiredRoundsExceededError)
+    EXPECTED_ERRORS: tuple[type[Exception], ...] = (
+        MCPError,
+        ValueError,
+        RuntimeError,
+        InputRequiredRoundsExceededError,
+    )
 
     @abstractmethod
     async def connect(self, *, legacy: bool) -> None:
@@ -42,9 +43,10 @@ class Direct(Session, ABC):
         try:
             await self.open(target, transport, legacy=legacy)
         except Exception as group:
-            if not isinstance(error := leaf(group), self.FAULTS):
+            error = _first_in_group(group)
+            if not isinstance(error, self.EXPECTED_ERRORS):
                 raise
-            raise self.failed_to_start(error) from error
+            raise self.explain_start_failure(error) from error
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         if self.ended:
@@ -52,29 +54,27 @@ class Direct(Session, ABC):
         try:
             return await self.send(method, params, progress)
         except Exception as group:
-            error = leaf(group)
-            if method.endswith("/list") and isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND:
+            error = _first_in_group(group)
+            if method.endswith("/list") and _is_unknown_method(error):
                 return {}
-            if not isinstance(error, self.FAULTS):
+            if not isinstance(error, self.EXPECTED_ERRORS):
                 raise
-            raise self.failed(error) from error
+            raise self.explain_failure(error) from error
 
-    def failed_to_start(self, error: Exception) -> UnavailableError:
-        return RefusedError(f"Server '{self.launch.name}' failed the MCP handshake: {_words(error)}.")
+    def explain_start_failure(self, error: Exception) -> UnavailableError:
+        return RefusedError(f"Server '{self.launch.name}' failed the MCP handshake: {_summary(error)}.")
 
-    def failed(self, error: Exception) -> McphostError:
+    def explain_failure(self, error: Exception) -> McphostError:
         server = f"Server '{self.launch.name}'"
         if isinstance(error, ConnectionClosedError):
-            return OutcomeUnknownError(f"{server} {self.ended or 'dropped the connection'} before it answered.")
+            reason = self.ended or "dropped the connection"
+            return OutcomeUnknownError(f"{server} {reason} before it answered.")
         if isinstance(error, MCPError) and error.code != types.PARSE_ERROR:
-            wanted = error.data.get("elicitations") if isinstance(error.data, dict) else None
-            wanted = wanted if isinstance(wanted, list) else []
-            visits = "".join(f" Open {item.get('url')} and try again." for item in wanted if type(item) is dict)
-            return ServerError(f"{server} answered: {error.message} (code {error.code}).{visits}")
-        return OutcomeUnknownError(f"{server} sent an answer that cannot be read: {_words(error)}.")
+            return ServerError(f"{server} answered: {error.message} (code {error.code}).{_pages_to_open(error)}")
+        return OutcomeUnknownError(f"{server} sent an answer that cannot be read: {_summary(error)}.")
 
 
-class InProcess(Direct):
+class InProcessConnection(DirectConnection):
     def __init__(self, launch: Launch, hooks: Hooks, server: object) -> None:
         super().__init__(launch, hooks, ServerLog(launch.name))
         self._server = server
@@ -83,7 +83,7 @@ class InProcess(Direct):
         await self.start(self._server, "in-process", legacy=legacy)
 
 
-class Local(Direct):
+class StdioConnection(DirectConnection):
     def __init__(self, launch: Launch, hooks: Hooks, child: Child) -> None:
         super().__init__(launch, hooks, child.log)
         self._child = child
@@ -105,13 +105,17 @@ class Local(Direct):
     async def close(self, *, unchanged: bool = False) -> None:
         await asyncio.gather(super().close(), self._child.stop(hurry=unchanged))
 
-    def failed_to_start(self, error: Exception) -> UnavailableError:
-        reason = f"{self.ended} while starting." if self.ended else f"failed the MCP handshake: {_words(error)}."
-        return RefusedError(f"Server '{self.launch.name}' {reason}{self.log.last_words()}")
+    def explain_start_failure(self, error: Exception) -> UnavailableError:
+        if self.ended:
+            return RefusedError(f"Server '{self.launch.name}' {self.ended} while starting.{self.log.stderr_tail()}")
+        refusal = super().explain_start_failure(error)
+        return RefusedError(f"{refusal}{self.log.stderr_tail()}")
 
-    def failed(self, error: Exception) -> McphostError:
-        failure = super().failed(error)
-        return OutcomeUnknownError(f"{failure}{self.log.last_words()}") if self.ended else failure
+    def explain_failure(self, error: Exception) -> McphostError:
+        failure = super().explain_failure(error)
+        if self.ended:
+            return OutcomeUnknownError(f"{failure}{self.log.stderr_tail()}")
+        return failure
 
     def _child_ended(self, reason: asyncio.Future[str]) -> None:
         if not self.ended:
@@ -124,5 +128,30 @@ class Local(Direct):
         self._cleanup = asyncio.create_task(self._child.stop())
 
 
-def _words(error: Exception) -> str:
-    return first_fault(error) if isinstance(error, ValidationError) else str(error).partition("\n")[0].rstrip(".")
+def _first_in_group(error: BaseException) -> BaseException:
+    """The SDK's task groups wrap an error in one exception group each."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _is_unknown_method(error: BaseException) -> bool:
+    return isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND
+
+
+def _pages_to_open(error: MCPError) -> str:
+    """A server may refuse a call until the user has visited some pages. Ready to follow a sentence."""
+    if not isinstance(error.data, dict):
+        return ""
+    elicitations = error.data.get("elicitations")
+    if not isinstance(elicitations, list):
+        return ""
+    urls = [item.get("url") for item in elicitations if isinstance(item, dict)]
+    return "".join(f" Open {url} and try again." for url in urls)
+
+
+def _summary(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return first_fault(error)
+    first_line = str(error).partition("\n")[0]
+    return first_line.rstrip(".")

@@ -11,17 +11,22 @@ from mcphost.secrets import redact
 
 MAX_FILE_BYTES = 512 * 1024
 MAX_LINE = 4000
+_MAX_LINES_AT_ONCE = 1000
 
 
 def _paths(server: str) -> tuple[Path, Path]:
+    """The older file, then the current one."""
+    folder = data_folder("logs")
     stem = quote(server, safe="")[:200]
-    return data_folder("logs") / f"{stem}.old", data_folder("logs") / f"{stem}.log"
+    return folder / f"{stem}.old", folder / f"{stem}.log"
 
 
 def read_log(server: str) -> list[str]:
-    return [
-        line for path in _paths(server) if path.exists() for line in path.read_text("utf-8", "replace").splitlines()
-    ]
+    lines = []
+    for path in _paths(server):
+        if path.exists():
+            lines += path.read_text("utf-8", "replace").splitlines()
+    return lines
 
 
 class ServerLog:
@@ -34,20 +39,26 @@ class ServerLog:
         """Take stderr as it comes. Only whole lines are written, so that no secret is split past its mask."""
         finished, _, rest = (self._unfinished + data).rpartition(b"\n")
         self._unfinished = rest[: 4 * MAX_LINE]
-        self._tail.extend(self.write(finished.decode(errors="replace")))
+        written = self.write(finished.decode(errors="replace"))
+        self._tail.extend(written)
 
     def write(self, text: str) -> list[str]:
-        lines = [line[:MAX_LINE] for line in redact(text).splitlines() if line.strip()][-1000:]
-        stamp = time.strftime("%Y-%m-%d %H:%M:%S")
-        with suppress(OSError):  # a full disk must not stop the server
-            if lines:
-                with open(self._path, "a", encoding="utf-8", errors="replace", opener=private) as file:
-                    file.writelines(f"{stamp} {line}\n" for line in lines)
-                    if file.tell() > MAX_FILE_BYTES:
-                        self._path.replace(self._old)
+        """Returns the lines as they were written: masked, and cut to size."""
+        lines = [line[:MAX_LINE] for line in redact(text).splitlines() if line.strip()]
+        lines = lines[-_MAX_LINES_AT_ONCE:]
+        if lines:
+            with suppress(OSError):  # a full disk must not stop the server
+                self._append(lines)
         return lines
 
-    def last_words(self) -> str:
+    def _append(self, lines: list[str]) -> None:
+        stamp = time.strftime("%Y-%m-%d %H:%M:%S")
+        with open(self._path, "a", encoding="utf-8", errors="replace", opener=private) as file:
+            file.writelines(f"{stamp} {line}\n" for line in lines)
+            if file.tell() > MAX_FILE_BYTES:
+                self._path.replace(self._old)
+
+    def stderr_tail(self) -> str:
         """The last lines of stderr, ready to follow a sentence."""
         self.feed(b"\n")
         return "".join(f"\n  | {line[:300]}" for line in self._tail)

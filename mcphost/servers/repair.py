@@ -23,34 +23,51 @@ _DEFAULTS = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 def repair(method: str, version: str, result: Json, warn: Callable[[str], None]) -> Json:
-    def fault(candidate: Json) -> str | None:
-        try:
-            validate_server_result(method, version, candidate)
-        except ValidationError as error:
-            return first_fault(error)
-        return None
-
-    if method not in _ITEMS or result.get("resultType", "complete") != "complete" or not fault(result):
+    if method not in _ITEMS or result.get("resultType", "complete") != "complete":
         return result
+    if not _fault(method, version, result):
+        return result
+
     key, noun = _ITEMS[method]
     result = _DEFAULTS | {name: value for name, value in result.items() if value is not None}
     items = result.get(key, [])
-    if not isinstance(items, list) or fault(result | {key: []}):
-        return result
-    kept: list[Any] = []
+    if not isinstance(items, list) or _fault(method, version, result | {key: []}):
+        return result  # the fault is not in an item
+
+    kept = []
     for item in items:
-        if not (reason := fault(_DEFAULTS | {key: [item]})):
+        fault = _fault(method, version, _DEFAULTS | {key: [item]})
+        if not fault:
             kept.append(item)
         elif method == "tools/call":
-            kind = item.get("type") if isinstance(item, dict) else None
-            warn(f"sent content of type {dumps(kind)} that is not valid MCP. It is passed on as text")
+            warn(f"sent content of type {_type_of(item)} that is not valid MCP. It is passed on as text")
             kept.append(text_block(f"[unsupported content] {dumps(item)}"))
         else:
-            name = f" {dumps(item['name'])}" if isinstance(item, dict) and "name" in item else ""
-            warn(f"lists an invalid {noun}{name}, which is left out ({reason})")
+            warn(f"lists an invalid {_describe(noun, item)}, which is left out ({fault})")
     return result | {key: kept}
+
+
+def _fault(method: str, version: str, result: Json) -> str | None:
+    try:
+        validate_server_result(method, version, result)
+    except ValidationError as error:
+        return first_fault(error)
+    return None
+
+
+def _type_of(item: Any) -> str:
+    if isinstance(item, dict):
+        return dumps(item.get("type"))
+    return "null"
+
+
+def _describe(noun: str, item: Any) -> str:
+    if isinstance(item, dict) and "name" in item:
+        return f"{noun} {dumps(item['name'])}"
+    return noun
 
 
 def first_fault(error: ValidationError) -> str:
     detail = error.errors(include_input=False)[0]
-    return f"{'.'.join(map(str, detail['loc'][-2:]))}: {detail['msg']}"
+    place = ".".join(str(key) for key in detail["loc"][-2:])
+    return f"{place}: {detail['msg']}"

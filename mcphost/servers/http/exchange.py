@@ -14,10 +14,10 @@ from mcphost.text import shorten
 
 # HTTP defines each of these as turning a request away. Any other, such as 400, 404 or 409, may come after the work.
 TURNED_AWAY = frozenset({307, 308, 401, 403, 405, 407, 411, 413, 414, 415, 421, 426, 429, 431})
-_MAX_WORDS = 1000
+_MAX_QUOTE = 1000
 
 
-class ToolResult:
+class HttpReply:
     """One HTTP response. Its body counts as empty until it has been read."""
 
     def __init__(self, response: httpx2.Response) -> None:
@@ -52,16 +52,16 @@ class ToolResult:
         return answered is not None and answered == _json_object(self.response.request.content).get("id")
 
     @property
-    def words(self) -> str:
+    def quoted_body(self) -> str:
         """What the server said, ready to follow a sentence."""
         said = self._body.decode(errors="replace")
         if self.error:
             said = str(self.error["message"])
         if not said.strip():
             return ""
-        return f" It said: {shorten(redact(said), _MAX_WORDS)}"
+        return f" It said: {shorten(redact(said), _MAX_QUOTE)}"
 
-    def is_same_refusal(self, other: "ToolResult") -> bool:
+    def is_same_refusal(self, other: "HttpReply") -> bool:
         if self.status != other.status:
             return False
         if self.error:
@@ -92,7 +92,7 @@ class Exchange:
     def __init__(self) -> None:
         self.accepted = False  # some POST got a 2xx, so the tool may have begun
         self.posted = False  # the last POST may have reached the server
-        self.reply: ToolResult | None = None  # to the last POST
+        self.reply: HttpReply | None = None  # to the last POST
         self.unreachable: str | None = None
         self.too_large = False
         self.session_lost = False  # a ping in the same session was refused too
@@ -110,30 +110,32 @@ class Exchange:
             return None
         status = self.reply.status
         if status >= 500:
-            return OutcomeUnknownError(f"{server} failed on its side (HTTP {status}).{self.reply.words}")
+            return OutcomeUnknownError(f"{server} failed on its side (HTTP {status}).{self.reply.quoted_body}")
         if status == 401:
             fix = "Check its `headers` in the config."
-            return LoginError(f"{server} refused the credentials (HTTP 401). {fix}{self.reply.words}")
+            return LoginError(f"{server} refused the credentials (HTTP 401). {fix}{self.reply.quoted_body}")
         if status == 403:
             fix = "Check what your account or token may do."
-            return LoginError(f"{server} forbids this (HTTP 403). {fix}{self.reply.words}")
+            return LoginError(f"{server} forbids this (HTTP 403). {fix}{self.reply.quoted_body}")
         if status == 429:
             fix = _when_to_retry(self.reply)
-            return UnavailableError(f"{server} is limiting requests (HTTP 429). {fix}{self.reply.words}")
+            return UnavailableError(f"{server} is limiting requests (HTTP 429). {fix}{self.reply.quoted_body}")
         return None
 
     def failure(self, launch: Launch) -> McphostError | None:
         """Why the last POST failed, or None if HTTP does not explain it."""
         reply = self.reply
-        if self.too_large or not reply or reply.status >= 500 or reply.status == 401:
+        if self.too_large or not reply:
+            return self.obstacle(launch)
+        if reply.status >= 500 or reply.status == 401:
             return self.obstacle(launch)
         if reply.response.is_success:
             return None
         server = f"Server '{launch.name}'"
         if self.refused_like_ping:
-            return NotSentError(f"{server} no longer knows the session (HTTP {reply.status}).{reply.words}")
+            return NotSentError(f"{server} no longer knows the session (HTTP {reply.status}).{reply.quoted_body}")
         if reply.status in TURNED_AWAY and not reply.names_its_request:
-            refused = UnavailableError(f"{server} refused the request (HTTP {reply.status}).{reply.words}")
+            refused = UnavailableError(f"{server} refused the request (HTTP {reply.status}).{reply.quoted_body}")
             return self.obstacle(launch) or refused
         if reply.error:
             message = reply.error["message"]
@@ -142,15 +144,17 @@ class Exchange:
         return no_mcp_reply(launch, reply)
 
 
-def no_mcp_reply(launch: Launch, reply: ToolResult) -> OutcomeUnknownError:
-    return OutcomeUnknownError(f"Server '{launch.name}' answered HTTP {reply.status}, with no MCP reply.{reply.words}")
+def no_mcp_reply(launch: Launch, reply: HttpReply) -> OutcomeUnknownError:
+    return OutcomeUnknownError(
+        f"Server '{launch.name}' answered HTTP {reply.status}, with no MCP reply.{reply.quoted_body}"
+    )
 
 
-def _when_to_retry(reply: ToolResult) -> str:
+def _when_to_retry(reply: HttpReply) -> str:
     wait = reply.response.headers.get("retry-after", "")
     if wait.isdigit():
         return f"Try again in {wait} s."
     return "Try again later."
 
 
-exchange: ContextVar[Exchange] = ContextVar("exchange")
+current_exchange: ContextVar[Exchange] = ContextVar("exchange")

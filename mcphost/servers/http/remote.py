@@ -12,27 +12,30 @@ from mcphost.config.launch import Launch
 from mcphost.data import Json
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.connection import Hooks, Progress, RefusedError
-from mcphost.servers.direct import Direct
-from mcphost.servers.http.exchange import Exchange, ToolResult, exchange, no_mcp_reply
+from mcphost.servers.direct import DirectConnection
+from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange, no_mcp_reply
 from mcphost.servers.http.oauth import Login
 from mcphost.servers.http.transports import sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
 
-_SETTLING = 10.0  # seconds for the other requests of a lost session to get their own answers
+_SETTLING_SECONDS = 10.0  # seconds for the other requests of a lost session to get their own answers
 
 
-class Remote(Direct):
-    FAULTS = (*Direct.FAULTS, OAuthError, httpx2.HTTPError, httpx2.InvalidURL)
+class HttpConnection(DirectConnection):
+    EXPECTED_ERRORS = (*DirectConnection.EXPECTED_ERRORS, OAuthError, httpx2.HTTPError, httpx2.InvalidURL)
 
     def __init__(self, launch: Launch, hooks: Hooks, *, sse: bool) -> None:
         super().__init__(launch, hooks, ServerLog(launch.name))
-        self._login, self._sse = Login(launch, hooks.browse), sse
+        self._login = Login(launch, hooks.browse)
+        self._sse = sse
         self._under_way: set[asyncio.Future[None]] = set()
         self._session_lost = False
 
     async def connect(self, *, legacy: bool) -> None:
-        exchange.set(Exchange())
-        auth = self._login.auth if Login.applies(self.launch) else None
+        current_exchange.set(Exchange())
+        auth = None
+        if Login.applies(self.launch):
+            auth = self._login.auth
         if self._sse:
             await self.start(sse_transport(self.launch, auth, self.end), "sse", legacy=True)
         else:
@@ -53,11 +56,11 @@ class Remote(Direct):
     async def _request_into(self, record: Exchange, method: str, params: Json, progress: Progress | None) -> Json:
         finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._under_way.add(finished)
-        token = exchange.set(record)
+        token = current_exchange.set(record)
         try:
             return await super().request(method, params, progress)
         finally:
-            exchange.reset(token)
+            current_exchange.reset(token)
             self._under_way.remove(finished)
             finished.set_result(None)
 
@@ -65,15 +68,15 @@ class Remote(Direct):
         """Closing at once would turn the requests that are about to be refused into unknown outcomes."""
         self._session_lost = True
         if self._under_way and not self.ended:
-            await asyncio.wait(self._under_way, timeout=_SETTLING)
+            await asyncio.wait(self._under_way, timeout=_SETTLING_SECONDS)
         self.end("lost its session")
 
-    def failed_to_start(self, error: Exception) -> UnavailableError:
-        record = exchange.get()
+    def explain_start_failure(self, error: Exception) -> UnavailableError:
+        record = current_exchange.get()
         server = f"Server '{self.launch.name}'"
         url = self.launch.settings.url
         if isinstance(error, httpx2.HTTPStatusError):  # the GET that opens a legacy stream
-            record.reply = ToolResult(error.response)
+            record.reply = HttpReply(error.response)
         obstacle = record.obstacle(self.launch)
         if isinstance(error, OAuthError):
             obstacle = self._login.explain(error)
@@ -88,11 +91,11 @@ class Remote(Direct):
             target = reply.response.headers.get("location", "").partition("?")[0]
             return UnavailableError(f"{server} redirects to {target}. If you trust that, make it the `url`.")
         if reply and reply.response.is_error:
-            return RefusedError(f"{server} answered HTTP {reply.status} at {url}. Check its `url`.{reply.words}")
-        return super().failed_to_start(error)
+            return RefusedError(f"{server} answered HTTP {reply.status} at {url}. Check its `url`.{reply.quoted_body}")
+        return super().explain_start_failure(error)
 
-    def failed(self, error: Exception) -> McphostError:
-        record = exchange.get()
+    def explain_failure(self, error: Exception) -> McphostError:
+        record = current_exchange.get()
         failure = self._last_failure(record, error)
         if record.accepted and isinstance(failure, UnavailableError):
             # A call that asks for input takes several rounds, and the tool was at work in an earlier one.
@@ -103,23 +106,23 @@ class Remote(Direct):
         if isinstance(error, OAuthError):
             problem = self._login.explain(error)
             if record.reply and record.reply.response.is_error:
-                return type(problem)(f"{problem}{record.reply.words}")
+                return type(problem)(f"{problem}{record.reply.quoted_body}")
             return problem
         failure = record.failure(self.launch)
         if isinstance(failure, ServerError) and isinstance(error, MCPError) and error.data:
-            return super().failed(error)  # which also shows the error's data
+            return super().explain_failure(error)  # which also shows the error's data
         if failure:
             return failure
         if isinstance(error, ConnectionClosedError) and not record.posted:
             return NotSentError(f"Server '{self.launch.name}' dropped the connection.")
         if record.reply and not self._sse and _is_not_mcp(record.reply, error):
             return no_mcp_reply(self.launch, record.reply)
-        return super().failed(error)
+        return super().explain_failure(error)
 
 
-def _is_not_mcp(reply: ToolResult, error: Exception) -> bool:
+def _is_not_mcp(reply: HttpReply, error: Exception) -> bool:
     if not reply.response.is_success:
         return False
     if not reply.may_hold_mcp:
         return True
-    return isinstance(error, MCPError) and error.code == PARSE_ERROR and bool(reply.words)
+    return isinstance(error, MCPError) and error.code == PARSE_ERROR and bool(reply.quoted_body)

@@ -18,23 +18,28 @@ from mcphost import network, secrets
 from mcphost.config.launch import Launch
 from mcphost.data import MAX_MESSAGE_BYTES
 from mcphost.servers.connection import TOO_LARGE
-from mcphost.servers.http.exchange import Exchange, ToolResult, exchange
+from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
 _RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions
 _PATIENCE = 10.0  # seconds for the body of an error, and for the ping that follows it
 
 
-class _Capped(httpx2.AsyncByteStream):
+class _SizeLimitedStream(httpx2.AsyncByteStream):
     """A body that may hold one message, or as an event stream one on each line."""
 
-    def __init__(self, stream: Any, events: bool, too_large: Callable[[], None]) -> None:
-        self._stream, self._events, self._too_large = stream, events, too_large
+    def __init__(self, stream: Any, is_event_stream: bool, too_large: Callable[[], None]) -> None:
+        self._stream = stream
+        self._is_event_stream = is_event_stream
+        self._too_large = too_large
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
         async for chunk in self._stream:
-            size = 0 if self._events and b"\n" in chunk else size + len(chunk)
+            if self._is_event_stream and b"\n" in chunk:
+                size = 0
+            else:
+                size += len(chunk)
             if size > MAX_MESSAGE_BYTES:
                 self._too_large()
                 raise httpx2.SSEError(TOO_LARGE)  # unlike a read error, the SDK does not try to resume after this
@@ -44,7 +49,7 @@ class _Capped(httpx2.AsyncByteStream):
         await self._stream.aclose()
 
 
-class _WatchedClient(httpx2.AsyncClient):
+class _RecordingClient(httpx2.AsyncClient):
     """Its hooks see each attempt, also one that the SDK's OAuth repeats, or turns into an error of its own."""
 
     def __init__(self, broken: Callable[[str], None], *, sse: bool, **options: Any) -> None:
@@ -88,9 +93,9 @@ class _WatchedClient(httpx2.AsyncClient):
             self._broken(TOO_LARGE)
 
         secrets.remember(response.request.headers.get("authorization", ""))
-        events = "text/event-stream" in response.headers.get("content-type", "")
-        response.stream = _Capped(response.stream, events, too_large)
-        record.reply = ToolResult(response)
+        is_event_stream = "text/event-stream" in response.headers.get("content-type", "")
+        response.stream = _SizeLimitedStream(response.stream, is_event_stream, too_large)
+        record.reply = HttpReply(response)
         if response.is_success:
             record.accepted = True
         if not record.reply.may_hold_mcp and response.status_code != 202:
@@ -113,7 +118,7 @@ class _WatchedClient(httpx2.AsyncClient):
         record.session_lost = answer.may_mean_lost_session
         record.refused_like_ping = refusal.is_same_refusal(answer)
 
-    async def _ping_like(self, request: httpx2.Request) -> ToolResult | None:
+    async def _ping_like(self, request: httpx2.Request) -> HttpReply | None:
         record = Exchange()
         headers = request.headers.copy()
         del headers["content-length"]
@@ -142,11 +147,11 @@ def _record_for(request: httpx2.Request) -> Exchange:
     """The SDK sends each message in the context of its caller, also an answer to a question from the server."""
     if msgspec.json.decode(request.content, type=_Message).method is None:
         return Exchange()
-    return exchange.get(None) or Exchange()
+    return current_exchange.get(None) or Exchange()
 
 
-def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None], *, sse: bool) -> _WatchedClient:
-    return _WatchedClient(
+def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None], *, sse: bool) -> _RecordingClient:
+    return _RecordingClient(
         broken,
         sse=sse,
         # Compression would let a small body grow past the size limit.

@@ -4,37 +4,65 @@ import asyncio
 import itertools
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from mcphost import errors
-from mcphost.errors import McphostError
+from mcphost.errors import McphostError, OutcomeUnknownError
+from mcphost.platform import Streams
 
-Handler = Callable[[str, Any, Callable[..., None]], Awaitable[Any]]
-"""Takes a verb, its body, and a function that reports progress to the caller."""
+Verb = Literal[
+    # What a command asks of a keeper:
+    "open",  # wait until the server is ready, and say what it is
+    "request",  # pass on one MCP request
+    "hold",  # take one of the server's `max_concurrency` places, until this is cancelled
+    "status",
+    "stop",
+    # What a keeper asks or tells a command:
+    "respond",  # answer a question from the server
+    "warn",
+    "lists_changed",
+    "ended",
+]
+Report = Callable[..., None]
+"""Passes its arguments to the one who asked, as progress."""
+Handler = Callable[[Verb, Any, Report], Awaitable[Any]]
+"""Takes a verb, its body, and a way to report progress. Returns the answer."""
+
+_FrameKind = Literal["ask", "cancel", "progress", "result", "error"]
+_LENGTH_BYTES = 4
 
 
 class ClosedError(Exception):
     """The other end is gone."""
 
 
-class Channel:
-    """A frame is four bytes of length, then `[kind, id, verb, body]`. Either end may ask, and cancel what it asked."""
+class _Pending(NamedTuple):
+    answer: asyncio.Future[Any]
+    on_progress: Report | None
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, handle: Handler) -> None:
-        self._reader, self._writer, self._handle = reader, writer, handle
+
+class Channel:
+    """Either end may ask, and cancel what it asked.
+
+    A frame is four bytes of length, then `[kind, id, name, body]`. The name is a verb, or the class of an error.
+    """
+
+    def __init__(self, streams: Streams, handle: Handler) -> None:
+        self._reader, self._writer = streams
+        self._handle = handle
         self._ids = itertools.count()
-        self._asked: dict[int, tuple[asyncio.Future[Any], Callable[..., None] | None]] = {}
+        self._pending: dict[int, _Pending] = {}
         self._serving: dict[int, asyncio.Task[None]] = {}
         self.reading = asyncio.create_task(self._read())
 
-    async def ask(self, verb: str, body: Any = None, progress: Callable[..., None] | None = None) -> Any:
+    async def ask(self, verb: Verb, body: Any = None, on_progress: Report | None = None) -> Any:
         if self.reading.done():
             raise ClosedError
-        id, answer = next(self._ids), asyncio.get_running_loop().create_future()
-        self._asked[id] = (answer, progress)
+        id = next(self._ids)
+        answer = asyncio.get_running_loop().create_future()
+        self._pending[id] = _Pending(answer, on_progress)
         self._send("ask", id, verb, body)
         try:
             return await answer
@@ -42,9 +70,9 @@ class Channel:
             self._send("cancel", id)
             raise
         finally:
-            del self._asked[id]
+            del self._pending[id]
 
-    def tell(self, verb: str, body: Any = None) -> None:
+    def tell(self, verb: Verb, body: Any = None) -> None:
         self._send("ask", next(self._ids), verb, body)
 
     async def close(self, patience: float = 0) -> None:
@@ -54,57 +82,67 @@ class Channel:
         self._writer.close()
         await asyncio.wait([self.reading], timeout=patience or 1)
 
-    def _send(self, kind: str, id: int, verb: str = "", body: Any = None) -> None:
+    def _send(self, kind: _FrameKind, id: int, name: str = "", body: Any = None) -> None:
         if not self._writer.is_closing():
-            frame = msgspec.json.encode((kind, id, verb, body))
-            self._writer.write(len(frame).to_bytes(4) + frame)
+            frame = msgspec.json.encode((kind, id, name, body))
+            self._writer.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)
 
     async def _read(self) -> None:
         try:
             with suppress(asyncio.IncompleteReadError, ConnectionError):
                 while True:
-                    size = int.from_bytes(await self._reader.readexactly(4))
-                    self._receive(*msgspec.json.decode(await self._reader.readexactly(size)))
+                    length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
+                    kind, id, name, body = msgspec.json.decode(await self._reader.readexactly(length))
+                    self._receive(kind, id, name, body)
         finally:
-            self._writer.close()
-            for task in self._serving.values():
-                task.cancel()
-            for answer, _ in self._asked.values():
-                if not answer.done():
-                    answer.set_exception(ClosedError())
+            self._hang_up()
 
-    def _receive(self, kind: str, id: int, verb: str, body: Any) -> None:
+    def _hang_up(self) -> None:
+        self._writer.close()
+        for task in self._serving.values():
+            task.cancel()
+        for pending in self._pending.values():
+            if not pending.answer.done():
+                pending.answer.set_exception(ClosedError())
+
+    def _receive(self, kind: _FrameKind, id: int, name: Any, body: Any) -> None:
         if kind == "ask":
-            self._serving[id] = asyncio.create_task(self._serve(id, verb, body))
-            self._serving[id].add_done_callback(lambda _: self._serving.pop(id))
+            task = asyncio.create_task(self._serve(id, name, body))
+            self._serving[id] = task
+            task.add_done_callback(lambda _: self._serving.pop(id))
         elif kind == "cancel":
             if id in self._serving:
                 self._serving[id].cancel()
-        elif id in self._asked and not self._asked[id][0].done():
-            answer, progress = self._asked[id]
-            if kind == "result":
-                answer.set_result(body)
-            elif kind == "error":
-                answer.set_exception(getattr(errors, verb)(body))
-            elif progress:
-                progress(*body)
-
-    async def _serve(self, id: int, verb: str, body: Any) -> None:
-        try:
-            result = await self._handle(verb, body, lambda *report: self._send("progress", id, "", report))
-        except McphostError as error:
-            shared = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-            self._send("error", id, shared.__name__, str(error))
-        except Exception as error:  # noqa: BLE001 - the other end must not wait for ever, and has no other way to learn of it
-            self._send("error", id, "OutcomeUnknownError", f"This is a bug in mcphost: {error!r}.")
         else:
-            self._send("result", id, "", result)
+            self._receive_answer(kind, id, name, body)
+
+    def _receive_answer(self, kind: _FrameKind, id: int, name: str, body: Any) -> None:
+        pending = self._pending.get(id)
+        if not pending or pending.answer.done():
+            return
+        if kind == "result":
+            pending.answer.set_result(body)
+        elif kind == "error":
+            error_class = getattr(errors, name)
+            pending.answer.set_exception(error_class(body))
+        elif pending.on_progress:
+            pending.on_progress(*body)
+
+    async def _serve(self, id: int, verb: Verb, body: Any) -> None:
+        def report(*progress: Any) -> None:
+            self._send("progress", id, body=progress)
+
+        try:
+            result = await self._handle(verb, body, report)
+        except McphostError as error:
+            self._send("error", id, _public_class_name(error), str(error))
+        except Exception as error:  # noqa: BLE001 - the other end must not wait for ever, and has no other way to learn of it
+            self._send("error", id, OutcomeUnknownError.__name__, f"This is a bug in mcphost: {error!r}.")
+        else:
+            self._send("result", id, body=result)
 
 
-async def dial(path: Path, handle: Handler) -> Channel | None:
-    """None if nothing listens there."""
-    try:
-        reader, writer = await asyncio.open_unix_connection(path, limit=2**20)
-    except (FileNotFoundError, ConnectionRefusedError):
-        return None
-    return Channel(reader, writer, handle)
+def _public_class_name(error: McphostError) -> str:
+    """The nearest of its classes that the other end can find in `errors`."""
+    public = [kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__]
+    return public[0].__name__

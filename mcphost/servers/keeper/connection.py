@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,14 @@ from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.files import data_folder
 from mcphost.servers.connect import too_slow
 from mcphost.servers.connection import Hooks, Progress, ServerInfo
-from mcphost.servers.keeper.channel import Channel, ClosedError, dial
-from mcphost.servers.keeper.control import ask_keepers, prefix
+from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
+from mcphost.servers.keeper.control import ask_keepers, socket_prefix
+
+_ATTEMPTS = 3  # a keeper may be ending just as it is reached
+_EXTRA_STARTUP_SECONDS = 10  # so that the keeper's own deadline comes first, since its error says more
 
 
-class Orders(Struct, frozen=True):
+class KeeperConfig(Struct, frozen=True):
     """What a keeper reads on its standard input, where no other user can see the secrets in it."""
 
     launch: Launch
@@ -31,32 +34,46 @@ class Orders(Struct, frozen=True):
     secrets: list[str]
 
 
-def _address(launch: Launch) -> Path:
-    """Any change of command, environment, folder or mcphost leads to another keeper."""
-    timeless = structs.replace(launch, settings=structs.replace(launch.settings, keep_alive=0))
-    try:
-        return platform.socket_folder() / f"{prefix()}-{digest(timeless, __version__, sys.executable)[:32]}.sock"
-    except UnicodeEncodeError:
-        raise UnavailableError("keep_alive needs a folder and variables that are UTF-8. Try without it.") from None
+class KeptConnection:
+    info: ServerInfo  # known once `open` has succeeded
 
-
-class Kept:
-    info: ServerInfo
-    channel: Channel
-
-    def __init__(self, launch: Launch, hooks: Hooks) -> None:
-        self._name, self._hooks = launch.name, hooks
-        self._reason: str | None = None
+    def __init__(self, launch: Launch, hooks: Hooks, streams: platform.Streams) -> None:
+        self._launch = launch
+        self._hooks = hooks
+        self._end_reason: str | None = None
+        self._channel = Channel(streams, self._handle)
 
     @property
     def ended(self) -> str | None:
-        return self._reason or ("lost its keeper" if self.channel.reading.done() else None)
+        if self._end_reason:
+            return self._end_reason
+        if self._channel.reading.done():
+            return "lost its keeper"
+        return None
+
+    async def open(self) -> bool:
+        """Wait until the server is ready. False if the keeper was ending. Any failure closes the connection."""
+        settings = self._launch.settings
+        try:
+            async with asyncio.timeout(settings.startup_timeout + _EXTRA_STARTUP_SECONDS):
+                info = await self._channel.ask("open", settings.keep_alive)
+            self.info = msgspec.convert(info, ServerInfo)
+        except (ClosedError, NotSentError):
+            await self.close()
+            return False
+        except TimeoutError:
+            await self.close()
+            raise UnavailableError(too_slow(self._launch)) from None
+        except BaseException:
+            await self.close()
+            raise
+        return True
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """The keeper holds a place for as long as it is being asked to, and reports when it has one."""
         granted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        holding = asyncio.create_task(self.channel.ask("hold", None, lambda: granted.set_result(None)))
+        holding = asyncio.create_task(self._channel.ask("hold", on_progress=lambda: granted.set_result(None)))
         try:
             await asyncio.wait([granted, holding], return_when=asyncio.FIRST_COMPLETED)
             yield
@@ -66,65 +83,69 @@ class Kept:
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         if self.ended:
-            raise NotSentError(f"Server '{self._name}' {self.ended}.")
+            raise NotSentError(f"Server '{self._launch.name}' {self.ended}.")
         try:
-            result: Json = await self.channel.ask("request", (method, params), progress)
+            result: Json = await self._channel.ask("request", (method, params), progress)
         except ClosedError:
-            raise OutcomeUnknownError(f"Server '{self._name}' {self.ended} before it answered.") from None
+            raise OutcomeUnknownError(f"Server '{self._launch.name}' {self.ended} before it answered.") from None
         except NotSentError:
-            self._reason = self._reason or "lost its session"
+            if not self._end_reason:
+                self._end_reason = "lost its session"
             raise
         return result
 
     async def close(self, *, unchanged: bool = False) -> None:
-        await self.channel.close()
+        await self._channel.close()
 
-    async def handle(self, verb: str, body: Any, _progress: Callable[..., None]) -> Json | None:
+    async def _handle(self, verb: Verb, body: Any, _report: Report) -> Json | None:
         match verb:
             case "respond":
-                return await self._hooks.respond(*body)
+                method, params = body
+                return await self._hooks.respond(method, params)
             case "warn":
                 self._hooks.warn(body)
             case "lists_changed":
                 self._hooks.lists_changed()
             case "ended":
-                self._reason = body
+                self._end_reason = body
         return None
 
 
-async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> Kept | None:
+async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> KeptConnection | None:
     """Without `keep_alive`, this only joins a keeper that already holds this very server. None if there is none."""
-    wanted = bool(launch.settings.keep_alive)
+    may_start = bool(launch.settings.keep_alive)
     try:
-        path = _address(launch)
+        socket = _socket_path(launch)
     except UnavailableError:
-        if wanted:
+        if may_start:
             raise
         return None
-    for _ in range(3):  # a keeper may be ending just as it is reached
-        kept = Kept(launch, hooks)
-        channel = await dial(path, kept.handle)
-        if not channel and not wanted:
+
+    for _ in range(_ATTEMPTS):
+        streams = await platform.connect_socket(socket)
+        if not streams and not may_start:
             await _warn_if_kept_elsewhere(launch, hooks)
             return None
-        if not channel:
-            channel = await _start(Orders(launch, legacy, str(path), secrets.known()), kept, hooks)
-        if not channel:
+        if not streams:
+            streams = await _start_keeper(KeeperConfig(launch, legacy, str(socket), secrets.known()), hooks)
+        if not streams:
             continue
-        kept.channel = channel
-        try:
-            async with asyncio.timeout(launch.settings.startup_timeout + 10):  # the keeper's own deadline says more
-                kept.info = msgspec.convert(await channel.ask("open", launch.settings.keep_alive), ServerInfo)
-        except (ClosedError, NotSentError):
-            await kept.close()
-        except BaseException as error:
-            await kept.close()
-            if isinstance(error, TimeoutError):
-                raise UnavailableError(too_slow(launch)) from None
-            raise
-        else:
-            return kept
-    raise UnavailableError(f"The keeper of server '{launch.name}' does not start. Try without keep_alive.")
+        connection = KeptConnection(launch, hooks, streams)
+        if await connection.open():
+            return connection
+    raise UnavailableError(f"The keeper of server '{launch.name}' could not be started. Try without keep_alive.")
+
+
+def _socket_path(launch: Launch) -> Path:
+    """Any change of command, environment, folder or mcphost leads to another keeper."""
+    folder = platform.socket_folder()
+    settings = structs.replace(launch.settings, keep_alive=0)
+    try:
+        identity = digest(structs.replace(launch, settings=settings), __version__, sys.executable)
+        return folder / f"{socket_prefix()}-{identity[:32]}.sock"
+    except UnicodeEncodeError:
+        problem = "keep_alive works only if folder names and variables are valid UTF-8."
+        raise UnavailableError(f"{problem} Try without it.") from None
 
 
 async def _warn_if_kept_elsewhere(launch: Launch, hooks: Hooks) -> None:
@@ -138,14 +159,14 @@ async def _warn_if_kept_elsewhere(launch: Launch, hooks: Hooks) -> None:
     hooks.warn(f"Server '{launch.name}' is kept alive {place}. This command gets a fresh one, without its state.")
 
 
-async def _start(orders: Orders, kept: Kept, hooks: Hooks) -> Channel | None:
-    path = Path(orders.socket)
-    async with platform.locked(path.with_name("start.lock")):
-        if channel := await dial(path, kept.handle):  # another command won the race
-            return channel
-        await _warn_if_kept_elsewhere(orders.launch, hooks)
+async def _start_keeper(config: KeeperConfig, hooks: Hooks) -> platform.Streams | None:
+    socket = Path(config.socket)
+    async with platform.locked(socket.with_name("start.lock")):
+        streams = await platform.connect_socket(socket)
+        if streams:  # another command won the race
+            return streams
+        await _warn_if_kept_elsewhere(config.launch, hooks)
+        command = [sys.executable, "-P", "-m", "mcphost.servers.keeper.process"]
         env = os.environ | {"MCPHOST_HOME": str(data_folder())}  # a relative one would not hold where the keeper runs
-        platform.start_listener(
-            path, [sys.executable, "-P", "-m", "mcphost.servers.keeper.process"], env, msgspec.json.encode(orders)
-        )
-        return await dial(path, kept.handle)
+        platform.start_listener(socket, command, env, msgspec.json.encode(config))
+        return await platform.connect_socket(socket)

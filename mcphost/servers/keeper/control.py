@@ -2,19 +2,20 @@
 
 import asyncio
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mcphost import platform
 from mcphost.data import Json, digest, loads
 from mcphost.errors import UnavailableError
 from mcphost.files import data_folder
-from mcphost.servers.keeper.channel import ClosedError, dial
+from mcphost.servers.keeper.channel import Channel, ClosedError
 from mcphost.servers.stdio.stopping import wait_until_stopped
 
-_PATIENCE = {"status": 5.0, "stop": 10.0}  # seconds
+ControlVerb = Literal["status", "stop"]
+_PATIENCE: dict[ControlVerb, float] = {"status": 5.0, "stop": 10.0}  # seconds
 
 
-def prefix() -> str:
+def socket_prefix() -> str:
     """What the names of this data folder's sockets start with."""
     return digest(str(data_folder()))[:12]
 
@@ -24,10 +25,10 @@ def status_file(socket: Path) -> Path:
     return socket.with_suffix(".status")
 
 
-async def ask_keepers(verb: str, server: str | None = None) -> list[Json]:
+async def ask_keepers(verb: ControlVerb, server: str | None = None) -> list[Json]:
     """Send "status" or "stop" to this user's keepers, or to those of one server. Returns the status of each."""
     try:
-        sockets = platform.socket_folder().glob(f"{prefix()}-*.sock")
+        sockets = platform.socket_folder().glob(f"{socket_prefix()}-*.sock")
     except UnavailableError:
         return []  # no keeper can have started there
     visits = [_visit(socket, verb, server) for socket in sockets]
@@ -40,11 +41,13 @@ async def ask_keepers(verb: str, server: str | None = None) -> list[Json]:
     return statuses
 
 
-async def _visit(socket: Path, verb: str, server: str | None) -> Json | None:
+async def _visit(socket: Path, verb: ControlVerb, server: str | None) -> Json | None:
     try:
         # A keeper that is still starting has published nothing yet.
         status = _published(socket) or await _ask(socket, "status")
-        if not status or server not in (None, status["server"]):
+        if not status:
+            return None
+        if server is not None and status["server"] != server:
             return None
         if verb == "stop":
             await _stop(socket, status)
@@ -81,15 +84,12 @@ def _published(socket: Path) -> Json | None:
     return status
 
 
-async def _ask(socket: Path, verb: str) -> Json | None:
+async def _ask(socket: Path, verb: ControlVerb) -> Json | None:
     """None if the keeper is gone. Raises TimeoutError."""
-
-    async def unheard(*_: Any) -> None:
+    streams = await platform.connect_socket(socket)
+    if not streams:
         return None
-
-    channel = await dial(socket, unheard)
-    if not channel:
-        return None
+    channel = Channel(streams, _ignore)
     try:
         async with asyncio.timeout(_PATIENCE[verb]):
             answer: Json | None = await channel.ask(verb)
@@ -98,3 +98,7 @@ async def _ask(socket: Path, verb: str) -> Json | None:
         return None
     finally:
         await channel.close()
+
+
+async def _ignore(*_: Any) -> None:
+    """What a keeper tells everyone is meant for the commands that use its server."""

@@ -7,8 +7,7 @@ import asyncio
 import os
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -21,27 +20,34 @@ from mcphost.awake import AwakeLoop
 from mcphost.data import Json
 from mcphost.errors import NotSentError
 from mcphost.servers.connect import connect, wait_for_last_run
-from mcphost.servers.connection import Connection, Hooks
-from mcphost.servers.keeper.channel import Channel, ClosedError
-from mcphost.servers.keeper.connection import Orders
+from mcphost.servers.connection import Connection, Hooks, ServerInfo
+from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
+from mcphost.servers.keeper.connection import KeeperConfig
 from mcphost.servers.keeper.control import status_file
 from mcphost.servers.stdio.stopping import stop_lock
 
+_FIRST_USE_SECONDS = 5  # the first command needs a moment to reach a new keeper, however short its keep_alive
 _caller: ContextVar[Channel] = ContextVar("caller")
 
 
 class Keeper:
-    def __init__(self, orders: Orders, listener: socket.socket) -> None:
-        self._orders, self._launch, self._listener = orders, orders.launch, listener
-        self._idle_seconds = self._launch.settings.keep_alive or 0
-        self._idle: asyncio.TimerHandle | None = None
+    def __init__(self, config: KeeperConfig, listener: socket.socket) -> None:
+        self._config = config
+        self._launch = config.launch
+        self._listener = listener
         self._channels: set[Channel] = set()
         self._callers: list[Channel] = []  # one entry for each request under way
-        limit = self._launch.settings.max_concurrency
-        self._slots = asyncio.Semaphore(limit) if limit else nullcontext()
-        self._ending, self._ended = asyncio.Event(), asyncio.Event()
+        self._slots: AbstractAsyncContextManager[None] = nullcontext()
+        if self._launch.settings.max_concurrency:
+            self._slots = asyncio.Semaphore(self._launch.settings.max_concurrency)
+
+        self._idle_seconds = self._launch.settings.keep_alive or 0
+        self._idle_timer: asyncio.TimerHandle | None = None
         self._last_used = asyncio.get_running_loop().time()
-        self._status_file = status_file(Path(orders.socket))
+        self._ending = asyncio.Event()
+        self._ended = asyncio.Event()
+
+        self._status_file = status_file(Path(config.socket))
         self._status = {
             "server": self._launch.name,
             "pid": os.getpid(),
@@ -51,104 +57,141 @@ class Keeper:
 
     async def run(self) -> None:
         platform.publish(self._status_file, msgspec.json.encode(self._status))
+        end_soon = partial(asyncio.get_running_loop().call_soon_threadsafe, self._end)
         for number in platform.STOP_SIGNALS:
-            platform.on_signal(number, partial(asyncio.get_running_loop().call_soon_threadsafe, self._end))
-        self._server = await asyncio.start_unix_server(self._serve, sock=self._listener, backlog=1024, limit=2**20)
+            platform.on_signal(number, end_soon)
+        self._socket_server = await platform.serve_socket(self._listener, self._serve)
         self._connecting = asyncio.create_task(self._connect())
-        self._wait_for_use()
+        self._restart_idle_timer()
+
         await self._ending.wait()
-        self._connecting.cancel()
-        connection = (await asyncio.gather(self._connecting, return_exceptions=True))[0]
-        if not isinstance(connection, BaseException):
-            self._tell_all("ended", connection.ended or "was stopped")
-            await connection.close()
+        await self._disconnect()
         self._ended.set()
-        await asyncio.gather(*(channel.close(patience=5) for channel in tuple(self._channels)))
+        closings = [channel.close(patience=5) for channel in self._channels]
+        await asyncio.gather(*closings)
 
     def _end(self) -> None:
         """Leave the address first, so that the next command starts a new keeper."""
-        if not self._ending.is_set():
-            self._status_file.unlink(missing_ok=True)
-            Path(self._orders.socket).unlink(missing_ok=True)
-            self._server.close()
-            self._ending.set()
+        if self._ending.is_set():
+            return
+        self._status_file.unlink(missing_ok=True)
+        Path(self._config.socket).unlink(missing_ok=True)
+        self._socket_server.close()
+        self._ending.set()
 
     async def _connect(self) -> Connection:
-        hooks = Hooks(partial(self._tell_all, "warn"), partial(self._tell_all, "lists_changed"), self._respond)
+        hooks = Hooks(
+            warn=partial(self._tell_all, "warn"),
+            lists_changed=partial(self._tell_all, "lists_changed"),
+            respond=self._respond,
+        )
         try:
             await wait_for_last_run(self._launch)
-            connection = await connect(self._launch, hooks, legacy=self._orders.legacy)
+            connection = await connect(self._launch, hooks, legacy=self._config.legacy)
         except BaseException:
             self._end()
             raise
         connection.when_ended(self._end)
         return connection
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        used = False
+    async def _disconnect(self) -> None:
+        self._connecting.cancel()
+        (connection,) = await asyncio.gather(self._connecting, return_exceptions=True)
+        if isinstance(connection, BaseException):
+            return
+        self._tell_all("ended", connection.ended or "was stopped")
+        await connection.close()
 
-        async def handle(verb: str, body: Any, progress: Callable[..., None]) -> Any:
-            nonlocal used
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Serve one command until it leaves."""
+        used_the_server = False  # a look at the status does not keep a server alive
+
+        async def handle(verb: Verb, body: Any, report: Report) -> Any:
+            nonlocal used_the_server
             match verb:
                 case "status":
                     return self._status
                 case "stop":
-                    self._end()
-                    await self._ended.wait()
-                    return None
+                    return await self._stop()
                 case "hold":
-                    async with self._slots:
-                        progress()
-                        return await self._ending.wait()
+                    return await self._hold_place(report)
                 case "open":
-                    used, self._idle_seconds = True, body or self._idle_seconds
-                    return (await self._connection()).info
+                    used_the_server = True
+                    return await self._open(keep_alive=body)
                 case _:
-                    return await self._request(channel, *body, progress=progress)
+                    method, params = body
+                    return await self._request(channel, method, params, report)
 
-        channel = Channel(reader, writer, handle)
+        channel = Channel((reader, writer), handle)
         self._channels.add(channel)
         await channel.reading
         self._channels.discard(channel)
-        if used:  # a look at the status is no use
+        if used_the_server:
             self._last_used = asyncio.get_running_loop().time()
-        self._wait_for_use()
+        self._restart_idle_timer()
+
+    async def _stop(self) -> None:
+        self._end()
+        await self._ended.wait()
+
+    async def _hold_place(self, report: Report) -> None:
+        async with self._slots:
+            report()
+            await self._ending.wait()
+
+    async def _open(self, keep_alive: float | None) -> ServerInfo:
+        if keep_alive:
+            self._idle_seconds = keep_alive
+        connection = await self._connection()
+        return connection.info
 
     async def _connection(self) -> Connection:
         await asyncio.wait([self._connecting])
-        if self._connecting.cancelled() or (self._connecting.result() and self._ending.is_set()):
-            raise NotSentError(f"Server '{self._launch.name}' was stopped.")
-        return self._connecting.result()
+        if not self._connecting.cancelled():
+            connection = self._connecting.result()  # raises if the server did not start
+            if not self._ending.is_set():
+                return connection
+        raise NotSentError(f"Server '{self._launch.name}' was stopped.")
 
-    async def _request(self, channel: Channel, method: str, params: Json, *, progress: Callable[..., None]) -> Json:
+    async def _request(self, channel: Channel, method: str, params: Json, report: Report) -> Json:
         connection = await self._connection()
         _caller.set(channel)
         self._callers.append(channel)
         try:
-            return await connection.request(method, params, progress)
+            return await connection.request(method, params, report)
         finally:
             self._callers.remove(channel)
 
     async def _respond(self, method: str, params: Json) -> Json | None:
-        # A legacy server does not say whose request it is asking about. In doubt, nobody is asked.
-        candidates = {caller} if (caller := _caller.get(None)) else set(self._callers)
-        with suppress(ClosedError):
-            if len(candidates) == 1:
-                answer: Json | None = await candidates.pop().ask("respond", (method, params))
-                return answer
+        caller = self._caller_to_ask()
+        if not caller:
+            return None
+        try:
+            answer: Json | None = await caller.ask("respond", (method, params))
+        except ClosedError:
+            return None
+        return answer
+
+    def _caller_to_ask(self) -> Channel | None:
+        """A legacy server does not say whose request it is asking about. In doubt, nobody is asked."""
+        caller = _caller.get(None)
+        if caller:
+            return caller
+        if len(set(self._callers)) == 1:
+            return self._callers[0]
         return None
 
-    def _tell_all(self, verb: str, body: Any = None) -> None:
+    def _tell_all(self, verb: Verb, body: Any = None) -> None:
         for channel in self._channels:
             channel.tell(verb, body)
 
-    def _wait_for_use(self) -> None:
-        if self._idle:
-            self._idle.cancel()
-        loop = asyncio.get_running_loop()
-        # The first command needs a moment to reach a new keeper, however short its keep_alive.
-        wait = self._idle_seconds if self._idle else max(self._idle_seconds, 5)
-        self._idle = loop.call_at(self._last_used + wait, self._end_if_idle)
+    def _restart_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+            seconds = self._idle_seconds
+        else:
+            seconds = max(self._idle_seconds, _FIRST_USE_SECONDS)
+        self._idle_timer = asyncio.get_running_loop().call_at(self._last_used + seconds, self._end_if_idle)
 
     def _end_if_idle(self) -> None:
         if not self._channels:
@@ -156,12 +199,10 @@ class Keeper:
 
 
 async def _main() -> None:
-    orders = msgspec.json.decode(sys.stdin.buffer.read(), type=Orders)
-    for secret in orders.secrets:
+    config = msgspec.json.decode(sys.stdin.buffer.read(), type=KeeperConfig)
+    for secret in config.secrets:
         secrets.remember(secret, certain=True)
-    listener = socket.socket(fileno=os.dup(sys.stdout.fileno()))
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    await Keeper(orders, listener).run()
+    await Keeper(config, platform.take_listener()).run()
 
 
 if __name__ == "__main__":

@@ -4,21 +4,24 @@ import asyncio
 import os
 import shlex
 import shutil
-import signal
 from collections.abc import Callable
 from contextlib import suppress
 from typing import cast
 
+from mcphost import platform
 from mcphost.config.launch import Launch
 from mcphost.data import MAX_MESSAGE_BYTES, dumps
 from mcphost.errors import UnavailableError
 from mcphost.files import private
-from mcphost.platform import ProcessGroup
-from mcphost.platform.watchdog import GRACE
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.stdio.stopping import may_leave_early, stop_lock
 
+LineReader = Callable[[list[bytearray]], None]
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
+_MAX_UNREAD_LINES = 1000
 _MOMENT = 0.05  # most servers exit within this, but many Node servers first sit out their timers
 _LAUNCHERS = {"npx": "Node.js", "node": "Node.js", "uvx": "uv", "uv": "uv", "docker": "Docker"}
 _running: set["Child"] = set()  # asyncio kills a process whose transport is garbage collected
@@ -26,26 +29,40 @@ _running: set["Child"] = set()  # asyncio kills a process whose transport is gar
 
 def find_command(launch: Launch) -> str:
     """The program to run. Raises UnavailableError with the fix."""
-    command, path = launch.settings.command or "", _environment(launch).get("PATH", os.defpath)
-    problem = f"Server '{launch.name}' cannot start:"
+    cannot_start = f"Server '{launch.name}' cannot start:"
     if not os.path.isdir(launch.folder):
-        raise UnavailableError(f"{problem} its cwd, {launch.folder}, is not a folder. Create it, or correct `cwd`.")
-    wanted = os.path.join(launch.folder, command) if "/" in command else command
-    if found := shutil.which(wanted, path=path):
-        return found
-    if "/" in command and os.path.exists(wanted):
-        raise UnavailableError(f"{problem} {command} is not executable. Run `chmod +x` on it, or name its interpreter.")
-    try:
-        first, *rest = shlex.split(command)
-    except ValueError:
-        first, rest = command, []
+        fix = "Create it, or correct `cwd`."
+        raise UnavailableError(f"{cannot_start} its cwd, {launch.folder}, is not a folder. {fix}")
+    program = launch.settings.command or ""
+    if "/" in program:
+        program = os.path.join(launch.folder, program)
+    search_path = _environment(launch).get("PATH", os.defpath)
+    found = shutil.which(program, path=search_path)
+    if not found:
+        raise UnavailableError(f"{cannot_start} {_why_not_found(launch, program, search_path)}")
+    return found
+
+
+def _why_not_found(launch: Launch, program: str, search_path: str) -> str:
+    command = launch.settings.command or ""
+    is_path = "/" in command
+    if is_path and os.path.exists(program):
+        return f"{command} is not executable. Run `chmod +x` on it, or name its interpreter."
+    first, *rest = _split_words(command)
     if rest and ("/" not in first or os.path.isfile(first)):
-        entry = f"command = {dumps(first)}\n  args = {dumps([*rest, *launch.settings.args])}"
-        raise UnavailableError(f"{problem} `command` takes the program alone. Write:\n  {entry}")
-    if "/" in command:
-        raise UnavailableError(f"{problem} the command {wanted} does not exist. Correct `command`.")
+        args = [*rest, *launch.settings.args]
+        return f"`command` must be only the program. Write:\n  command = {dumps(first)}\n  args = {dumps(args)}"
+    if is_path:
+        return f"the command {program} does not exist. Correct `command`."
     install = _LAUNCHERS.get(command, "it")
-    raise UnavailableError(f"{problem} '{command}' is not on PATH ({path}). Install {install}, or give its full path.")
+    return f"'{command}' is not on PATH ({search_path}). Install {install}, or give its full path."
+
+
+def _split_words(command: str) -> list[str]:
+    try:
+        return shlex.split(command) or [command]
+    except ValueError:
+        return [command]
 
 
 def _environment(launch: Launch) -> dict[str, str]:
@@ -63,39 +80,35 @@ class Child(asyncio.SubprocessProtocol):
         self._exited = asyncio.Event()
         self._pipes_closed = False
         self._buffer = bytearray()
-        self._early: list[bytearray] = []
-        self._deliver: Callable[[list[bytearray]], None] = self._hold
+        self._reader: LineReader | None = None
+        self._unread: list[bytearray] = []  # lines that came before there was a reader
         self._stopping: asyncio.Task[None] | None = None
 
     @classmethod
     async def spawn(cls, launch: Launch) -> "Child":
-        command = find_command(launch)
+        command = [find_command(launch), *launch.settings.args]
         child = cls(launch)
         try:
-            # Its own session keeps the terminal's Ctrl-C away from it, and lets its whole group be stopped.
-            await asyncio.get_running_loop().subprocess_exec(
-                lambda: child,
-                *(command, *launch.settings.args),
-                cwd=launch.folder,
-                env=_environment(launch),
-                start_new_session=True,
-            )
+            await platform.start_group_leader(child, command, cwd=launch.folder, env=_environment(launch))
         except (OSError, ValueError) as error:
             os.close(child._stop_lock)
             raise UnavailableError(f"Server '{launch.name}' cannot start: {error}. Check its `command`.") from error
         return child
 
-    def read_lines(self, deliver: Callable[[list[bytearray]], None]) -> None:
-        self._deliver = deliver
+    def read_lines(self, reader: LineReader) -> None:
+        """Call this once. `reader` gets the lines so far, and then each batch as it comes."""
+        self._reader = reader
         self._stdout.resume_reading()
-        early, self._early = self._early, []
-        deliver(early)
+        reader(self._unread)
+        self._unread = []
 
-    def _hold(self, lines: list[bytearray]) -> None:
-        """Until there is a reader, a server that chatters has to wait."""
-        self._early += lines
-        if len(self._early) > 1000:
-            self._stdout.pause_reading()
+    def _deliver(self, lines: list[bytearray]) -> None:
+        if self._reader:
+            self._reader(lines)
+            return
+        self._unread += lines
+        if len(self._unread) > _MAX_UNREAD_LINES:
+            self._stdout.pause_reading()  # until there is a reader, a server that chatters has to wait
 
     def write(self, data: bytes) -> None:
         """Never blocks, so a server that has stopped reading cannot hold up a timeout."""
@@ -127,7 +140,7 @@ class Child(asyncio.SubprocessProtocol):
         self._stdout.resume_reading()
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(GRACE):
+                async with asyncio.timeout(platform.STOP_GRACE):
                     await self._exited.wait()
             self._group.terminate()
             await self._wait_for_group()
@@ -139,7 +152,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def _wait_for_group(self) -> None:
         """A launcher may die from SIGTERM at once, while the server that it started is still saving."""
-        deadline = self._loop.time() + GRACE
+        deadline = self._loop.time() + platform.STOP_GRACE
         while self._group.alive() and self._loop.time() < deadline:
             if self._pipes_closed:
                 deadline = min(deadline, self._loop.time() + 0.5)  # orphans that init has yet to reap look alive
@@ -147,33 +160,48 @@ class Child(asyncio.SubprocessProtocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
-        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
-        self._stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
-        readers = [self._transport.get_pipe_transport(fd) for fd in (1, 2)]
-        pipes = [reader.get_extra_info("pipe") for reader in readers if reader]
-        output = [pipe.fileno() for pipe in pipes if pipe and not pipe.closed]
-        self._group = ProcessGroup(self._transport.get_pid(), self._stop_lock, output)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(_STDIN))
+        self._stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(_STDOUT))
+        self._group = platform.ProcessGroup(self._transport.get_pid(), self._stop_lock, self._output_descriptors())
         _running.add(self)
 
+    def _output_descriptors(self) -> list[int]:
+        descriptors = []
+        for fd in (_STDOUT, _STDERR):
+            transport = self._transport.get_pipe_transport(fd)
+            if not transport:
+                continue
+            pipe = transport.get_extra_info("pipe")
+            if pipe and not pipe.closed:
+                descriptors.append(pipe.fileno())
+        return descriptors
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 2:
+        if fd == _STDERR:
             self.log.feed(data)
             return
         if self.ended.done():
             return
-        *finished, rest = data.split(b"\n")
-        if finished:
-            first, self._buffer = self._buffer, bytearray()
-            first += finished[0]
-            self._deliver([first, *map(bytearray, finished[1:])])
-        self._buffer += rest
+        lines = self._finished_lines(data)
+        if lines:
+            self._deliver(lines)
         if len(self._buffer) > MAX_MESSAGE_BYTES:
             self._buffer = bytearray()
             self._end(TOO_LARGE)
             self._group.kill()
 
+    def _finished_lines(self, data: bytes) -> list[bytearray]:
+        """The lines that `data` completes. What follows them stays in the buffer, which is never copied."""
+        first, *others = data.split(b"\n")
+        self._buffer += first
+        lines = []
+        for piece in others:
+            lines.append(self._buffer)
+            self._buffer = bytearray(piece)
+        return lines
+
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1 or (fd == 0 and not self._stopping):
+        if fd == _STDOUT or (fd == _STDIN and not self._stopping):
             self._loop.call_later(0.5, self._end)
 
     def process_exited(self) -> None:
@@ -192,8 +220,4 @@ class Child(asyncio.SubprocessProtocol):
 def _describe_exit(status: int | None) -> str:
     if status is None:
         return "closed its input or output"
-    return (
-        f"exited with status {status}"
-        if status >= 0
-        else f"was ended by signal {-status} ({signal.strsignal(-status)})"
-    )
+    return platform.describe_exit(status)

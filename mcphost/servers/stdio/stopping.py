@@ -7,9 +7,8 @@ from pathlib import Path
 from mcphost import platform
 from mcphost.config.launch import Launch
 from mcphost.files import data_folder
-from mcphost.platform.watchdog import GRACE
 
-_LONGEST_STOP = 2 * GRACE + 1
+_LONGEST_STOP = 2 * platform.STOP_GRACE + 1
 
 may_leave_early: ContextVar[bool] = ContextVar("may_leave_early", default=False)
 """Set by a process that ends without closing its event loop, which would kill a server that is still stopping."""

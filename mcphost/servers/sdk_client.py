@@ -26,6 +26,9 @@ _LIST_CHANGES = (
     types.ResourceListChangedNotification,
     types.PromptListChangedNotification,
 )
+_MAX_WARNINGS = 100
+_GOODBYE_SECONDS = 2
+_LONGEST_RETRY_PAUSE = 60
 _DECLINED = -1  # the code that the spec's example gives for a refused sampling request
 
 
@@ -33,22 +36,32 @@ def _plain(model: BaseModel) -> Json:
     return model.model_dump(by_alias=True, mode="json", exclude_none=True)
 
 
-class Session:
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
+
+
+class SdkClient:
     """Raises the SDK's own errors. A subclass knows its transport, and turns them into mcphost's."""
 
-    info: ServerInfo
+    info: ServerInfo  # known once `open` has returned
 
     def __init__(self, launch: Launch, hooks: Hooks, log: ServerLog) -> None:
-        self.launch, self.log = launch, log
+        self.launch = launch
+        self.log = log
         self._hooks = hooks
-        self._probe_seconds = None if hooks.browse else _PROBE_SECONDS  # a login may happen inside the probe
+        self._probed = False
         self._warned: set[str] = set()
         self._owner: asyncio.Task[None] | None = None
-        self._ending: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        self._opened: asyncio.Future[None] = loop.create_future()
+        self._ending: asyncio.Future[str] = loop.create_future()
 
     @property
     def ended(self) -> str | None:
-        return self._ending.result() if self._ending.done() else None
+        if not self._ending.done():
+            return None
+        return self._ending.result()
 
     def end(self, reason: str) -> None:
         if not self._ending.done():
@@ -58,27 +71,30 @@ class Session:
         self._ending.add_done_callback(lambda _: callback())
 
     def warn(self, text: str) -> None:
-        if text not in self._warned and len(self._warned) < 100:
+        if text not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(text)
             self._hooks.warn(f"Server '{self.launch.name}' {text}.")
 
     async def open(self, target: Any, transport: str, *, legacy: bool) -> None:
-        opened: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._owner = asyncio.create_task(self._own(target, transport, legacy, opened))
-        either: list[asyncio.Future[Any]] = [opened, self._owner, self._ending]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        if not opened.done():
-            if self._owner.done():
-                self._owner.result()
-            raise MCPError(types.CONNECTION_CLOSED, "the connection closed")
+        self._owner = asyncio.create_task(self._hold_open(self._new_client(target, legacy), transport))
+        outcomes: list[asyncio.Future[Any]] = [self._opened, self._owner, self._ending]
+        await asyncio.wait(outcomes, return_when=asyncio.FIRST_COMPLETED)
+        if self._opened.done():
+            return
+        if self._owner.done():
+            self._owner.result()  # raises what went wrong
+        raise MCPError(types.CONNECTION_CLOSED, "the connection closed")
 
     async def close(self, *, unchanged: bool = False) -> None:
         self.end("was closed")
-        if self._owner:
-            # An open session gets a moment to say goodbye. One that is still opening has nothing to say.
-            await asyncio.wait([self._owner], timeout=2 if hasattr(self, "info") else 0)
-            self._owner.cancel()
-            await asyncio.gather(self._owner, return_exceptions=True)
+        if not self._owner:
+            return
+        # An open session gets a moment to say goodbye. One that is still opening has nothing to say.
+        patience = 0
+        if self._opened.done():
+            patience = _GOODBYE_SECONDS
+        await asyncio.wait([self._owner], timeout=patience)
+        await _cancel(self._owner)
 
     async def send(self, method: str, params: Json, on_progress: Progress | None) -> Json:
         async def report(progress: float, total: float | None, message: str | None) -> None:
@@ -107,10 +123,16 @@ class Session:
                 result = await lists[method](cursor=params.get("cursor"))
         return _plain(result)
 
-    async def _own(self, target: Any, transport: str, legacy: bool, opened: asyncio.Future[None]) -> None:
-        client = Client(
+    def _new_client(self, target: Any, legacy: bool) -> Client:
+        mode = "auto"
+        if legacy:
+            mode = "legacy"
+        list_roots = None
+        if self.launch.settings.roots:
+            list_roots = self._on_roots
+        return Client(
             target,
-            mode="legacy" if legacy else "auto",
+            mode=mode,
             client_info=types.Implementation(name="mcphost", version=__version__),
             middleware=[self._tolerate],
             cache=None,
@@ -120,57 +142,73 @@ class Session:
             message_handler=self._on_message,
             elicitation_callback=self._on_elicit,
             sampling_callback=self._on_sample,
-            list_roots_callback=self._on_roots if self.launch.settings.roots else None,
+            list_roots_callback=list_roots,
         )
+
+    async def _hold_open(self, client: Client, transport: str) -> None:
         try:
             async with client:
                 self._client = client
                 self.info = ServerInfo(
-                    transport,
-                    client.protocol_version,
-                    client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS,
-                    _plain(client.server_capabilities),
-                    client.instructions,
+                    transport=transport,
+                    protocol=client.protocol_version,
+                    legacy=client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS,
+                    capabilities=_plain(client.server_capabilities),
+                    instructions=client.instructions,
                 )
-                listener = asyncio.create_task(self._listen())
-                opened.set_result(None)
+                listener = asyncio.create_task(self._follow_list_changes())
+                self._opened.set_result(None)
                 try:
                     await asyncio.shield(self._ending)
                 finally:
-                    listener.cancel()
-                    await asyncio.gather(listener, return_exceptions=True)
+                    await _cancel(listener)
         finally:
-            if opened.done():
+            if self._opened.done():
                 self.end("dropped the connection")
 
-    async def _listen(self) -> None:
+    async def _follow_list_changes(self) -> None:
         """A modern server tells of list changes only on a stream that the client opens."""
-        kinds = ("tools", "resources", "prompts")
-        tools, resources, prompts = (bool(self.info.capabilities.get(kind, {}).get("listChanged")) for kind in kinds)
+        tools = self._announces_changes("tools")
+        resources = self._announces_changes("resources")
+        prompts = self._announces_changes("prompts")
         if self.info.legacy or not (tools or resources or prompts):
             return
         pause = 1
+        interrupted = False
         while True:
             with suppress(MCPError, SubscriptionLost, ValidationError):
                 async with self._client.listen(
                     tools_list_changed=tools, resources_list_changed=resources, prompts_list_changed=prompts
                 ) as changes:
-                    if pause > 1:
+                    if interrupted:
                         self._hooks.lists_changed()  # nothing is replayed after a gap
                     async for _ in changes:
                         self._hooks.lists_changed()
+            interrupted = True
             await asyncio.sleep(pause)
-            pause = min(2 * pause, 60)
+            pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
+
+    def _announces_changes(self, capability: str) -> bool:
+        return bool(self.info.capabilities.get(capability, {}).get("listChanged"))
 
     async def _tolerate(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
-        if message.method != "server/discover":
-            return repair(message.method, message.context.protocol_version, await call_next(message), self.warn)
-        seconds, self._probe_seconds = self._probe_seconds, None
+        if message.method == "server/discover":
+            return await self._probe(message, call_next)
+        result = await call_next(message)
+        return repair(message.method, message.context.protocol_version, result, self.warn)
+
+    async def _probe(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
+        """Only the first probe is cut short, and not while a login may happen inside it."""
+        seconds = None
+        if not self._probed and not self._hooks.browse:
+            seconds = _PROBE_SECONDS
+        self._probed = True
         try:
             async with asyncio.timeout(seconds):
-                return {"ttlMs": 0, "cacheScope": "private"} | await call_next(message)
+                result = await call_next(message)
         except TimeoutError:
             raise MCPError(types.REQUEST_TIMEOUT, "no answer to the discovery probe") from None
+        return {"ttlMs": 0, "cacheScope": "private"} | result
 
     async def _on_log(self, params: types.LoggingMessageNotificationParams) -> None:
         self.log.write(f"{params.level}: {as_text(params.data)}")
@@ -186,7 +224,8 @@ class Session:
     async def _on_sample(
         self, context: Any, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
-        if answer := await self._hooks.respond("sampling/createMessage", _plain(params)):
+        answer = await self._hooks.respond("sampling/createMessage", _plain(params))
+        if answer:
             return types.CreateMessageResult.model_validate(answer)
         return types.ErrorData(code=_DECLINED, message="The user declined the sampling request")
 
