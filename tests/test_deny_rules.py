@@ -123,3 +123,79 @@ async def test_an_allowed_folder_is_not_left_through_a_link_in_another_unicode_f
     app.configure([("files__read_text_file", {"path": path})], "Done.", servers={"files": server}, approval=allowed)
     async with app.open() as host:
         assert (await host.ask("go")).status == "denied"
+
+
+async def decisions(app, args, calls):
+    """For a server that takes any arguments."""
+    server = app.stub(more_tools=[{"name": "any", "inputSchema": {"type": "object"}}])
+    app.configure(servers={"s": server}, approval={"deny": [{"tool": "s:*", "args": one} for one in args]})
+    async with app.open() as host:
+        return [(await host.call("s", "any", arguments)).decision for arguments in calls]
+
+
+async def test_a_glob_matches_the_working_folders_name_only_for_a_file_in_it(app, monkeypatch):
+    monkeypatch.chdir(app.write("admin/product/release/app/there", "").parent)
+    rules = [{"branch": "release/*"}, {"url": "*/admin/*"}, {"target": "*prod*"}, {"repo": "*prod*"}]
+    rules.append({"path": "**/release/**"})
+    ordinary = [{"branch": "fix-1"}, {"url": "https://a.test/home"}]
+    assert "denied" not in await decisions(app, rules, ordinary)
+    assert "denied" not in await decisions(app, rules[:4], [{"target": "staging"}, {"repo": "me/blog"}])
+    guarded = [{"branch": "release/1"}, {"target": "there"}, {"path": "new"}]
+    assert await decisions(app, rules, guarded) == ["denied"] * 3
+
+
+async def test_only_a_call_that_can_take_a_folder_elsewhere_counts_as_a_move(app, project):
+    rules = [{"path": "~/project/notes/private/**"}]
+    notes = f"{project}/notes"
+    ordinary = [
+        {"repo_path": str(project), "target": "main"},
+        {"repo_path": str(project), "files": [".", "readme.txt"]},
+        {"folder": notes, "files": [f"{notes}/open/list"], "file_type": "txt"},
+        {"file": f"{project}/readme.txt", "edits": [{"oldText": "//", "newText": "/"}]},
+    ]
+    assert "denied" not in await decisions(app, rules, ordinary)
+    moves = [
+        {"path": notes, "name": "n2"},
+        {"path": notes, "rename_to": "n2"},
+        {"source": notes, "target": "open"},
+        {"source": notes, "destination": f"{notes}/all.zip"},
+        {"repo_path": str(project), "source": "notes", "target": "n2"},
+    ]
+    assert await decisions(app, rules, moves) == ["denied"] * len(moves)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("~/project/secrets/", ["secrets/key"]),
+        ("~/project/[id]/k[0-9].pem", ["[id]/k1.pem", "[id]/k[0-9].pem"]),
+        ("**/*.{pem,key}", ["a.pem", "sub/a.key"]),
+    ],
+)
+async def test_a_folder_a_set_and_braces_guard_what_they_say(app, project, pattern, names):
+    serve(app, project, {"path": pattern})
+    async with app.open() as host:
+        for name in names:
+            path = str(app.write(project / name, SECRET))
+            assert (await host.call("files", "read_text_file", {"path": path})).decision == "denied"
+        assert (await host.call("files", "read_text_file", {"path": f"{project}/readme.txt"})).text == "harmless"
+
+
+async def test_text_that_spells_a_guarded_name_is_still_text(app, project):
+    serve(app, project, {"*": ["**/.env", "**/secrets/**"]})
+    async with app.open() as host:
+        assert (await host.call("files", "write_file", {"path": ".gitignore", "content": ".env\n"})).outcome == "ok"
+        assert (await host.call("files", "search_files", {"path": "sub", "pattern": "secrets"})).outcome == "ok"
+
+
+async def test_a_word_that_many_rows_repeat_is_not_looked_up_again_for_each(app, monkeypatch):
+    looked_up = []
+    lexists = os.path.lexists
+
+    def counted(path):
+        looked_up.append(path)
+        return lexists(path)
+
+    monkeypatch.setattr(os.path, "lexists", counted)
+    await decisions(app, [{"*": ["~/.ssh/**", "**/.env", "**/secrets/**"]}], [{"rows": [{"city": "Oslo"}] * 100}])
+    assert 0 < sum("Oslo" in str(path) for path in looked_up) < 10

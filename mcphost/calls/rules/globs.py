@@ -6,6 +6,17 @@ from fnmatch import fnmatchcase
 _ANY_FOLDERS = "/**"
 _PARTS = re.compile(r"/\*\*(?=/|$)|\*\*|[*?/]|[^*?/]+")
 _PARTS_WITH_SETS = re.compile(r"/\*\*(?=/|$)|\*\*|[*?/]|\[[^/\]]+\]|[^*?/\[]+|\[")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+def alternatives(glob: str) -> set[str]:
+    """`*.{pem,key}` is `*.pem`, `*.key`, and also itself, since a name may have braces."""
+    found = {glob}
+    braces = _BRACES.search(glob)
+    if braces:
+        for choice in braces[1].split(","):
+            found |= alternatives(glob[: braces.start()] + choice + glob[braces.end() :])
+    return found
 
 
 def has_wildcard(text: str) -> bool:
@@ -13,22 +24,26 @@ def has_wildcard(text: str) -> bool:
 
 
 def matches(path: str, glob: str, *, sets: bool = False) -> bool:
-    """With `sets`, `[ab]` is one of those letters. Otherwise brackets are part of a name.
+    """With `sets`, `[ab]` is one of those letters, or itself. Otherwise it is only itself.
 
     It makes one pass over the path for each part of the glob, so no path is slow to judge.
     """
     path = path.rstrip("/")
-    splitter = _PARTS_WITH_SETS if sets else _PARTS
+    splitter = _PARTS
+    if sets:
+        splitter = _PARTS_WITH_SETS
     reached = {0}  # the lengths of path that the glob so far can match
     for part in splitter.findall(glob.rstrip("/")):
         if part == _ANY_FOLDERS:
             reached = _past_whole_folders(path, reached)
         elif part in ("*", "**"):
             reached = _past_any_text(path, reached, slashes=part == "**")
-        elif part == "?" or (sets and part.startswith("[") and part.endswith("]")):
-            reached = {at + 1 for at in reached if not _ends_a_name(path, at) and fnmatchcase(path[at], part)}
+        elif part == "?":
+            reached = _past_one_letter(path, reached, part)
+        elif sets and part.startswith("[") and part.endswith("]"):
+            reached = _past_one_letter(path, reached, part) | _past_literal(path, reached, part)
         else:
-            reached = {at + len(part) for at in reached if path.startswith(part, at)}
+            reached = _past_literal(path, reached, part)
         if not reached:
             return False
     return len(path) in reached
@@ -36,6 +51,15 @@ def matches(path: str, glob: str, *, sets: bool = False) -> bool:
 
 def _ends_a_name(path: str, at: int) -> bool:
     return at == len(path) or path[at] == "/"
+
+
+def _past_literal(path: str, reached: set[int], text: str) -> set[int]:
+    return {at + len(text) for at in reached if path.startswith(text, at)}
+
+
+def _past_one_letter(path: str, reached: set[int], letters: str) -> set[int]:
+    letters = letters.replace("[^", "[!", 1)  # a shell takes either for "none of these"
+    return {at + 1 for at in reached if not _ends_a_name(path, at) and fnmatchcase(path[at], letters)}
 
 
 def _past_whole_folders(path: str, reached: set[int]) -> set[int]:

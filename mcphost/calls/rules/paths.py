@@ -46,6 +46,12 @@ def routes(path: str) -> list[list[str]]:
     return [_follow(spelling) for spelling in spellings if len(spelling) <= LONGEST_PATH]
 
 
+def starts_in(folder: str, relative: str) -> bool:
+    """Whether the first name of a relative path is on the disk in `folder`."""
+    first_names = {spelling.partition("/")[0] for spelling in (relative, tidy(relative)) if relative}
+    return any(os.path.lexists(_entry(folder, name)) for name in first_names)
+
+
 def _follow(path: str) -> list[str]:
     route = [tidy(path)]
     reached = "/"

@@ -27,7 +27,10 @@ class Place:
     """A pattern that starts with `/` or `~` is one place. Any other, such as `**/.env`, is that name in any folder."""
 
     def __init__(self, pattern: str) -> None:
+        if pattern.endswith("/") and pattern != "/":  # a folder, with all that is in it
+            pattern += "**"
         self.anchored = is_anchored(pattern)
+        self.names_a_folder = "/" in pattern
         self._pattern = paths.fold(pattern)
         if self.anchored:
             self._globs = {paths.fold(glob) for glob in anchored_globs(pattern)}
@@ -56,8 +59,10 @@ class Place:
     def approaches(self, relative: str) -> list[str]:
         """Where a relative path leads from each folder above the place, since a server may work in any of them."""
         way_down = re.sub(r"^(\.\.?(/|$))+", "", paths.tidy(relative))
-        if not way_down or not self.anchored:
+        if not way_down:
             return []
+        if not self.anchored:
+            return [f"/{way_down}"]
         return [os.path.join(folder, way_down) for folder in self._parents(named_below=True)]
 
     def _parents(self, *, named_below: bool = False) -> list[str]:
@@ -70,12 +75,12 @@ class Place:
         return parents
 
     def _matches(self, path: str, glob: str) -> bool:
-        return globs.matches(path, glob, sets=not self.anchored)
+        if "[" in glob and globs.matches(path, glob, sets=True):
+            return True
+        return globs.matches(path, glob)
 
 
 def _in_any_folder(pattern: str) -> str:
-    if pattern.endswith("/"):
-        pattern += "**"
     pattern = re.sub(r"^((\*+|\.\.?)/+)+", "", pattern)
     if "/" in pattern:  # as in any glob over text, a star here runs past slashes
         pattern = re.sub(r"\*+", "**", pattern)

@@ -3,21 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from msgspec import Struct
 
-from mcphost.calls.rules import globs, paths
+from mcphost.calls.rules import globs, paths, roles
+from mcphost.calls.rules.roles import Role
 
-_PATH_NAME = re.compile(
-    r"path|file|dir|folder|source|src|dest|dst|target|root|cwd|repo|new.?name|^(from|to)$", re.IGNORECASE
-)
-_SEARCH_NAME = re.compile("pattern|glob", re.IGNORECASE)
 _PATH_START = re.compile(r"/|~|\.\.?(/|$)|file:", re.IGNORECASE)
-
-
-def is_path_name(name: str) -> bool:
-    return bool(_PATH_NAME.search(name)) and not _SEARCH_NAME.search(name)
 
 
 class Value(Struct, frozen=True):
@@ -27,11 +21,15 @@ class Value(Struct, frozen=True):
     content: Any
 
     @property
+    def role(self) -> Role:
+        return roles.role_of(self.name)
+
+    @property
     def is_a_path(self) -> bool:
         """Whether it is surely meant as a path, and not as a search pattern or as text."""
         if not isinstance(self.content, str):
             return False
-        if is_path_name(self.name):
+        if self.role in roles.PATHS:
             return True
         text = self.content.strip()
         return bool(_PATH_START.match(text)) and "\n" not in text and not globs.has_wildcard(text)
@@ -45,15 +43,42 @@ class Value(Struct, frozen=True):
         has_folders = "/" in text and is_one_line and not text.startswith(("http://", "https://"))
         return self.is_a_path or has_folders or text.startswith(("~", "/"))
 
-    def readings(self) -> set[str]:
-        """Those that are short enough to be opened."""
-        found = paths.readings(self.content)
-        return {path for path in found if len(paths.tidy(path)) <= paths.LONGEST_PATH}
 
-    def reaches(self, folders: list[str]) -> set[str]:
-        """Every name of the file that it leads to, taken as a path from any of `folders`."""
-        starts = {os.path.join(folder, path) for path in self.readings() for folder in folders or ["/"]}
-        return {name for start in starts for route in paths.routes(start) for name in route}
+class Locator:
+    """Where texts lead as paths. It asks the disk once about each, however many patterns there are."""
+
+    def __init__(self, folders: list[str]) -> None:
+        self.folders = folders or ["/"]
+        self.readings = cache(self._readings)
+        self.folders_with = cache(self._folders_with)
+        self._names_of = cache(_names_of)
+
+    def reaches(self, text: str, folders: list[str]) -> set[str]:
+        """Every name of the file that `text` leads to. A relative path starts from each of `folders`."""
+        found: set[str] = set()
+        for path in self.readings(text):
+            if os.path.isabs(path):
+                found |= self._names_of(path)
+                continue
+            for folder in folders:
+                found |= self._names_of(os.path.join(folder, path))
+        return found
+
+    def relative_readings(self, text: str) -> list[str]:
+        return [path for path in self.readings(text) if not os.path.isabs(path)]
+
+    def _readings(self, text: str) -> set[str]:
+        """Those that are short enough to be opened."""
+        return {path for path in paths.readings(text) if len(paths.tidy(path)) <= paths.LONGEST_PATH}
+
+    def _folders_with(self, text: str) -> list[str]:
+        """The folders in which `text` is a file, or starts with a subfolder."""
+        relative = self.relative_readings(text)
+        return [folder for folder in self.folders if any(paths.starts_in(folder, path) for path in relative)]
+
+
+def _names_of(path: str) -> set[str]:
+    return set().union(*paths.routes(path))
 
 
 def leaves(name: str, content: Any) -> Iterator[Value]:
