@@ -81,6 +81,19 @@ def test_bad_input_is_named_by_line(app, name, content, said):
     assert said in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("name", "above", "prompt"),
+    [
+        ("a.csv", "id,prompt\n1,", r"Explain find -exec rm {} \;"),
+        ("a.csv", "prompt\n", r"What does \| mean in grep?"),
+        ("a.tsv", "id\tprompt\n1\t", r'{"text": "say \"hi\""}'),
+    ],
+)
+def test_a_backslash_that_escapes_nothing_of_the_table_is_part_of_the_value(app, name, above, prompt):
+    app.write(name, f"{above}{prompt}\n")
+    assert [row.prompt for row in read(name)] == [prompt]
+
+
 def test_shards_cover_every_row_once(app):
     app.write("a.txt", "x\n" * 300)
     rows = read("a.txt")

@@ -13,6 +13,7 @@ from mcphost.text import count, shorten
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\0"  # with one column, a comma in a value is just a comma
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _SEPARATOR_LINE = re.compile(r"sep=([,;\t|])[,;\t|]*(?=[\r\n])", re.IGNORECASE)  # Excel's way to name it
 
 
@@ -100,11 +101,15 @@ def _lines_below(text: str, layout: _Layout) -> list[Line]:
 
 
 def _uses_backslashes(text: str, layout: _Layout) -> bool:
-    """Whether it also reads as a table with `\\,` or `\\"` for those characters, which gives other values."""
-    escaped = set(re.findall(r"\\(.)", text, re.DOTALL)) - {"\\"}
-    if not escaped or not escaped <= set(_SEPARATORS + '"\r\n'):
+    """Whether it was written with `\\,` or `\\"` for those characters. Such a writer escapes nothing else."""
+    separator = layout.separator.replace(_NO_SEPARATOR, ",")
+    escaped = set(_ESCAPE.findall(text)) - {"\\"}
+    if not escaped or not escaped <= set(separator + '"\r\n'):
         return False
     if '"' in text and '"' not in escaped:  # what quotes its values has no need to escape a separator
+        return False
+    in_a_value = f"[^{re.escape(separator)}\r\n]"
+    if re.search(f'{in_a_value}"{in_a_value}', _ESCAPE.sub("_", text)):  # it would have escaped this quote too
         return False
     lines = io.StringIO(text, newline="")
     reader = csv.reader(lines, delimiter=layout.separator, escapechar="\\", strict=True)
