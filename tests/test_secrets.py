@@ -159,6 +159,8 @@ PLAIN_ARGUMENTS = {
     "password_file": "/p",
     "use_auth": True,
     "passenger": "Ann",
+    "pass_rate": 3,
+    "translation_key": "home.title",
     "text": "The key: a basic idea. See https://example.com:8080/@me?page_token=2, or ask for a bearer token.",
 }
 
@@ -181,6 +183,23 @@ async def test_the_audit_log_masks_secrets_by_name_and_inside_text(app):
 @pytest.mark.anyio
 async def test_the_audit_log_keeps_ordinary_arguments(app):
     assert await audited(app, [PLAIN_ARGUMENTS]) == [PLAIN_ARGUMENTS]
+
+
+@pytest.mark.anyio
+async def test_the_audit_log_masks_only_the_value_in_a_command(app):
+    logged = [
+        "grep -rn password: *** && rm -rf build",
+        "password: *** && rm -rf build",
+        'grep "password:" config && rm -rf build',
+        "TOKEN=*** ./deploy.sh; rm -rf build",
+        "TOKEN=$(./fetch.sh) make",
+        "curl -H X-Api-Key:***; rm -rf build",
+        "curl -su me:*** https://a.test && docker run -u 1:1 image",
+        "mysql -P3306 -p*** app && mkdir -pv a",
+        "sshpass -p '***' ssh -p22 far",
+    ]
+    sent = [{"command": line.replace("***", "hunter2")} for line in logged]
+    assert sorted(arguments["command"] for arguments in await audited(app, sent)) == sorted(logged)
 
 
 def test_what_a_schema_marks_as_secret_is_masked_at_any_depth():

@@ -29,6 +29,17 @@ _SHAPES = [
         r"(eyj(?<![\w-]eyj)[\w-]{8,}+\.eyj[\w-]++\.[\w-]*)",  # a JSON Web Token
     )
 ]
+# Programs that take a password after a short flag. These are for the text as it is, since -P is a port.
+_SAME_COMMAND = r"(?:(?!&&| \||; )[^\n]){0,512}? "
+_PASSWORD = r"""[\"']?((?<=')[^'\n]+|(?<=")[^"\n]+|[^\s\"';]+)"""
+_COMMANDS = [
+    re.compile(
+        rf"curl{_SAME_COMMAND}(?:-[A-Za-z]{{0,8}}[uU]|--user|--proxy-user)[ =]?[\"']?[^\s:]{{0,128}}:{_PASSWORD}"
+    ),
+    re.compile(rf"m(?:ysql|ariadb){_SAME_COMMAND}-p{_PASSWORD}"),
+    re.compile(rf"sshpass -p ?{_PASSWORD}"),
+    re.compile(rf"redis-cli{_SAME_COMMAND}-a {_PASSWORD}"),
+]
 _SIGN = re.compile(r"[:= /]|[\w.-]{15}")  # no pattern here matches without one
 # Each secret name has one of these in it.
 _NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sig", "pin", "otp", "jwt")
@@ -37,7 +48,7 @@ _NAME_ENDS = [re.compile(hint + _NOT_PLAIN + r"[\w-]{0,40}+(?=\\{0,8}[\"']?[ \t]
 _FLAG_ENDS = re.compile(r"--[a-z][\w-]{1,60}+(?= [^\s-])")
 # On a short text one search for all of them is quicker than one for each. On a long text it is slower.
 _SHORT_TEXT = 200
-_ANY_START = re.compile("|".join([*_NAME_HINTS, "://|--|bearer|basic|hooks|sk[-_]|gh._|_pat_|xox|eyj"]))
+_ANY_START = re.compile("|".join([*_NAME_HINTS, "://|--|bearer|basic|hooks|sk[-_]|gh._|_pat_|xox|eyj| -[a-z]"]))
 _NAME_BACKWARDS = re.compile(r"[\w-]*")
 _LONGEST_NAME = 80
 _SEPARATOR = re.compile(r"(?P<quote>\\{0,8}[\"'])?[ \t]{0,8}(?P<mark>=>|:=|[:=])(?!=)[ \t]{0,8}")
@@ -47,12 +58,16 @@ _QUOTED_VALUES = [
     re.compile(r"'([^'\n]*)"),
     re.compile(r'\\+"([^"\n]*)'),  # in JSON that is itself inside a JSON string
 ]
-_ONE_WORD = re.compile(r"(\S+)")
+# A value ends before a shell's next command, so that the log still shows what ran.
+_ONE_WORD = re.compile(r"((?:(?!&&|\|\||;\s)\S)+)")
 _QUERY_VALUE = re.compile(r"([^\s&#\"']+)")
 _JSON_NUMBER = re.compile(r"(-?\d+)")
-_UP_TO_SEMICOLON = re.compile(r"(\{[^}\n]{0,256}\}|[^;=\n]{1,256}(?=;)|[^\s;]+)")
-_REST_OF_LINE = re.compile(r"([^\r\n]+)")
-_REST_OF_HEADER = re.compile(r"(?:(?:bearer|basic|token) +)?+((?:[^\s\"';]++|; ?)+)")
+_ASSIGNED = re.compile(r"(\{[^}\n]{0,256}\}|[^;=&|\n]{1,256}(?=;\w[\w ]{0,40}=)|(?:(?!&&|\|\|)[^\s;])+)")
+_LAST_SETTING = re.compile(r"(\{[^}\n]{0,256}\}|[^;=&|\n]{1,256}(?=;)|[^\s;]+)")
+_AFTER_A_SETTING = re.compile(r"=[^;\s]*;(?:\w+ )?\Z")  # in a connection string, whose values may hold spaces
+_LINE_START = re.compile(r"(?:\A|\n)[ \t-]*\Z")
+_REST_OF_LINE = re.compile(r"((?:(?! &&| \||; )[^\r\n])+)")
+_REST_OF_HEADER = re.compile(r"(?:(?:bearer|basic|token) +)?+((?:[^\s\"';]++|; ?(?=[\w.-]{1,80}=))+)")
 _HEADER_NAME = re.compile(r"(?i)(?:proxy-)?authorization|(?:set-)?cookie|x-[\w-]+|(?:api|private)-(?:key|token)")
 _PLACEHOLDER = re.compile(r"(?:(?:bearer|basic|token) +)?(?:\$\{\w+\}|\*\*\*|\.\.\.|…)[\"'`.,;)]*")
 
@@ -67,6 +82,8 @@ def find_credentials(text: str, *, prose: bool) -> list[Span]:
     found = list(_after_names(text, lowered, prose))
     for shape in _SHAPES:
         found += [match.span(1) for match in shape.finditer(lowered)]
+    for command in _COMMANDS:
+        found += [match.span(1) for match in command.finditer(text)]
 
     spans: list[Span] = []
     for start, end in sorted(found):
@@ -98,8 +115,11 @@ def _value_after(text: str, lowered: str, name_end: int, prose: bool) -> re.Matc
     """The value that follows the name that ends here, if that name is a secret's."""
     before = text[max(0, name_end - _LONGEST_NAME) : name_end]
     backwards = _NAME_BACKWARDS.match(before[::-1])
-    name = backwards[0][::-1] if backwards else ""
-    lead = before.removesuffix(name)[-1:]
+    name = ""
+    if backwards:
+        name = backwards[0][::-1]
+    before = before.removesuffix(name)
+    lead = before[-1:]
     separator = _SEPARATOR.match(lowered, name_end)
 
     if name.startswith("--") and sounds_secret(name):
@@ -115,20 +135,34 @@ def _value_after(text: str, lowered: str, name_end: int, prose: bool) -> re.Matc
         return _QUERY_VALUE.match(lowered, start)
     if not is_secret_argument(name):
         return None
+    if separator["mark"] != ":" and _AFTER_A_SETTING.search(before):
+        return _value(lowered, start, _LAST_SETTING)
     if separator["mark"] != ":":
-        return _value(lowered, start, _UP_TO_SEMICOLON)
+        return _value(lowered, start, _ASSIGNED)
     if separator["quote"]:
         return _value(lowered, start, _JSON_NUMBER)
     if _HEADER_NAME.fullmatch(name):
         return _value(lowered, start, _REST_OF_HEADER)
     if prose:
         return None
-    return _value(lowered, start, _REST_OF_LINE)
+    if _LINE_START.search(before):  # as in YAML
+        return _value(lowered, start, _REST_OF_LINE)
+    return _value(lowered, start, _ONE_WORD)
 
 
 def _value(lowered: str, start: int, unquoted: re.Pattern[str]) -> re.Match[str] | None:
+    if lowered.startswith(("$(", '"$('), start) or _closes_a_quote(lowered, start):
+        return None
     for quoted in _QUOTED_VALUES:
         match = quoted.match(lowered, start)
         if match:
             return match
     return unquoted.match(lowered, start)
+
+
+def _closes_a_quote(text: str, at: int) -> bool:
+    """As in `grep "password:" config`, where the name has no value."""
+    if text[at : at + 2] not in ('" ', "' "):
+        return False
+    line = text[max(0, at - _SHORT_TEXT) : at].rpartition("\n")[2]
+    return line.count(text[at]) % 2 == 1

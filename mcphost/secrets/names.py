@@ -14,12 +14,16 @@ _PASSWORD_WORDS = {"pw", "pwd", "pass", "pin"}
 _CREDENTIAL_WORDS = {"auth", "bearer", "creds", "cvc", "cvv", "dsn", "jwt", "otp", "pat", "psk", "totp"}
 
 # A last word that makes it a fact about the secret, as in `password_file` or `token_type`.
-_ABOUT = {"budget", "count", "dir", "file", "length", "limit", "method", "mode", "name", "path", "policy", "type"}
+_ABOUT = {
+    *("budget", "count", "dir", "file", "length", "limit", "method", "mode", "name", "path", "policy", "type"),
+    *("percent", "percentage", "rate", "ratio", "score", "status", "threshold"),
+}
 # Any other word before "key" or "token" may be a vendor's name, as in OPENAI_KEY.
 _PLAIN_KEYS = {
     *("cache", "column", "config", "dedup", "epic", "field", "file", "foreign", "group", "hash", "hot", "idempotency"),
     *("issue", "item", "lookup", "meta", "object", "parent", "partition", "primary", "project", "property", "public"),
     *("range", "row", "s", "sort", "space", "start", "tag", "unique"),
+    *("label", "locale", "message", "setting", "translation"),
 }
 _PLAIN_TOKENS = {"continuation", "cursor", "next", "page", "pagination", "progress", "sync"}
 _SECRET_PLURALS = {"access", "api", "auth", "bearer", "oauth", "refresh", "session", "signing", "ssh"}
