@@ -1,6 +1,7 @@
 """What a yes covers: a grant's folder, a project's trust and the choice of a model."""
 
 import json
+import shlex
 import sys
 import tomllib
 
@@ -42,6 +43,10 @@ async def test_a_grant_stays_in_its_folder_if_the_launch_depends_on_it(app, monk
     ("line", "files", "depends"),
     [
         ("./run", [], True),
+        ("sh -c 'python3 $PWD/srv.py'", [], True),
+        ("""sh -c 'python3 "$(pwd)/srv.py"'""", [], True),
+        ("env NODE_ENV=test serve --log-level info", ["test/a.js", "info/a"], False),
+        ("env PYTHONPATH=test serve", ["test/a.py"], True),
         ("python3 -m app.server", ["app/server.py"], True),
         ("python3 -m app.server", [], False),
         ("node server", ["server.js"], True),
@@ -61,10 +66,17 @@ async def test_a_grant_stays_in_its_folder_if_the_launch_depends_on_it(app, monk
 def test_only_a_launch_that_depends_on_the_folder_changes_its_identity(app, line, files, depends):
     for name in files:
         app.write(name, "")
-    command, *args = line.split()
+    command, *args = shlex.split(line)
     stored = digest({"command": command, "args": args, "cwd": None, "env": {}, "pass_env": [], "url": None})
     launch = resolve(ServerEntry("s", ServerSettings(command=command, args=args)))
     assert (launch.fingerprint != stored) is depends
+
+
+@pytest.mark.parametrize(("name", "depends"), [("NODE_ENV", False), ("PYTHONPATH", True), ("VIRTUAL_ENV", True)])
+def test_a_variable_that_chooses_a_mode_names_no_file(app, name, depends):
+    app.write("test/a.js", "")
+    launch = resolve(ServerEntry("s", ServerSettings(command="serve", env={name: "test"})))
+    assert launch.depends_on_folder is depends
 
 
 @pytest.mark.parametrize("line", ["{} trust 2>&1 | cat", "{} trust </dev/null", "{} trust >/dev/null 2>&1"])

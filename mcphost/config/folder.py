@@ -2,12 +2,17 @@
 
 import os
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from mcphost.config.settings import ServerSettings
 
 _WORD_BREAK = re.compile(r"""[\s=,:;&|"']+""")  # inside --db=a.db, or a line for a shell
 _RELATIVE = re.compile(r"\.\.?(/.*)?|[^/~].*\.(db|sqlite3?|jsonl?)")  # whether or not the file is there yet
+_SHELLS_FOLDER = re.compile(r"\$\{?PWD\b|(\$\(|`)\s*pwd\b")
+# A plain word under such a name is no file, even where one is called the same: NODE_ENV=test, --log-level info.
+_SETTING_NAME = r"(?i:(?!virtual_)[\w-]*(?<![a-z])(?:env|environment|mode|level|stage|profile|debug|transport|user))"
+_SETTING = re.compile(rf"(?<!\S){_SETTING_NAME}=[\w-]+(?!\S)")
 _IMPLIED_SUFFIXES = (".py", ".js")  # as in `python -m server` and `node server`
 _OWN_FOLDER_FLAGS = {"--directory", "--project", "--no-project", "--prefix", "--cwd", "--manifest-path", "-C"}
 # Programs that run whatever the nearest project says, each with the files that they look for.
@@ -30,7 +35,10 @@ def depends_on_folder(settings: ServerSettings, folder: str) -> bool:
         return False
     if "/" in settings.command and not os.path.isabs(settings.command):
         return True
-    words = _words([*settings.args, *settings.env.values()])
+    texts = _without_settings(settings)
+    if any(_SHELLS_FOLDER.search(text) for text in texts):
+        return True
+    words = _words(texts)
     programs = words | {os.path.basename(settings.command)}
     if any(_names_a_file(word, folder) for word in words):
         return True
@@ -39,6 +47,15 @@ def depends_on_folder(settings: ServerSettings, folder: str) -> bool:
     if words & _OWN_FOLDER_FLAGS:
         return False
     return _runs_a_project(programs, Path(folder))
+
+
+def _without_settings(settings: ServerSettings) -> list[str]:
+    """The arguments and the values of variables, without those that only choose a mode."""
+    texts = [value for name, value in settings.env.items() if not _SETTING.fullmatch(f"{name}={value}")]
+    for before, word in pairwise(["", *settings.args]):
+        if not (before.startswith("--") and _SETTING.fullmatch(f"{before}={word}")):
+            texts.append(_SETTING.sub("", word))
+    return texts
 
 
 def _words(texts: list[str]) -> set[str]:
