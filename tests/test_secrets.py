@@ -25,6 +25,7 @@ IN_COMMANDS = {
     "script": {"command": "uv", "args": ["run", "server.py", "hush"]},
     "pair": {"command": "db", "args": ["hush:1234"]},
     "base64": {"command": "db", "args": ["/aXbYcZhush/Q"]},
+    "digits": {"command": "mysql-mcp", "args": ["-p", "12345"]},
     "glued": {"command": "db", "args": ["-phush"]},
     "docker": {"command": "docker", "args": ["run", "-e", "X=hush", "image"]},
     "database": {"command": "db", "args": ["postgres://me:hush@db/app"]},
@@ -40,6 +41,9 @@ ORDINARY = {
     "module": {"command": "python3", "args": ["-m", "my_server", "--transport", "stdio"]},
     "project": {"command": "uv", "args": ["--directory", "/srv/app", "run", "server.py"]},
     "image": {"command": "docker", "args": ["run", "-i", "--rm", "-e", "GH_TOKEN", "-v", "~/a:/a:ro", "mcp/git:1.2"]},
+    "named": {"command": "docker", "args": ["run", "--name", "mem", "-p", "8080:80", "mcp/memory"]},
+    "time": {"command": "uvx", "args": ["mcp-server-time", "--local-timezone=America/New_York"]},
+    "readonly": {"url": "https://example.com/mcp/readonly"},
     "bridge": {"command": "npx", "args": ["mcp-remote", "https://example.com/sse", "--header", "X-Key:${KEY}"]},
     "postgres": {"command": "db", "args": ["postgresql://localhost/customers", "--token", "${TOKEN}"]},
     "far": {"url": "https://example.com/api/v1/mcp?key=${KEY}", "headers": {"Authorization": "Bearer ${TOKEN}"}},
@@ -89,10 +93,11 @@ def test_different_values_never_share_a_variable(app):
 
 
 def test_an_import_into_the_users_config_keeps_every_secret_and_prints_none(app):
-    file = theirs(app, IN_VALUES | IN_COMMANDS)
+    no_plain_words = json.loads(json.dumps(IN_VALUES | IN_COMMANDS).replace("hush", "hush9"))
+    file = theirs(app, no_plain_words)
     assert "hush" not in printed(app.run("import", file, "--dry-run"))
     assert "hush" not in printed(app.run("import", file))
-    assert tomllib.loads(app.config_file.read_text())["mcpServers"] == IN_VALUES | IN_COMMANDS
+    assert tomllib.loads(app.config_file.read_text())["mcpServers"] == no_plain_words
 
 
 def test_add_checks_with_the_real_value_and_writes_a_reference_to_the_project(app):
@@ -101,9 +106,33 @@ def test_add_checks_with_the_real_value_and_writes_a_reference_to_the_project(ap
     assert remote.seen[0][2]["x-team"] == "hush"
     assert "export FAR_X_TEAM" in done.stderr
     app.run("add", "--project", "--no-check", json.dumps(IN_VALUES))
-    refused = app.run("add", "--project", "--no-check", "db", "--", "db", "--login", "hush", code=2)
-    assert "db --login ***" in refused.stderr
+    refused = app.run("add", "--project", "--no-check", "db", "--", "db", "--password", "hush", code=2)
+    assert "db --password ***" in refused.stderr
     assert "hush" not in project_text(app)
+
+
+def test_plain_words_that_a_user_types_are_added_to_a_project_and_listed(app):
+    words = ["false", "weather", "--local-timezone", "UTC", "--units=metric"]
+    app.run("add", "--project", "--no-check", "t", "--", *words)
+    assert project_servers(app)["t"]["args"] == words[1:]
+    app.configure(servers={"t": project_servers(app)["t"]})
+    assert " ".join(words) in app.run("servers", "--json", code=3).stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--", "db", "hush4f9a8b7c6d5e"],
+        ["--", "db", "postgres://me:hush@db/app"],
+        ["--", "mysql-mcp", "-p", "hush"],
+        ["--", "docker", "run", "-e", "KEY=hush", "image"],
+        ["https://example.com/mcp?api_key=hush"],
+    ],
+)
+def test_a_typed_credential_is_kept_out_of_a_project(app, words):
+    refused = app.run("add", "--project", "--no-check", "t", *words, code=2)
+    assert "may hold a secret" in refused.stderr
+    assert "hush" not in refused.stderr
 
 
 def test_a_registry_entry_in_a_project_refers_to_the_users_values(app):
@@ -117,7 +146,7 @@ def test_a_registry_entry_in_a_project_refers_to_the_users_values(app):
 def test_listings_errors_and_logs_show_no_secret_of_a_command_or_url(app):
     talker = app.stub({"env": {"DB_PASSWORD": "hush"}}, die="refused $DB_PASSWORD")
     path = {"url": f"{app.nowhere}/s/HUSH-HUSH/mcp?profile=HUSH"}
-    bare = {"command": "false", "args": ["HUSH"]}
+    bare = {"command": "false", "args": ["HUSH1", "-p", "HUSH"]}
     unsplit = {"command": "false --login HUSH-too"}
     app.configure(servers={"talker": talker, "path": path, "bare": bare, "unsplit": unsplit})
     for command in ("servers", "doctor"):

@@ -1,10 +1,12 @@
 """Which parts of a command or URL are known to hold no secret.
 
 A secret can have any name, or none. So this lists the shapes that are harmless, and anything else may hold one.
+A listing also shows plain words, which are seldom secret and say what a server is.
 """
 
 import os
 import re
+from itertools import pairwise
 
 from mcphost.secrets import MASK
 from mcphost.secrets.names import sounds_secret
@@ -23,9 +25,20 @@ _COMMON_WORDS = {
     *("run", "exec", "dlx", "x", "tool", "serve", "server", "start", "mcp-server", "gateway", "latest", "/c"),
     *("true", "false", "all", "auto", "none", "debug", "info", "warn", "warning", "error", "bind", "ro", "rw"),
     *("localhost", "127.0.0.1", "0.0.0.0", "host", "chrome", "chromium", "firefox", "webkit"),
+    *("readonly", "read-only"),
 }
 _NUMBER = re.compile(r"\d{1,5}|v?\d{1,2}(?:\.\d{1,3}){1,2}")  # a port, a count or a version
-_FLAG = re.compile(r"--|-[A-Za-z]|-[a-z]{2,3}|--[a-z]+(?:[A-Z][a-z]+)*(?:[-_.][a-z]+\d?)*")
+_FLAG = re.compile(r"--|-[A-Za-z]|-(?!p)[a-z]{2,3}|--[a-z]+(?:[A-Z][a-z]+)*(?:[-_.][a-z]+\d?)*")
+_TIME_ZONE = re.compile(
+    r"UTC|GMT|(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US)"
+    r"(?:/[A-Z][A-Za-z_-]+){1,2}(?:[+-]\d{1,2})?"
+)
+_WORD = r"(?:[A-Za-z][a-z]{0,14}|[A-Z]{1,15})"
+_PLAIN_WORDS = re.compile(rf"{_WORD}(?:[-_./ ]{_WORD})*")
+# A plain word after one of these is a label or a choice.
+_CHOICE_FLAGS = {"--name", "--network", "--platform", "--pull", "--mode", "--transport", "--log-level", "--browser"}
+_MAYBE_PASSWORD_FLAGS = {"-p", "--login"}
+_PORT_MAPPING = re.compile(r"(?:[\d.]+:)?\d{1,5}:\d{1,5}")
 _NAMED_VALUE = re.compile(r"(-{0,2}[A-Za-z][\w.-]*(?:=|: ?))(?!//)(.+)", re.DOTALL)
 _MOST_NAMES = 8
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z\d_]*")
@@ -59,7 +72,7 @@ def random_parts(text: str) -> list[str]:
 
 def mask_value(name: str, value: str) -> str:
     """The value of a variable, header or flag, with a mask for whatever may be a secret."""
-    plain = _with_defaults(value)
+    plain = with_defaults(value)
     if is_only_references(plain):
         return value
     if sounds_secret(name):
@@ -67,6 +80,8 @@ def mask_value(name: str, value: str) -> str:
             return value
         return MASK
     if _is_harmless(plain):
+        return value
+    if name.removesuffix("=") in _CHOICE_FLAGS and _PLAIN_WORDS.fullmatch(plain):
         return value
     if _SCHEME.match(plain):
         return mask_url(value)
@@ -90,7 +105,39 @@ def _mask_named_value(text: str) -> str:
 
 
 def mask_command(command: str, args: list[str]) -> list[str]:
-    """The words of a command, with a mask for whatever may be a secret."""
+    """The words of a command for a listing, with a mask for whatever may be a secret and is no plain word."""
+    program, *masked_args = mask_command_strictly(command, args)
+    words = [program]
+    for (flag, word), masked in zip(with_flags(args), masked_args, strict=True):
+        if _is_plain(flag, word):
+            words.append(word)
+        else:
+            words.append(masked)
+    return words
+
+
+def with_flags(args: list[str]) -> list[tuple[str, str]]:
+    """Each argument after the flag whose value it may be, or after an empty text."""
+    pairs = []
+    for before, word in pairwise(["", *args]):
+        if before.startswith("-") and "=" not in before:
+            pairs.append((before, word))
+        else:
+            pairs.append(("", word))
+    return pairs
+
+
+def _is_plain(flag: str, word: str) -> bool:
+    name, _, value = word.rpartition("=")
+    if name and not (_FLAG.fullmatch(name) or _VARIABLE_NAME.fullmatch(name)):
+        return False
+    if any(sounds_secret(label) or label in _MAYBE_PASSWORD_FLAGS for label in (flag, name)):
+        return False
+    return _PLAIN_WORDS.fullmatch(value) is not None and not random_parts(word)
+
+
+def mask_command_strictly(command: str, args: list[str]) -> list[str]:
+    """The words of a command, with a mask for whatever is not known to be harmless."""
     words = [_mask_program(command)]
     package_is_next = _is_runner(command)
     flag = ""
@@ -116,12 +163,14 @@ def _mask_argument(flag: str, word: str, *, could_be_package: bool) -> str:
         return word
     if flag in ("-e", "--env") and _VARIABLE_NAME.fullmatch(word) and not random_parts(word):
         return word  # Docker passes on the variable of that name
+    if flag in _MAYBE_PASSWORD_FLAGS and not _PORT_MAPPING.fullmatch(word):
+        return mask_value("password", word)
     return mask_value(flag, word)
 
 
 def mask_url(url: str) -> str:
     """The address, with a mask for each part that may be a secret."""
-    plain = _with_defaults(url)
+    plain = with_defaults(url)
     parts = _URL.fullmatch(plain)
     if parts is None:
         return MASK
@@ -183,7 +232,7 @@ def _mask_query(query: str) -> str:
 
 
 def _mask_program(command: str) -> str:
-    plain = _with_defaults(command)
+    plain = with_defaults(command)
     if _PROGRAM.fullmatch(plain) or is_only_references(plain) or _exists(plain):
         return command
     if " " not in plain and _is_path(f"/{plain}"):
@@ -194,13 +243,13 @@ def _mask_program(command: str) -> str:
     return MASK
 
 
-def _with_defaults(text: str) -> str:
+def with_defaults(text: str) -> str:
     """The text as it reads where no variable is set, since a default is written in the file like any other text."""
     return _DEFAULT.sub(r"\1", text)
 
 
 def _is_harmless(text: str) -> bool:
-    if _is_path(text):
+    if _is_path(text) or _TIME_ZONE.fullmatch(text):
         return True
     # Also a list or a mapping of harmless things, such as Docker's `8080:80` and `~/notes:/notes:ro`.
     for piece in re.split(r"[,:]", text):

@@ -2,18 +2,19 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable
 
 from msgspec import structs
 
-from mcphost.config.harmless import is_only_references, mask_command, mask_url, mask_value
-from mcphost.config.launch import target
+from mcphost.config.harmless import is_only_references, mask_command_strictly, mask_url, mask_value
 from mcphost.config.settings import ServerSettings
 from mcphost.config.variables import expand
 from mcphost.data import dumps
 from mcphost.errors import UsageError
 from mcphost.secrets import MASK
 from mcphost.setup.edit import Servers
+from mcphost.setup.typed import with_evident_secrets_masked
 
 Table = dict[str, str]
 
@@ -23,19 +24,32 @@ _ANY_REFERENCE = re.compile(r"\$\{(\w+)")
 
 
 def require_no_secret(name: str, settings: ServerSettings) -> None:
-    """A command or URL says what is run, so no variable can stand for it unseen. The user must choose."""
-    hidden = masked(settings)
+    """For an imported entry, which nobody has read: each part of its command or URL must be known to be harmless."""
+    problem = _describe_masks(settings, masked(settings))
+    if problem:
+        raise UsageError(
+            f"{name}: left out, because {problem}\n"
+            "    Add it with `mcphost add --project`, and write '${NAME}' in place of each secret."
+        )
+
+
+def _require_no_evident_secret(name: str, settings: ServerSettings) -> None:
+    problem = _describe_masks(settings, with_evident_secrets_masked(settings))
+    if problem:
+        raise UsageError(
+            f"{name}: not added, because {problem}\n"
+            "    Write '${NAME}' in each such place. If none is secret, write the entry in mcphost.toml yourself."
+        )
+
+
+def _describe_masks(settings: ServerSettings, hidden: ServerSettings) -> str | None:
+    """A command or URL says what is run, so no variable can stand for a part of it unseen. The user must choose."""
     if hidden.url != settings.url:
-        place = "its URL"
-    elif (hidden.command, hidden.args) != (settings.command, settings.args):
-        place = "its command"
-    else:
-        return
-    raise UsageError(
-        f"{name}: left out, because {place} may hold a secret, shown here as {MASK}: {target(settings)}\n"
-        "    Use `mcphost add --project` with '${NAME}' in each such place. "
-        "If none is secret, write the entry in mcphost.toml yourself."
-    )
+        return f"its URL may hold a secret, shown here as {MASK}: {hidden.url}"
+    if (hidden.command, hidden.args) != (settings.command, settings.args):
+        line = shlex.join([hidden.command or "", *hidden.args]).replace(shlex.quote(MASK), MASK)
+        return f"its command may hold a secret, shown here as {MASK}: {line}"
+    return None
 
 
 def masked(settings: ServerSettings) -> ServerSettings:
@@ -43,7 +57,7 @@ def masked(settings: ServerSettings) -> ServerSettings:
     settings = _with_each_value(settings, mask_value)
     if settings.url:
         return structs.replace(settings, url=mask_url(settings.url))
-    command, *args = mask_command(settings.command or "", settings.args)
+    command, *args = mask_command_strictly(settings.command or "", settings.args)
     return structs.replace(settings, command=command, args=args)
 
 
@@ -91,10 +105,10 @@ class Variables:
         self._notes: dict[str, list[str]] = {}
 
     def share(self, servers: Servers) -> Servers:
-        """The entries as the file may hold them. Raises UsageError for one that it may not."""
+        """Entries that the user typed, as the file may hold them. Raises UsageError for one that it may not."""
         self._taken.update(_REFERENCE.findall(dumps(servers)))
         for name, settings in servers.items():
-            require_no_secret(name, settings)
+            _require_no_evident_secret(name, settings)
         return {name: self.refer_to_values(name, settings) for name, settings in servers.items()}
 
     def refer_to_values(self, server: str, settings: ServerSettings) -> ServerSettings:
