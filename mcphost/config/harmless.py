@@ -142,20 +142,31 @@ def mask_command_strictly(command: str, args: list[str]) -> list[str]:
     package_is_next = _is_runner(command)
     flag = ""
     for word in args:
-        could_be_package = package_is_next and (not flag or flag in _BEFORE_THE_PACKAGE)
-        if _FLAG.fullmatch(word) and not (word[1] != "-" and sounds_secret(flag)):
+        if _is_flag(word, after=flag):
             words.append(word)
             flag = word
             continue
+        could_be_package = package_is_next and (not flag or flag in _BEFORE_THE_PACKAGE)
         if _is_runner(word) and not sounds_secret(flag):
             words.append(word)
             package_is_next = True
         else:
             words.append(_mask_argument(flag, word, could_be_package=could_be_package))
-        if could_be_package and word not in _COMMON_WORDS and not word.startswith("-") and not _is_runner(word):
+        if could_be_package and not _may_precede_package(word):
             package_is_next = False
         flag = ""
     return words
+
+
+def _is_flag(word: str, *, after: str) -> bool:
+    if not _FLAG.fullmatch(word):
+        return False
+    # After a flag such as --password, a word like -abc may be the value.
+    return word.startswith("--") or not sounds_secret(after)
+
+
+def _may_precede_package(word: str) -> bool:
+    return word in _COMMON_WORDS or word.startswith("-") or _is_runner(word)
 
 
 def _mask_argument(flag: str, word: str, *, could_be_package: bool) -> str:

@@ -73,10 +73,24 @@ class HttpConnection(DirectConnection):
 
     def explain_start_failure(self, error: Exception) -> UnavailableError:
         record = current_exchange.get()
-        server = f"Server '{self.launch.name}'"
-        url = self.launch.settings.url
         if isinstance(error, httpx2.HTTPStatusError):  # the GET that opens a legacy stream
             record.reply = HttpReply(error.response)
+        obstacle = self._obstacle(record, error)
+        if obstacle:
+            return obstacle
+
+        server = f"Server '{self.launch.name}'"
+        reply = record.reply
+        if reply and reply.response.is_redirect:
+            target = reply.response.headers.get("location", "").partition("?")[0]
+            return UnavailableError(f"{server} redirects to {target}. If you trust that, make it the `url`.")
+        if reply and reply.response.is_error:
+            problem = f"{server} answered HTTP {reply.status} at {self.launch.settings.url}."
+            return RefusedError(f"{problem} Check its `url`.{reply.quoted_body}")
+        return super().explain_start_failure(error)
+
+    def _obstacle(self, record: Exchange, error: Exception) -> UnavailableError | None:
+        """A failure to start that another transport or protocol version would meet as well."""
         obstacle = record.obstacle(self.launch)
         if isinstance(error, OAuthError):
             obstacle = self._login.explain(error)
@@ -85,14 +99,9 @@ class HttpConnection(DirectConnection):
         if obstacle:
             return UnavailableError(str(obstacle))
         if isinstance(error, httpx2.TransportError) and not isinstance(error, httpx2.SSEError):
-            return UnavailableError(f"{server} cannot be reached at {url}: {network.explain(error)}.")
-        reply = record.reply
-        if reply and reply.response.is_redirect:
-            target = reply.response.headers.get("location", "").partition("?")[0]
-            return UnavailableError(f"{server} redirects to {target}. If you trust that, make it the `url`.")
-        if reply and reply.response.is_error:
-            return RefusedError(f"{server} answered HTTP {reply.status} at {url}. Check its `url`.{reply.quoted_body}")
-        return super().explain_start_failure(error)
+            problem = f"Server '{self.launch.name}' cannot be reached at {self.launch.settings.url}"
+            return UnavailableError(f"{problem}: {network.explain(error)}.")
+        return None
 
     def explain_failure(self, error: Exception) -> McphostError:
         record = current_exchange.get()
