@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from mcphost import secrets
-from mcphost.schema import arguments as schema
+from mcphost.schema.shape import secret_properties
 from tests.support.remote import Remote
 from tests.test_setup import Registry
 
@@ -233,7 +233,7 @@ async def test_the_audit_log_masks_only_the_value_in_a_command(app):
 
 def test_what_a_schema_marks_as_secret_is_masked_at_any_depth():
     login = {"properties": {"word": {"anyOf": [{"format": "password"}, {"type": "null"}]}, "user": {}}}
-    marked = schema.secret_properties({"properties": {"login": {"$ref": "#/$defs/login"}}, "$defs": {"login": login}})
+    marked = secret_properties({"properties": {"login": {"$ref": "#/$defs/login"}}, "$defs": {"login": login}})
     masked = secrets.redact_json({"login": {"word": "hush", "user": "me"}}, marked)
     assert masked == {"login": {"word": "***", "user": "me"}}
 

@@ -43,11 +43,14 @@ def covers(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = 
 
 
 def may_get_around(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = None) -> bool:
-    """Whether the call names a folder above a place that the rule guards, and another path to take it to."""
+    """Whether the call names a folder above a place that the rule guards, and somewhere to take it."""
     if rule.action == "allow" or not rule.args or not names(rule, tool.server, tool.name):
         return False
     call = _Arguments(tool, arguments, folders)
-    return all(call.may_move(key, items) or call.any_matches(key, items) for key, items in rule.args.items())
+    moving = {key for key, patterns in rule.args.items() if call.may_move(key, patterns)}
+    if not moving:
+        return False
+    return all(key in moving or call.any_matches(key, patterns) for key, patterns in rule.args.items())
 
 
 class _Arguments:
@@ -113,7 +116,9 @@ class _Arguments:
 
     @cached_property
     def _leaves(self) -> list[Value]:
-        return list(leaves("", self._filled))
+        """Each once, since the rows of a table repeat their values."""
+        distinct = {(value.name, repr(value.content)): value for value in leaves("", self._filled)}
+        return list(distinct.values())
 
     @cached_property
     def _paths(self) -> list[Value]:
