@@ -6,32 +6,7 @@ from mcphost.store.conversations import Conversations
 from mcphost.store.database import Database
 from mcphost.store.grants import Grants
 from mcphost.store.memory import Memory
-
-# Entry N takes a store from version N to N + 1. Never edit one that was released: add the next.
-MIGRATIONS = [
-    """
-    CREATE TABLE audit (
-        id INTEGER PRIMARY KEY, time REAL NOT NULL, command TEXT NOT NULL, conversation TEXT,
-        server TEXT, tool TEXT NOT NULL, arguments TEXT, decision TEXT, rule TEXT, outcome TEXT NOT NULL, seconds REAL
-    );
-    CREATE INDEX audit_by_conversation ON audit (conversation) WHERE conversation IS NOT NULL;
-    CREATE TABLE conversations (
-        id TEXT PRIMARY KEY, command TEXT NOT NULL, folder TEXT NOT NULL, model TEXT NOT NULL,
-        title TEXT NOT NULL, updated REAL NOT NULL
-    );
-    CREATE INDEX conversations_by_time ON conversations (updated);
-    CREATE TABLE steps (
-        id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, position INTEGER NOT NULL, words TEXT, step BLOB NOT NULL,
-        UNIQUE (conversation, position)
-    );
-    CREATE TABLE inputs (id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, text TEXT NOT NULL);
-    CREATE TABLE grants (
-        server TEXT NOT NULL, tool TEXT NOT NULL, launch TEXT NOT NULL, body TEXT NOT NULL,
-        PRIMARY KEY (server, tool, launch)
-    );
-    CREATE TABLE memory (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key))
-    """,
-]
+from mcphost.store.migrations import MIGRATIONS
 
 
 class Store:

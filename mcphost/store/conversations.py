@@ -14,6 +14,7 @@ from mcphost.store.database import Database
 from mcphost.store.files import remove_files
 from mcphost.text import shorten
 
+_COLUMNS = "id, command, folder, model, title, updated"
 _STEP = msgspec.json.Decoder(Step)
 
 
@@ -44,7 +45,7 @@ class Conversations:
         try:
             with self._db.transaction():
                 self._db.run(
-                    "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?)"
+                    f"INSERT INTO conversations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
                     " ON CONFLICT DO UPDATE SET model = excluded.model, updated = excluded.updated",
                     *(id, command, os.getcwd(), model, shorten(words or "", 100), time.time()),
                 )
@@ -109,4 +110,4 @@ class Conversations:
         return [text for (text,) in self._db.rows("SELECT text FROM inputs ORDER BY id DESC LIMIT 2000")]
 
     def _select(self, clause: str, *values: object) -> list[Saved]:
-        return [Saved(*row) for row in self._db.rows(f"SELECT * FROM conversations {clause}", *values)]
+        return [Saved(*row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM conversations {clause}", *values)]

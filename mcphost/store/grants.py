@@ -28,7 +28,7 @@ class Grants:
 
     def add(self, grant: Grant) -> None:
         values = (grant.server, grant.tool, grant.launch, dumps(grant))
-        self._db.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?)", *values)
+        self._db.run("INSERT OR REPLACE INTO grants (server, tool, launch, body) VALUES (?, ?, ?, ?)", *values)
 
     def for_tool(self, server: str, tool: str) -> list[Grant]:
         """Newest first. Projects may each have their own server of one name."""

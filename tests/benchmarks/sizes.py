@@ -79,7 +79,7 @@ def audit():
     with closing(sqlite3.connect("mcphost.db")) as db, db:
         rows = ((time.time() - 10**6 + n, f"s{n % 20}", json.dumps({"path": f"/file/{n}"})) for n in range(10**6))
         db.executemany(
-            "INSERT INTO audit VALUES (NULL, ?, 'ask', NULL, ?, 'read', ?, 'allowed', '--yes', 'ok', 0.01)", rows
+            "INSERT INTO audit VALUES (NULL, ?, 'ask', NULL, ?, 'read', ?, 'allowed', '--yes', 'ok', 0.01, NULL)", rows
         )
     report("`audit`, a million rows", [MCPHOST, "audit"])
     report("`audit --server --since`, a million rows", [MCPHOST, "audit", "--server", "none", "--since", "1d"])

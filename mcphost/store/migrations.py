@@ -1,0 +1,41 @@
+"""The store's format. Entry N takes it from version N to N + 1. Never edit one that was released: add the next."""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, command TEXT NOT NULL, conversation TEXT,
+        server TEXT, tool TEXT NOT NULL, arguments TEXT, decision TEXT, rule TEXT, outcome TEXT NOT NULL, seconds REAL
+    );
+    CREATE INDEX audit_by_conversation ON audit (conversation) WHERE conversation IS NOT NULL;
+    CREATE TABLE conversations (
+        id TEXT PRIMARY KEY, command TEXT NOT NULL, folder TEXT NOT NULL, model TEXT NOT NULL,
+        title TEXT NOT NULL, updated REAL NOT NULL
+    );
+    CREATE INDEX conversations_by_time ON conversations (updated);
+    CREATE TABLE steps (
+        id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, position INTEGER NOT NULL, words TEXT, step BLOB NOT NULL,
+        UNIQUE (conversation, position)
+    );
+    CREATE TABLE inputs (id INTEGER PRIMARY KEY, conversation TEXT NOT NULL, text TEXT NOT NULL);
+    CREATE TABLE grants (
+        server TEXT NOT NULL, tool TEXT NOT NULL, launch TEXT NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (server, tool, launch)
+    );
+    CREATE TABLE memory (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key))
+    """,
+    # Steps of more kinds. `parent` is the id that the calls of one request share. `servers` is a JSON list of those
+    # that a conversation was limited to. `within` is the folder that a grant is limited to, so one tool can have several.
+    """
+    ALTER TABLE audit ADD COLUMN parent TEXT;
+    ALTER TABLE conversations ADD COLUMN servers TEXT;
+    CREATE INDEX conversations_by_folder ON conversations (folder, updated);
+    CREATE INDEX inputs_by_conversation ON inputs (conversation);
+    ALTER TABLE grants RENAME TO old_grants;
+    CREATE TABLE grants (
+        server TEXT NOT NULL, tool TEXT NOT NULL, launch TEXT NOT NULL, within TEXT NOT NULL DEFAULT '',
+        body TEXT NOT NULL, PRIMARY KEY (server, tool, launch, within)
+    );
+    INSERT INTO grants (server, tool, launch, body) SELECT server, tool, launch, body FROM old_grants ORDER BY rowid;
+    DROP TABLE old_grants
+    """,
+]
