@@ -4,23 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mcphost.answers import Answer
-    from mcphost.api import Client, open_host
+    from mcphost.answers import Answer, Usage
+    from mcphost.api.chats import Chat
+    from mcphost.api.client import Client, open_host
+    from mcphost.api.options import Options
     from mcphost.errors import McphostError
     from mcphost.events import Event
-    from mcphost.questions import Choice, Question
+    from mcphost.questions import Answerers, Choice, Question
     from mcphost.tools import Call, Tool
 
 __version__ = "0.1.0"
-__all__ = ["Answer", "Call", "Choice", "Client", "Event", "McphostError", "Question", "Tool", "open_host"]
+__all__ = [
+    "Answer",
+    "Answerers",
+    "Call",
+    "Chat",
+    "Choice",
+    "Client",
+    "Event",
+    "McphostError",
+    "Options",
+    "Question",
+    "Tool",
+    "Usage",
+    "open_host",
+]
 
 _HOMES = {
-    "api": ("Client", "open_host"),
+    "answers": ("Answer", "Usage"),
+    "api.chats": ("Chat",),
+    "api.client": ("Client", "open_host"),
+    "api.options": ("Options",),
     "errors": ("McphostError",),
     "events": ("Event",),
-    "answers": ("Answer",),
+    "questions": ("Answerers", "Choice", "Question"),
     "tools": ("Call", "Tool"),
-    "questions": ("Choice", "Question"),
 }
 
 

@@ -5,10 +5,17 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from mcphost.data import Json
-from mcphost.errors import Failure
+from mcphost.errors import Failure, Kind, gravest
 from mcphost.tools import Call
 
 Status = Literal["ok", "denied", "unknown", "error", "interrupted"]
+_STATUSES: dict[Kind, Status] = {"denied": "denied", "unknown": "unknown", "interrupted": "interrupted"}
+
+
+def status_of(kind: Kind | None) -> Status:
+    if kind is None:
+        return "ok"
+    return _STATUSES.get(kind, "error")
 
 
 class Usage(Struct, frozen=True):
@@ -19,30 +26,29 @@ class Usage(Struct, frozen=True):
         return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
 
 
-class Answer(Struct):
-    """How a question ended. With a schema, `answer` is the validated JSON value; otherwise it is text."""
+class Answer(Struct, frozen=True, kw_only=True):
+    """With a schema, `answer` is the checked JSON value. Otherwise it is text."""
 
     answer: Any = None
-    error: Failure | None = None
     tool_calls: list[Call] = []
     usage: Usage = Usage()
     conversation: str | None = None
+    turn_error: Failure | None = None  # why the turn ended early
+    call_error: Failure | None = None  # the gravest failure of a call that the caller must hear of
+
+    @property
+    def error(self) -> Failure | None:
+        """Both errors as one, of the graver kind."""
+        if not (self.turn_error and self.call_error):
+            return self.turn_error or self.call_error
+        if gravest([self.turn_error, self.call_error]) is self.turn_error:
+            return self.turn_error
+        return Failure(self.call_error.kind, f"{self.call_error.message}\n{self.turn_error.message}")
 
     @property
     def status(self) -> Status:
-        if self.error is None:
-            return "ok"
-        named: dict[str, Status] = {"denied": "denied", "unknown": "unknown", "interrupted": "interrupted"}
-        return named.get(self.error.kind, "error")
-
-    @property
-    def own_error(self) -> Failure | None:
-        """`error`, unless it is just that of a call, which was reported when the call ended."""
-        return None if any(call.error is self.error for call in self.tool_calls) else self.error
-
-    @property
-    def exit_code(self) -> int:
-        return self.error.exit_code if self.error else 0
+        error = self.error
+        return status_of(error.kind if error else None)
 
     def as_json(self) -> Json:
         return {

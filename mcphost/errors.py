@@ -1,42 +1,72 @@
-"""What can go wrong, and the exit code that tells a script so."""
+"""What can go wrong. An error is classified where it arises, and its kind says what to do about it."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
 from mcphost.secrets import redact
 
-INTERRUPTED = 130
-_EXIT_CODES = {
-    "usage": 2,
-    "config": 2,
-    "unavailable": 3,
-    "login": 3,
-    "denied": 4,
-    "unknown": 5,
-    "interrupted": INTERRUPTED,
+Kind = Literal[
+    "interrupted",  # by Ctrl-C or a signal
+    "usage",  # a wrong command, name or argument
+    "config",
+    "unavailable",  # a server or model could not be started or reached
+    "login",  # its credentials were refused
+    "forbidden",  # it took the credentials, and refused this one request
+    "unknown",  # a call may or may not have run
+    "tool",  # a tool ran and reported an error
+    "server",  # a server answered with a protocol error
+    "model",  # a model gave no usable answer
+    "rate_limit",
+    "timeout",
+    "failures",  # too many rows of a batch failed
+    "store",
+    "system",  # such as a full disk, or too many open files
+    "bug",
+    "error",
+    "denied",
+]
+
+# Where several failures apply, the one of the lowest rank is reported. A kind that is not here has rank 4.
+_RANKS: dict[Kind, int] = {
+    "interrupted": 0,
+    "usage": 1,
+    "config": 1,
+    "unavailable": 2,
+    "login": 2,
+    "forbidden": 2,
+    "unknown": 3,
+    "denied": 5,
 }
-_WORST_FIRST = (INTERRUPTED, 2, 3, 5, 1, 4)
+_STOP_THE_RUN: set[Kind] = {"unavailable", "login", "rate_limit", "store", "system"}
 
 
 class Failure(Struct, frozen=True):
     """An error as data: what JSON output and stored conversations hold."""
 
-    kind: str
+    kind: Kind
     message: str
 
     @property
-    def exit_code(self) -> int:
-        return _EXIT_CODES.get(self.kind, 1)
+    def stops_the_run(self) -> bool:
+        """Whether, having ended one question, it would end every other too. Otherwise only that question fails."""
+        return self.kind in _STOP_THE_RUN
+
+
+def gravest(failures: Iterable[Failure]) -> Failure | None:
+    """Of equally grave ones, the first."""
+    return min(failures, key=lambda failure: _RANKS.get(failure.kind, 4), default=None)
 
 
 class McphostError(Exception):
     """A failure that the user can act on. The message names the cause and the next step, and holds no secret."""
 
-    kind = "error"
+    kind: Kind = "error"
 
     def __init__(self, message: str) -> None:
-        super().__init__(redact(message))
+        # It may quote half of a surrogate pair, which could be neither stored nor printed.
+        super().__init__(redact(message).encode(errors="replace").decode())
 
     @property
     def failure(self) -> Failure:
@@ -46,21 +76,21 @@ class McphostError(Exception):
 class UsageError(McphostError):
     """A wrong command, name or argument. Nothing ran."""
 
-    kind = "usage"
+    kind: Kind = "usage"
 
 
 class ConfigError(UsageError):
-    kind = "config"
+    kind: Kind = "config"
 
 
 class UnavailableError(McphostError):
     """A server or model could not be started, reached or used."""
 
-    kind = "unavailable"
+    kind: Kind = "unavailable"
 
 
 class LoginError(UnavailableError):
-    kind = "login"
+    kind: Kind = "login"
 
 
 class NotSentError(UnavailableError):
@@ -70,17 +100,17 @@ class NotSentError(UnavailableError):
 class OutcomeUnknownError(McphostError):
     """The request left and no answer came. It must never be sent again unasked."""
 
-    kind = "unknown"
+    kind: Kind = "unknown"
 
 
 class ServerError(McphostError):
     """A server answered with a protocol error."""
 
-    kind = "server"
+    kind: Kind = "server"
 
 
 class ModelError(McphostError):
-    kind = "model"
+    kind: Kind = "model"
 
 
 class ContextOverflowError(ModelError):
@@ -92,10 +122,10 @@ class ContextOverflowError(ModelError):
 
 
 class StoreError(McphostError):
-    kind = "store"
+    kind: Kind = "store"
 
 
-def worst(codes: Iterable[int]) -> int:
-    """The exit code to report where several apply."""
-    seen = set(codes)
-    return next((code for code in _WORST_FIRST if code in seen), 0)
+class ResourceError(McphostError):
+    """This machine has run out of something."""
+
+    kind: Kind = "system"

@@ -96,3 +96,14 @@ def write_atomically(path: Path, text: str) -> None:
 
 def _name(path: Path | str) -> str:
     return "Standard input" if path == "-" else str(path)
+
+
+def write_new(path: Path, text: str) -> None:
+    """Write a file that is not there yet, for the user alone."""
+    try:
+        with open(path, "x", encoding="utf-8", opener=private) as file:
+            file.write(text)
+    except FileExistsError:
+        raise UsageError(f"{path} exists already. Choose another name.") from None
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Check the folder.") from None

@@ -9,7 +9,7 @@ from mcphost.data import Json
 from mcphost.tools import Tool
 
 
-class Question(Struct):
+class Question(Struct, frozen=True):
     """May this call run? Only `once`, `edit` and `no` are on offer unless `lasting` is true."""
 
     tool: Tool
@@ -18,7 +18,7 @@ class Question(Struct):
     notes: list[str] = []
 
 
-class Choice(Struct):
+class Choice(Struct, frozen=True):
     """An answer to a `Question`. `edit` brings new `arguments`; `no` may bring `words` for the model."""
 
     kind: Literal["once", "chat", "always", "edit", "no"]
@@ -31,5 +31,16 @@ Approve = Callable[[Question], Awaitable[Choice]]
 Respond = Callable[[str, Json], Awaitable[Json | None]]
 """Takes a server's name and the params of its request. Returns the MCP result, or None to decline."""
 
+AllowSampling = Callable[[str, Json, str], Awaitable[bool]]
+"""Takes a server's name, the params of its sampling request, and the model that would answer it."""
+
 Browse = Callable[[str], Awaitable[str | None]]
 """Sends the user to a login address. Returns the address that they paste back, if they do."""
+
+
+class Answerers(Struct, frozen=True):
+    """Who answers each kind of question. Where nobody does, the answer is no."""
+
+    approve: Approve | None = None
+    elicit: Respond | None = None
+    allow_sampling: AllowSampling | None = None

@@ -1,14 +1,32 @@
-"""The steps of a conversation, as plain data."""
+"""The steps of a conversation, as plain data.
 
-from msgspec import Struct, structs
+They are stored as JSON under these tags and field names, so renaming one needs a migration.
+"""
+
+from typing import Protocol
+
+from msgspec import Struct
 
 from mcphost.answers import Usage
-from mcphost.content import Image
+from mcphost.content import Image, block_images, block_text
 from mcphost.data import Json
 from mcphost.tools import Call
 
 
-class ToolRequest(Struct, omit_defaults=True):
+class User(Struct, frozen=True, tag="user", omit_defaults=True):
+    """A question. One that is `mid_turn` was sent while the model worked, and a `repair` is the host's own."""
+
+    text: str
+    images: list[Image] = []
+    repair: bool = False
+    mid_turn: bool = False
+
+    @property
+    def begins_a_turn(self) -> bool:
+        return not (self.repair or self.mid_turn)
+
+
+class ToolRequest(Struct, frozen=True, omit_defaults=True):
     """A call as the model wrote it. Where its arguments were no JSON object, `malformed` holds their text."""
 
     id: str
@@ -18,15 +36,7 @@ class ToolRequest(Struct, omit_defaults=True):
     extras: Json = {}
 
 
-class User(Struct, tag="user", omit_defaults=True):
-    """A question, or with `repair` the host's request to mend the answer to one."""
-
-    text: str
-    images: list[Image] = []
-    repair: bool = False
-
-
-class Assistant(Struct, tag="assistant", omit_defaults=True):
+class Assistant(Struct, frozen=True, tag="assistant", omit_defaults=True):
     """A model's reply. `extras` are the provider's own fields, which only `source` may be sent again."""
 
     text: str = ""
@@ -37,27 +47,35 @@ class Assistant(Struct, tag="assistant", omit_defaults=True):
     cut_off: bool = False
 
 
-class Sending(Struct, tag="sending"):
-    """Written just before a call leaves. With no `ToolResult` after it, the call's outcome is unknown."""
+class Sending(Struct, frozen=True, tag="sending"):
+    """Written just before a call leaves. Until a later step ends that call, its outcome is unknown."""
 
     request_id: str
     call: Call
 
-    def cut_off(self) -> Call:
-        """The call as it stands if no reply ever comes."""
-        return structs.replace(self.call, error=self.call.interruption)
+
+class NotSent(Struct, frozen=True, tag="not_sent"):
+    """The call of a `Sending` step never left after all, so its request is still open."""
+
+    request_id: str
+    call_id: str
 
 
-class ToolResult(Struct, tag="reply", omit_defaults=True):
-    """The end of one request: a server's `call`, or the `text` of one of the host's own tools."""
+class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
+    """The end of a server's `call`, or the `text` that one of the host's own tools gave."""
 
     request_id: str
     call: Call | None = None
     text: str = ""
     loaded: list[str] = []
 
+    @property
+    def answers_its_request(self) -> bool:
+        """One of the host's own tools may make several calls under one request, and answers it only afterwards."""
+        return self.call is None or self.call.parent is None
 
-class Compacted(Struct, tag="compacted"):
+
+class Compacted(Struct, frozen=True, tag="compacted"):
     """From here on the model gets `summary` in place of the steps before `start`, and no results before `cleared`."""
 
     summary: str = ""
@@ -65,10 +83,36 @@ class Compacted(Struct, tag="compacted"):
     cleared: int = 0
 
 
-Step = User | Assistant | Sending | ToolResult | Compacted
+class Spent(Struct, frozen=True, tag="spent"):
+    """What a request used whose reply is no step of its own: a summary, a server's sampling, or an empty reply."""
+
+    usage: Usage
 
 
-class ToolOutput(Struct):
+class Retried(Struct, frozen=True, tag="retried"):
+    """A batch row failed, and goes on from here. No call that ran before this is made again."""
+
+
+Step = User | Assistant | Sending | NotSent | ToolResult | Compacted | Spent | Retried
+
+
+class Storage(Protocol):
+    """Where one conversation's steps are kept. Each method may raise StoreError."""
+
+    def load(self) -> list[Step]: ...
+
+    def save(self, position: int, step: Step) -> None: ...
+
+    async def flush(self) -> None:
+        """Awaited before a call leaves, to make the steps so far last."""
+
+    def note_model(self, label: str) -> None:
+        """The model that the conversation resumes with, saved with the next step."""
+
+    def close(self) -> None: ...
+
+
+class ToolOutput(Struct, frozen=True):
     """A `ToolResult` as the model gets it."""
 
     request_id: str
@@ -77,3 +121,14 @@ class ToolOutput(Struct):
 
 
 Message = User | Assistant | ToolOutput
+
+
+def from_mcp(message: Json) -> User | Assistant:
+    """A message of a server's prompt or sampling request."""
+    blocks = message["content"]
+    if not isinstance(blocks, list):
+        blocks = [blocks]
+    text = "\n".join(map(block_text, blocks))
+    if message["role"] == "user":
+        return User(text, block_images(blocks))
+    return Assistant(text)

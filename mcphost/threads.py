@@ -3,9 +3,8 @@
 import asyncio
 import importlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -28,24 +27,11 @@ async def in_thread(work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(future)
 
 
-@contextmanager
-def _deferred_validators() -> Iterator[None]:
-    """The MCP SDK defines hundreds of models, and a command uses a few. Building each on first use saves 0.15 s."""
-    from pydantic import BaseModel
-
-    before = BaseModel.model_config
-    BaseModel.model_config = before | {"defer_build": True}
-    try:
-        yield
-    finally:
-        BaseModel.model_config = before
-
-
 async def preload(module: str) -> None:
     """Import a slow module while servers start and the prompt takes input."""
 
     def load() -> None:
-        with _importing, _deferred_validators():
+        with _importing:
             importlib.import_module(module)
         _imported.add(module)
 

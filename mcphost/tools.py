@@ -1,8 +1,9 @@
-"""Tools and calls, as plain data."""
+"""Tools and calls, as plain data. Calls are stored as JSON under these field names."""
 
+import os
 from typing import Literal
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json, structs
 
 from mcphost.content import block_text, result_blocks
 from mcphost.data import Json, digest, dumps
@@ -11,10 +12,19 @@ from mcphost.errors import Failure
 RESOURCE_TOOL = "@resource"
 _HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "open-world"}
 
-_WHOLE_NUMBERS = json.Decoder(float_hook=lambda text: int(number) if (number := float(text)).is_integer() else number)
-
 Decision = Literal["allowed", "approved", "denied"]
 Outcome = Literal["ok", "error", "unknown", "not_run"]
+
+
+def new_id() -> str:
+    return os.urandom(5).hex()
+
+
+def with_label_split(words: list[str]) -> list[str]:
+    """People name a tool as SERVER TOOL, or as SERVER:TOOL like a rule. This gives the first form."""
+    if not words:
+        return []
+    return [*words[0].split(":", 1), *words[1:]]
 
 
 class Tool(Struct, frozen=True):
@@ -52,8 +62,20 @@ class Tool(Struct, frozen=True):
         return bool(self.definition.get("execution", {}).get("taskSupport") != "required")
 
 
-class Call(Struct):
-    """One tool call and what came of it. `error` says why, where there is no result."""
+class CallRequest(Struct, frozen=True):
+    """A call that somebody wants made."""
+
+    server: str | None
+    tool: str
+    arguments: Json | None
+    by_user: bool = False  # the user wrote it, and not a model
+    mistake: str | None = None  # why it cannot be made. It is logged all the same
+    parent: str | None = None  # the id of the host's own tool call that makes it
+    id: str = field(default_factory=new_id)
+
+
+class Call(Struct, frozen=True):
+    """One tool call, and what has come of it so far. `error` says why, where there is no result."""
 
     server: str | None
     tool: str
@@ -65,10 +87,14 @@ class Call(Struct):
     rule: str | None = None
     edited: bool = False
     seconds: float = 0.0
+    id: str = ""
+    parent: str | None = None
 
     @property
     def label(self) -> str:
-        return f"{self.server}:{self.tool}" if self.server else self.tool
+        if self.server is None:
+            return self.tool
+        return f"{self.server}:{self.tool}"
 
     @property
     def fingerprint(self) -> str:
@@ -87,12 +113,23 @@ class Call(Struct):
             return Failure("tool", self.text or "The tool failed and gave no reason.")
         return self.error
 
-    @property
-    def interruption(self) -> Failure:
-        """What to say if Ctrl-C or a crash cuts the call off now."""
+    def interrupted(self) -> "Call":
+        """The call as it stands if Ctrl-C or a crash cuts it off now."""
         if self.outcome == "unknown":
-            return Failure("unknown", f"{self.label} was interrupted, and may or may not have run.")
-        return Failure("interrupted", f"{self.label} was not run: the turn was interrupted.")
+            error = Failure("unknown", f"{self.label} was interrupted, and may or may not have run.")
+        else:
+            error = Failure("interrupted", f"{self.label} was not run: the turn was interrupted.")
+        return structs.replace(self, error=error)
 
     def as_json(self) -> Json:
         return {key: getattr(self, key) for key in ("server", "tool", "arguments", "decision", "outcome", "result")}
+
+
+def _whole_if_it_is(text: str) -> int | float:
+    number = float(text)
+    if number.is_integer():
+        return int(number)
+    return number
+
+
+_WHOLE_NUMBERS = json.Decoder(float_hook=_whole_if_it_is)

@@ -6,13 +6,15 @@ import stat
 
 import pytest
 import tomli_w
+from msgspec import structs
 
 from mcphost import Choice
-from mcphost.calls.host import Origin
+from mcphost.calls.gate import Gate
+from mcphost.calls.rules import Rules
 from mcphost.calls.rules.matching import covers
 from mcphost.config.rules import parse_rule
 from mcphost.config.settings import RuleSettings
-from mcphost.tools import Call, Tool
+from mcphost.tools import Call, CallRequest, Tool
 from tests.support.model import Model, tool_names
 from tests.support.web import until
 
@@ -98,21 +100,23 @@ async def test_no_call_runs_against_a_deny_or_without_consent(app, seed):
         return Choice(answer)
 
     async with app.open(approve=approve) as client:
-        host, granted = client.host, set()
+        host, scope, granted = client._core.host, client._core.scope, set()
         for _ in range(400):
             if rng.random() < 0.3:
                 for pair in granted:
-                    host.gate.revoke(*pair)
+                    client._core.store.grants.remove(*pair)
+                scope.grants.clear()
                 granted.clear()
             drawn = [
                 (rng.choice(["allow", "allow", "ask", "deny"]), rng.choice(list(patterns)), rng.choice(["", "p", "q"]))
                 for _ in range(rng.randrange(4))
             ]
-            host.gate.rules = [
+            rules = [
                 parse_rule(action, RuleSettings(glob, {"path": f"/{folder}/**"} if folder else {}), "test")
                 for action, glob, folder in drawn
             ]
-            host.gate.yes, host.gate.approve = rng.random() < 0.2, rng.choice([approve, None])
+            yes, person = rng.random() < 0.2, rng.choice([approve, None])
+            host.gate = Gate(Rules(rules), client._core.store.grants, yes=yes, approve=person)
             server, tool, path = rng.choice("ab"), rng.choice(["write", "echo"]), rng.choice(list(paths))
             call, own, doubt = Call(server, tool, {"path": path}), rng.random() < 0.2, rng.random() < 0.1
             hits = {
@@ -122,13 +126,14 @@ async def test_no_call_runs_against_a_deny_or_without_consent(app, seed):
             }
             asked.clear()
             app.ledger_file.write_text("")
-            await host.call(call, Origin(own=own, in_doubt=[call.fingerprint] * doubt))
+            request = CallRequest(server, tool, call.arguments, by_user=own)
+            await host.call(request, structs.replace(scope, in_doubt=[call.fingerprint] * doubt))
 
             must_ask = "ask" in hits or doubt
-            free = own or (not must_ask and ("allow" in hits or host.gate.yes or (server, tool) in granted))
+            free = own or (not must_ask and ("allow" in hits or yes or (server, tool) in granted))
             expected = "deny" not in hits and (free or (bool(asked) and asked[0] != "no"))
             assert app.ran() == [(tool, {"path": path})] * expected
-            assert len(asked) == ("deny" not in hits and not free and host.gate.approve is not None)
+            assert len(asked) == ("deny" not in hits and not free and person is not None)
             if asked and asked[0] in ("chat", "always") and not must_ask:
                 granted.add((server, tool))
 

@@ -194,7 +194,9 @@ def test_an_output_reads_back_as_input_again_and_again(app, name):
     first = rows = read("in.jsonl")
     for _ in range(4):
         format = output.choose_format(app.folder / name, rows)
-        app.write(name, format.header + b"".join(format.encode(output.record(row, Answer("=2"))) for row in rows))
+        app.write(
+            name, format.header + b"".join(format.encode(output.record(row, Answer(answer="=2"))) for row in rows)
+        )
         rows = read(name)
         assert [(row.id, row.prompt) for row in rows] == [(row.id, row.prompt) for row in first]
 

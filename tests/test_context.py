@@ -3,11 +3,11 @@
 import json
 import random
 import re
+from contextlib import closing
 
 import pytest
 
 from mcphost.catalog.search import Index
-from mcphost.steps import User
 from mcphost.tools import Tool
 from tests.servers.stub import tool
 from tests.support.model import Refuse, results, tool_names
@@ -88,9 +88,9 @@ async def test_a_huge_result_and_200_more_turns_fit_a_small_window(app, wording)
     async with app.open(allow=["s:*"]) as client:
         first = await client.ask("fetch")
         assert first.answer == "NEEDLE=7391" and len(first.tool_calls[0].text) > 5_000_000
-        agent = await client.agent(client.conversation(first.conversation), lambda event: None)
+        chat = app.stack.enter_context(closing(client.chat(first.conversation)))
         for number in range(200):
-            answer = await agent.ask(User(f"question {number}"))
+            answer = await chat.ask(f"question {number}")
             assert (answer.answer, answer.error) == (f"question {number}", None)
     stored = app.json("history", "show", first.conversation)["messages"]
     assert sum(message["role"] == "user" for message in stored) == 201

@@ -23,11 +23,16 @@ def store(app):
         yield store
 
 
+def say(store, id, step):
+    with closing(store.conversations.open(id, "ask")) as conversation:
+        conversation.save(len(conversation.load()), step)
+
+
 def log_calls(store, number, *, age=0, conversation=None, text="plain", tool="t"):
     with store.database.transaction():
         for n in range(number):
             store.database.run(
-                "INSERT INTO audit VALUES (NULL, ?, 'ask', ?, 's', ?, ?, 'allowed', NULL, 'ok', 0)",
+                "INSERT INTO audit VALUES (NULL, ?, 'ask', ?, 's', ?, ?, 'allowed', NULL, 'ok', 0, NULL)",
                 *(time.time() - age, conversation, tool, json.dumps({"text": text, "n": n})),
             )
 
@@ -46,7 +51,7 @@ def read_elsewhere(path):
 def test_deleted_text_leaves_the_disk_while_the_log_is_open_in_a_pager(app, store, words):
     log_calls(store, 2000)
     log_calls(store, 1, age=2 * DAY, conversation="c1", text="private-words")
-    store.conversations.append("c1", "ask", "m", 0, User("hello"))
+    say(store, "c1", User("hello"))
     reader = app.spawn("audit", "--json")
     reader.stdout.readline()  # the rest fills the pipe, and the command waits
     app.run(*words)
@@ -58,23 +63,23 @@ def test_deleted_text_leaves_the_disk_while_the_log_is_open_in_a_pager(app, stor
 def test_no_copy_is_left_of_rows_that_moved_between_pages(app, store):
     rng = random.Random(3)
     ids = [f"c{n:03}" for n in range(40)]
-    for position in range(1500):
+    for _ in range(1500):
         id = rng.choice(ids)
-        store.conversations.append(id, "ask", "m", position, User(f"secret-{id} " * rng.randint(1, 40)))
+        say(store, id, User(f"secret-{id} " * rng.randint(1, 40)))
     rng.shuffle(ids)
     for id in ids:
-        store.conversations.delete(id)
+        store.conversations.delete([id])
         assert not on_disk(app, f"secret-{id}")
 
 
 def test_a_deletion_that_another_program_holds_up_says_so_and_can_be_run_again(app, store, monkeypatch):
     monkeypatch.setattr(database, "_SCRUB_SECONDS", 0.2, raising=False)
-    store.conversations.append("c1", "ask", "m", 0, User("private-words"))
+    say(store, "c1", User("private-words"))
     with closing(sqlite3.connect(app.home / "mcphost.db")) as other:
         other.execute("BEGIN")
         other.execute("SELECT * FROM steps").fetchall()
         with pytest.raises(StoreError, match="still on the disk"):
-            store.conversations.delete("c1")
+            store.conversations.delete(["c1"])
     app.run("history", "delete", "c1", code=2)
     assert not on_disk(app, "private-words")
 
@@ -86,7 +91,7 @@ def test_twice_the_conversations_take_twice_the_work_to_delete(store):
             store.conversations.add_input(id, "typed")
         ticks = []
         store.database._db.set_progress_handler(lambda: ticks.append(1), 100)  # SQLite's instructions, not time
-        store.conversations.delete(*ids)
+        store.conversations.delete(ids)
         return len(ticks)
 
     assert work(1000) < 2.5 * work(500)
@@ -124,6 +129,6 @@ def test_ages_with_one_reading_are_taken(app, store):
 
 
 def test_an_empty_id_deletes_nothing(app, store):
-    store.conversations.append("c1", "ask", "m", 0, User("hello"))
+    say(store, "c1", User("hello"))
     app.run("history", "delete", "", code=2)
     assert store.conversations.all_ids() == ["c1"]

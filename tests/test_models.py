@@ -251,7 +251,7 @@ async def test_endless_calling_is_stopped_and_a_call_in_text_is_not_run(app):
     model = app.configure(lambda body: [("s__add", {"a": len(results(body)), "b": 1})])
     assert "limit of 50 steps" in (await ask(app))[0].error.message and len(model.requests) == 50
     app.configure('<tool_call>{"name": "s__crash", "arguments": {}}</tool_call>')
-    assert "as text, so nothing ran" in (await ask(app))[1][0]
+    assert "as text, so nothing ran" in (await ask(app))[0].error.message
 
 
 def ollama(model, capabilities, window):

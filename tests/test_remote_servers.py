@@ -32,7 +32,7 @@ async def test_the_transport_is_detected_and_a_lost_session_reconnects(app, monk
     remote = serve(app, sse=sse)
     entry = {"url": f"{remote.url}/mcp", "headers": {"Authorization": "Bearer ${TOK}"}}
     async with beside_a_healthy_one(app, entry) as (client, _):
-        assert client.host.servers["s"].info.transport == ("sse" if sse else "http")
+        assert client.servers.status_of("s").transport == ("sse" if sse else "http")
         assert len((await client.call("s", "big", {"size": 3_000_000})).text) > 3_000_000
         remote.sessions.clear()
         assert (await client.call("s", "add", ADD)).text == "3"

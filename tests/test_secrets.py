@@ -93,11 +93,10 @@ def test_different_values_never_share_a_variable(app):
 
 
 def test_an_import_into_the_users_config_keeps_every_secret_and_prints_none(app):
-    no_plain_words = json.loads(json.dumps(IN_VALUES | IN_COMMANDS).replace("hush", "hush9"))
-    file = theirs(app, no_plain_words)
+    file = theirs(app, IN_VALUES | IN_COMMANDS)
     assert "hush" not in printed(app.run("import", file, "--dry-run"))
     assert "hush" not in printed(app.run("import", file))
-    assert tomllib.loads(app.config_file.read_text())["mcpServers"] == no_plain_words
+    assert tomllib.loads(app.config_file.read_text())["mcpServers"] == IN_VALUES | IN_COMMANDS
 
 
 def test_add_checks_with_the_real_value_and_writes_a_reference_to_the_project(app):

@@ -25,7 +25,7 @@ async def beside_a_healthy_one(app, entry):
     app.configure(servers={"s": entry, "healthy": app.stub()})
     notices = []
     async with app.open(on_event=lambda event: isinstance(event, Notice) and notices.append(event.text)) as client:
-        await client.host.start()
+        await client.servers.start()
         yield client, notices
         assert (await client.call("healthy", "add", {"a": 1, "b": 1})).text == "2"
 
@@ -106,7 +106,7 @@ async def test_a_slow_modern_server_stays_modern(app):
     entry = app.modern()
     entry = {"command": "sh", "args": ["-c", 'sleep 4; exec "$@"', "sh", entry["command"], *entry["args"]]}
     async with beside_a_healthy_one(app, entry) as (client, _):
-        assert client.host.servers["s"].info.protocol == "2026-07-28"
+        assert client.servers.status_of("s").protocol == "2026-07-28"
 
 
 async def test_a_crash_is_an_unknown_outcome_and_the_server_restarts(app):
@@ -166,7 +166,7 @@ async def test_a_bad_item_costs_only_itself(app):
         notices,
     ):
         assert [found.name for found in await client.tools("s")] == ["give", "task"]
-        assert await client.host.servers["s"].listing("resources") == []
+        assert await client.resources("s") == []
         result = {"content": [{"type": "hologram"}, {"type": "text", "text": "kept"}], "structuredContent": {"n": 3}}
         call = await client.call("s", "give", {"result": result})
         assert call.outcome == "ok" and call.text.endswith("kept") and call.result["structuredContent"] == {"n": 3}
@@ -179,7 +179,7 @@ async def test_a_bad_item_costs_only_itself(app):
 
 async def test_a_modern_server_may_leave_out_the_cache_fields(app):
     async with beside_a_healthy_one(app, app.stub(modern=True)) as (client, _):
-        assert client.host.servers["s"].info.protocol == "2026-07-28"
+        assert client.servers.status_of("s").protocol == "2026-07-28"
         assert (await client.call("s", "add", {"a": 2, "b": 2})).text == "4"
 
 
@@ -188,7 +188,7 @@ async def test_a_looping_cursor_ends_and_filters_apply(app):
     async with beside_a_healthy_one(app, entry) as (client, notices):
         assert [found.name for found in await client.tools("s")] == ["add", "echo"]
         with pytest.raises(McphostError, match="has no tool 'env'"):
-            await client.host.tool("s", "env")
+            await client.offers.tool("s", "env")
     assert "without end" in notices[0]
 
 

@@ -6,13 +6,12 @@ from mcphost.agent import results
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.tokens import characters, message_tokens, tokens
 from mcphost.agent.toolbox import Toolbox
-from mcphost.answers import Usage
 from mcphost.data import dumps
 from mcphost.errors import ContextOverflowError, ModelError
-from mcphost.events import Emit, Notice, Waiting, ignore
+from mcphost.events import Emit, Notice, Waiting
 from mcphost.models.backend import Request
 from mcphost.models.model import Model, without_images
-from mcphost.steps import Assistant, Compacted, Message, ToolOutput, ToolResult, User
+from mcphost.steps import Assistant, Compacted, Message, Spent, ToolOutput, ToolResult, User
 
 _LONGEST_RESULT = 16_000  # tokens
 _LEAST_ROOM = 500
@@ -26,9 +25,10 @@ _SUMMARISE = (
 
 class Context:
     def __init__(self, conversation: Conversation, model: Model, emit: Emit) -> None:
-        self._conversation, self._model, self._emit = conversation, model, emit
+        self.model = model
+        self._conversation = conversation
+        self._emit = emit
         self.used = 0  # tokens in the last request
-        self.spent = Usage()  # on summaries
         self._scale = 1.0  # how far the provider's count has been above ours
         self._refused = _NEVER  # the size of the smallest request that the provider found too large
         self._squeeze = 1  # divides the room for each result, where one round alone is too large
@@ -42,7 +42,7 @@ class Context:
     @property
     def _room(self) -> int:
         """What a request may take. The rest of the window is for the reply."""
-        window = self._model.window
+        window = self.model.window
         return int(min((window - min(window // 5, 16_000)) / self._scale, self._refused * 0.7))
 
     async def fit(self, system: str, toolbox: Toolbox) -> Request:
@@ -64,7 +64,7 @@ class Context:
         while self.used > self._room and self.result_budget > 100:
             self._squeeze *= 2
             request = self._request(system, toolbox)
-        if self.used * self._scale > self._model.window * 0.95:
+        if self.used * self._scale > self.model.window * 0.95:
             raise ModelError(self._too_large())
         return request
 
@@ -81,11 +81,11 @@ class Context:
             size = characters(transcript, self._room * 3 // 5)
             text = f"Summary so far:\n{summary or '(none)'}\n\nTranscript:\n{transcript[:size]}"
             try:
-                reply = await self._model.reply(Request(_SUMMARISE, [User(text)]), ignore)
+                reply = await self.model.reply_unseen(Request(_SUMMARISE, [User(text)]), self._emit)
             except ContextOverflowError as error:
                 self.overflowed(error, tokens(text))
                 continue
-            self.spent += reply.usage
+            conversation.add(Spent(reply.usage))
             written = reply.text.strip() or f"{summary}\n(Part of the conversation is left out.)"
             summary, transcript = written[: characters(written, min(self._room // 6, 4000))], transcript[size:]
         conversation.add(Compacted(summary, start, max(old.cleared, start)))
@@ -94,27 +94,23 @@ class Context:
 
     def overflowed(self, error: ContextOverflowError, sent: int) -> None:
         """Learn from a refusal, so that the next request is smaller. Raises where nothing smaller can be sent."""
-        if error.window and 1000 <= error.window < self._model.window:
-            self._model.window = error.window
+        if error.window and 1000 <= error.window < self.model.window:
+            self.model.window = error.window
         elif _LEAST_ROOM < sent < self._refused:
             self._refused = sent  # only a guess, so it binds this conversation alone
         else:
             self._refused = _NEVER
-            raise ModelError(f"{error} Shorten the message, or use fewer servers. {self._model.window_hint}") from error
+            raise ModelError(f"{error} Shorten the message, or use fewer servers. {self.model.window_hint}") from error
 
     def calibrate(self, counted: int) -> None:
         """Compare the provider's count of the last request with ours."""
         if self.used > 500 and counted:
             self._scale = min(max(counted / self.used, 1.0, self._scale * 0.9), 4.0)
-            if counted < self.used / 3 and self.used > 2000:
-                self._emit(
-                    Notice(f"The model saw {counted:,} tokens of about {self.used:,}. {self._model.window_hint}")
-                )
 
     def _too_large(self) -> str:
         return (
-            f"The request needs about {int(self.used * self._scale):,} tokens, and {self._model.label} takes"
-            f" {self._model.window:,}. Shorten the message, or use fewer servers. {self._model.window_hint}"
+            f"The request needs about {int(self.used * self._scale):,} tokens, and {self.model.label} takes"
+            f" {self.model.window:,}. Shorten the message, or use fewer servers. {self.model.window_hint}"
         )
 
     def _request(self, system: str, toolbox: Toolbox) -> Request:
@@ -139,7 +135,7 @@ class Context:
             if isinstance(step, User):
                 if messages and isinstance(messages[-1], User):  # some chat templates demand that roles alternate
                     messages.append(Assistant("(No answer was given.)"))
-                messages.append(step if self._model.sees else without_images(step))
+                messages.append(step if self.model.sees else without_images(step))
             elif isinstance(step, Assistant):
                 messages.append(step)
                 replies = self._replies_after(at)
@@ -152,17 +148,17 @@ class Context:
     def _replies_after(self, at: int) -> dict[str, int]:
         steps, found = self._conversation.steps, dict[str, int]()
         while (at := at + 1) < len(steps) and not isinstance(step := steps[at], User | Assistant):
-            if isinstance(step, ToolResult):
+            if isinstance(step, ToolResult) and step.answers_its_request:
                 found[step.request_id] = at
         return found
 
     def _output(self, request_id: str, at: int | None) -> tuple[ToolOutput, bool]:
         if at is None or not isinstance(reply := self._conversation.steps[at], ToolResult):
             return ToolOutput(request_id, "Outcome unknown: the record of this call is lost."), False
-        if self._outputs_for != (key := (self.result_budget // 100, self._model.sees)):
+        if self._outputs_for != (key := (self.result_budget // 100, self.model.sees)):
             self._outputs, self._outputs_for = {}, key
         if at not in self._outputs:
-            self._outputs[at] = results.output(reply, at, self.result_budget, sees=self._model.sees)
+            self._outputs[at] = results.output(reply, at, self.result_budget, sees=self.model.sees)
         output, cut = self._outputs[at]
         if at < self._conversation.compacted.cleared and (len(output.text) > 200 or output.images):
             return results.left_out(reply, at), True

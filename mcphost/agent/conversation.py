@@ -1,102 +1,173 @@
-"""A conversation: steps that are only ever appended, each saved as it happens."""
+"""A conversation's steps. They are only ever appended, and each is saved before it counts."""
 
-import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
-from msgspec import structs
-
-from mcphost.errors import Failure
-from mcphost.steps import Assistant, Compacted, Sending, Step, ToolRequest, ToolResult, User
+from mcphost.answers import Usage
+from mcphost.errors import StoreError
+from mcphost.steps import (
+    Assistant,
+    Compacted,
+    NotSent,
+    Retried,
+    Sending,
+    Spent,
+    Step,
+    Storage,
+    ToolRequest,
+    ToolResult,
+    User,
+)
 from mcphost.tools import Call
 
 
-def new_id() -> str:
-    return os.urandom(5).hex()
+class Unsaved:
+    """The storage of a conversation that ends with its chat."""
+
+    def __init__(self, steps: list[Step] | None = None) -> None:
+        self._steps = steps or []
+
+    def load(self) -> list[Step]:
+        return self._steps
+
+    def save(self, position: int, step: Step) -> None:
+        pass
+
+    async def flush(self) -> None:
+        pass
+
+    def note_model(self, label: str) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
 class Conversation:
-    """`save` gets each step with its position. `flush` is awaited before a call leaves, to make that step durable."""
-
-    def __init__(
-        self,
-        id: str | None = None,
-        steps: list[Step] | None = None,
-        *,
-        save: Callable[[int, Step], None] | None = None,
-        flush: Callable[[], Awaitable[None]] | None = None,
-        private: bool = False,
-    ) -> None:
-        self.id, self.private = id, private
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
         self.steps: list[Step] = []
+        self.usage = Usage()
         self.compacted = Compacted()
-        self.in_doubt: set[str] = set()  # fingerprints of the calls whose outcome is unknown
-        self.not_to_repeat: dict[str, ToolResult] = {}  # by fingerprint: the model gets this reply, and no call is made
-        self._save, self._flush = save, flush
-        for step in steps or ():
+        self.turn_start = 0  # the position of the current question
+        self.in_flight: dict[tuple[str, str], Sending] = {}  # by the ids of the request and of the call
+        self.in_doubt: set[str] = set()  # the fingerprints of calls whose outcome is unknown
+        self.ran_before_retry: dict[str, ToolResult] = {}  # by fingerprint
+        self._reply_at = 0
+        for step in storage.load():
             self._remember(step)
 
     def add(self, step: Step) -> None:
-        if self._save:
-            self._save(len(self.steps), step)
+        self._storage.save(len(self.steps), step)
         self._remember(step)
 
-    async def sending(self, request_id: str, call: Call) -> None:
-        self.add(Sending(request_id, structs.replace(call, outcome="unknown")))
-        if self._flush:
-            await self._flush()
-
-    @property
-    def turn_start(self) -> int:
-        """The position of the current question."""
-        return self._last(lambda step: isinstance(step, User) and not step.repair)
+    async def add_sending(self, request_id: str, call: Call) -> None:
+        """Once this returns, not even a crash can make the call look as if it was never sent."""
+        self.add(Sending(request_id, call))
+        try:
+            await self._storage.flush()
+        except BaseException:
+            self._withdraw(request_id, call)
+            raise
 
     @property
     def round_start(self) -> int:
         """The last position at which the history can be cut without parting a call from its result."""
-        return max(self.turn_start, self._last_reply)
+        return max(self.turn_start, self._reply_at)
 
     @property
     def turn(self) -> list[Step]:
         return self.steps[self.turn_start :]
 
-    def unanswered(self) -> list[ToolRequest]:
+    @property
+    def last_reply(self) -> Assistant | None:
+        """The model's latest reply, unless the user or the host has said something since."""
+        for step in reversed(self.steps):
+            if isinstance(step, Assistant):
+                return step
+            if isinstance(step, User):
+                return None
+        return None
+
+    def open_requests(self) -> list[ToolRequest]:
         """The requests of the last reply that have no result yet."""
-        at = self._last_reply
-        if not self.steps or not isinstance(reply := self.steps[at], Assistant):
+        reply = self.last_reply
+        if reply is None:
             return []
-        answered = {step.request_id for step in self.steps[at:] if isinstance(step, ToolResult)}
+        results = self._results(lambda result: result.answers_its_request)
+        answered = {result.request_id for result in results}
         return [request for request in reply.requests if request.id not in answered]
 
-    def settle_sent(self) -> list[Call]:
-        """Close the calls that had left when the turn was cut off. Returns them: their outcome is unknown."""
-        open_ids = {request.id for request in self.unanswered()}
-        sent = [s for s in self.steps[self._last_reply :] if isinstance(s, Sending) and s.request_id in open_ids]
-        calls = [step.cut_off() for step in sent]
-        for step, call in zip(sent, calls, strict=True):
-            self.add(ToolResult(step.request_id, call))
-        return calls
+    def calls_under(self, request_id: str) -> list[Call]:
+        """The calls that one of the host's own tools has made for a request of the last reply."""
+        results = self._results(lambda result: result.request_id == request_id and not result.answers_its_request)
+        return [result.call for result in results if result.call]
 
-    def settle(self) -> list[Call]:
-        """Give every open request a result, as providers demand. Returns the calls whose outcome is unknown."""
-        unknown = self.settle_sent()
-        for request in self.unanswered():
-            error = Failure("interrupted", "The turn was interrupted first.")
-            self.add(ToolResult(request.id, Call(None, request.name, request.arguments, error=error)))
-        return unknown
+    def _results(self, wanted: Callable[[ToolResult], bool]) -> list[ToolResult]:
+        return [step for step in self.steps[self._reply_at :] if isinstance(step, ToolResult) and wanted(step)]
 
-    @property
-    def _last_reply(self) -> int:
-        return self._last(lambda step: isinstance(step, Assistant))
-
-    def _last(self, wanted: Callable[[Step], bool]) -> int:
-        return next((at for at in range(len(self.steps) - 1, 0, -1) if wanted(self.steps[at])), 0)
+    def _withdraw(self, request_id: str, call: Call) -> None:
+        try:
+            self.add(NotSent(request_id, call.id))
+        except StoreError:
+            return  # the call then counts as unknown, which is wrong on the safe side
 
     def _remember(self, step: Step) -> None:
+        position = len(self.steps)
         self.steps.append(step)
-        if isinstance(step, Compacted):
-            self.compacted = step
-        elif isinstance(step, ToolResult) and step.call:
-            if step.call.outcome == "unknown":
-                self.in_doubt.add(step.call.fingerprint)
-            elif self.in_doubt and step.call.outcome != "not_run":
-                self.in_doubt.discard(step.call.fingerprint)
+        match step:
+            case User() if step.begins_a_turn:
+                self.turn_start = position
+            case Assistant():
+                self._reply_at = position
+                self.usage += step.usage
+                self.in_flight.clear()  # any that is left belongs to a step that was damaged
+            case Spent():
+                self.usage += step.usage
+            case Compacted():
+                self.compacted = step
+            case Sending():
+                self.in_flight[step.request_id, step.call.id] = step
+            case NotSent():
+                self.in_flight.pop((step.request_id, step.call_id), None)
+            case ToolResult(call=Call() as call):
+                self.in_flight.pop((step.request_id, call.id), None)
+                self._note_outcome(call)
+            case Retried():
+                self._note_calls_that_ran()
+
+    def _note_outcome(self, call: Call) -> None:
+        if call.outcome == "unknown":
+            self.in_doubt.add(call.fingerprint)
+        elif self.in_doubt and call.outcome != "not_run":
+            self.in_doubt.discard(call.fingerprint)
+
+    def _note_calls_that_ran(self) -> None:
+        for step in self.steps:
+            if isinstance(step, ToolResult) and step.call and step.call.outcome != "not_run":
+                self.ran_before_retry[step.call.fingerprint] = step
+
+
+def calls_in(steps: list[Step]) -> list[Call]:
+    """In the model's order, though calls that ran together may end in any. One that left and never ended is unknown."""
+    requests: list[dict[str, Call]] = []  # the calls of each request, by their ids
+    by_request: dict[str, dict[str, Call]] = {}
+
+    def calls_of(request_id: str) -> dict[str, Call]:
+        if request_id not in by_request:
+            by_request[request_id] = {}
+            requests.append(by_request[request_id])
+        return by_request[request_id]
+
+    for step in steps:
+        match step:
+            case Assistant():
+                by_request.clear()  # a provider may use the same ids in each reply
+                for request in step.requests:
+                    calls_of(request.id)
+            case Sending():
+                calls_of(step.request_id)[step.call.id] = step.call.interrupted()
+            case NotSent():
+                calls_of(step.request_id).pop(step.call_id, None)
+            case ToolResult(call=Call() as call):
+                calls_of(step.request_id)[call.id] = call
+    return [call for calls in requests for call in calls.values()]

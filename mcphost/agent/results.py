@@ -1,14 +1,16 @@
 """What the model is told about each call, and how it reads on in a result that was too long."""
 
 import re
+from collections.abc import Sequence
 
+from mcphost.agent.host_tools import Output, Workspace
 from mcphost.agent.tokens import characters
 from mcphost.content import block_images, result_blocks
 from mcphost.data import Json, dumps
 from mcphost.steps import Step, ToolOutput, ToolResult
 from mcphost.tools import Call
 
-READ_RESULT: Json = {
+_READ_RESULT: Json = {
     "name": "read_result",
     "description": "Read on in a tool result that was cut or left out, or search it.",
     "parameters": {
@@ -63,7 +65,16 @@ def left_out(reply: ToolResult, position: int) -> ToolOutput:
     return ToolOutput(reply.request_id, f"[Left out to save room. read_result with id={position} shows it.]")
 
 
-def read_result(steps: list[Step], id: int, offset: int, search: str, budget: int) -> str:
+class ReadResult:
+    definition = _READ_RESULT
+
+    async def run(self, arguments: Json, workspace: Workspace) -> Output:
+        id = int(arguments["id"])
+        offset = int(arguments.get("offset", 0))
+        return Output(_read(workspace.steps, id, offset, arguments.get("search", ""), workspace.budget))
+
+
+def _read(steps: Sequence[Step], id: int, offset: int, search: str, budget: int) -> str:
     if not (0 <= id < len(steps) and isinstance(reply := steps[id], ToolResult)):
         return f"There is no result {id}."
     text, offset = whole_text(reply), max(offset, 0)

@@ -1,14 +1,17 @@
 """Which tools the model is shown: all of them, or their names and a way to load them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from mcphost.agent.results import READ_RESULT
+from mcphost.agent.host_tools import HostTool, Output, Workspace
+from mcphost.agent.results import ReadResult
 from mcphost.agent.tokens import tokens
+from mcphost.calls.rules import Rules
 from mcphost.catalog.names import alias
 from mcphost.catalog.search import Index
 from mcphost.data import Json, dumps
+from mcphost.events import Waiting
 from mcphost.models.model import Model
 from mcphost.models.schemas import repaired
 from mcphost.text import shorten
@@ -25,7 +28,6 @@ FIND_TOOLS: Json = {
         },
     },
 }
-HOST_TOOLS = {tool["name"]: tool for tool in (FIND_TOOLS, READ_RESULT)}
 MAX_LISTED = 128
 _FOUND = 5
 _LEAST_BUDGET = 800  # tokens; below this, searching costs as much as it saves
@@ -35,7 +37,12 @@ _LONGEST_DESCRIPTION = 8000
 class Toolbox:
     """One set of tools for one model. Conversations share it, and each brings the names that it has loaded."""
 
-    def __init__(self, tools: list[Tool], offered: list[Tool], model: Model, mode: str) -> None:
+    def __init__(self, tools: list[Tool], rules: Rules, model: Model, mode: str, more: Sequence[HostTool]) -> None:
+        offered = [tool for tool in tools if tool.supported and not rules.deny_every_call(tool)]
+        self._rules = rules
+        self._more = [tool.definition for tool in more]
+        host_tools: list[HostTool] = [FindTools(self), ReadResult(), *more]
+        self.host_tools = {tool.definition["name"]: tool for tool in host_tools}
         self.tools, self.window = tools, model.window
         # A tool that is not offered can still be named, so that a call to it meets the rule that denies it.
         self.by_alias = {alias(tool): tool for tool in tools}
@@ -48,9 +55,13 @@ class Toolbox:
             too_many or mode == "on" or (mode == "auto" and sum(map(self._cost, self._offered)) > self._budget)
         )
 
+    def fits(self, tools: list[Tool], rules: Rules, model: Model) -> bool:
+        return self.tools == tools and self._rules is rules and self.window == model.window
+
     def offer(self, loaded: Iterable[str], *, paging: bool) -> tuple[list[Json], int]:
         """The definitions for a request, and their cost. Loaded tools go last, so that a cached prefix still holds."""
-        own = [tool for tool, needed in ((FIND_TOOLS, self.searching), (READ_RESULT, paging)) if needed]
+        own = [tool for tool, needed in ((FIND_TOOLS, self.searching), (ReadResult.definition, paging)) if needed]
+        own += self._more
         names = list(self._offered)
         if not self.searching:
             own = own[: self._limit - len(names)]  # at the very limit, a tool counts for more than paging does
@@ -108,6 +119,17 @@ class Toolbox:
             }
             self._definitions[name] = definition, tokens(dumps(definition))
         return self._definitions[name][1]
+
+
+class FindTools:
+    definition = FIND_TOOLS
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        self._toolbox = toolbox
+
+    async def run(self, arguments: Json, workspace: Workspace) -> Output:
+        workspace.emit(Waiting("looking for tools"))
+        return Output(*self._toolbox.find(arguments.get("names", []), arguments.get("query", "")))
 
 
 def _first(names: list[str], most: int) -> str:

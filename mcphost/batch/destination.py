@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 
 from mcphost.batch.journal import Journal, journal_path
+from mcphost.batch.options import BatchOptions
 from mcphost.batch.output import choose_format, for_terminal
 from mcphost.batch.recovery import check_resumable
 from mcphost.batch.rows import Row
-from mcphost.batch.runner import Options
 from mcphost.data import Json
 from mcphost.errors import StoreError, UsageError
 
@@ -31,10 +31,14 @@ def fingerprint(rows: list[Row], schema: Json | None) -> str:
 class Destination:
     """Checks and locks at once, but changes nothing until `begin`, when the run is known to be able to start."""
 
-    def __init__(
-        self, path: Path | None, source: str, rows: list[Row], options: Options, *, resume: bool, overwrite: bool
-    ) -> None:
-        self._path, self._resume = path, resume
+    def __init__(self, source: str, rows: list[Row], options: BatchOptions) -> None:
+        path = None
+        if options.output not in (None, "-"):
+            path = Path(options.output)
+        resume = options.resumes
+        overwrite = options.overwrite
+        self._path = path
+        self._resume = resume
         self._input = fingerprint(rows, options.schema)
         self._format = choose_format(path, rows)
         if resume and (overwrite or not path):
@@ -83,7 +87,7 @@ class Destination:
         except OSError as error:
             raise StoreError(f"Cannot write {self._path or 'the output'}: {error.strerror}.") from error
 
-    def _check_earlier_run(self, path: Path, rows: list[Row], options: Options) -> None:
+    def _check_earlier_run(self, path: Path, rows: list[Row], options: BatchOptions) -> None:
         journal = self.journal
         if journal.input is None:
             if path.exists() or journal.has_work:

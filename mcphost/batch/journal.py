@@ -7,8 +7,9 @@ from pathlib import Path
 import msgspec
 
 from mcphost.batch.output import decode_record
-from mcphost.errors import StoreError, UsageError
-from mcphost.steps import Step
+from mcphost.data import dumps
+from mcphost.errors import Kind, StoreError, UsageError
+from mcphost.steps import Step, Storage
 from mcphost.store.conversations import decode_step
 from mcphost.store.database import BusyError, Database
 
@@ -17,6 +18,17 @@ MIGRATIONS = [
     CREATE TABLE run (input TEXT NOT NULL);
     CREATE TABLE steps (row INTEGER, position INTEGER, step BLOB NOT NULL, PRIMARY KEY (row, position));
     CREATE TABLE records (row INTEGER PRIMARY KEY, exit_code INTEGER NOT NULL, record BLOB NOT NULL)
+    """,
+    # `failure` is the kind of the row's error. An `excused` row failed through no fault of its own.
+    """
+    ALTER TABLE records RENAME TO old_records;
+    CREATE TABLE records (row INTEGER PRIMARY KEY, failure TEXT, excused INTEGER NOT NULL, record BLOB NOT NULL);
+    INSERT INTO records SELECT row, CASE
+        WHEN exit_code = 0 THEN NULL
+        WHEN json_valid(CAST(record AS TEXT)) THEN coalesce(json_extract(CAST(record AS TEXT), '$.error.kind'), 'error')
+        ELSE 'error'
+    END, false, record FROM old_records;
+    DROP TABLE old_records
     """,
 ]
 _LONGEST_PAUSE = 0.05  # seconds between two flushes
@@ -78,18 +90,30 @@ class Journal:
         """Raise StoreError unless all of it can be read. `ids` are those of the run's rows."""
         if list(self._db.rows("PRAGMA integrity_check")) != [("ok",)]:
             raise self._damaged()
-        for row, exit_code in self.exit_codes().items():
+        for row, kind in self.outcomes().items():
             try:
                 record = decode_record(self.record(row))
             except (TypeError, ValueError):
                 raise self._damaged() from None
-            if row not in range(len(ids)) or record.id != ids[row] or bool(exit_code) != bool(record.error):
+            if row not in range(len(ids)) or record.id != ids[row] or bool(kind) != bool(record.error):
                 raise self._damaged()
         for row in self.rows_with_steps():
             self.steps(row)
 
-    def exit_codes(self) -> dict[int, int]:
-        return dict(self._db.rows("SELECT row, exit_code FROM records"))
+    def outcomes(self) -> dict[int, Kind | None]:
+        """Each finished row, with the kind of its error if it failed."""
+        return dict(self._db.rows("SELECT row, failure FROM records"))
+
+    def excuse(self, rows: list[int]) -> None:
+        """Have any resumed run try these failed rows again."""
+        self._db.run("UPDATE records SET excused = true WHERE row IN (SELECT value FROM json_each(?))", dumps(rows))
+        self._flushed = False
+
+    def is_excused(self, row: int) -> bool:
+        return bool(self._db.value("SELECT excused FROM records WHERE row = ?", row))
+
+    def storage(self, row: int) -> Storage:
+        return _RowStorage(self, row)
 
     def rows_with_steps(self) -> set[int]:
         return {row for (row,) in self._db.rows("SELECT DISTINCT row FROM steps")}
@@ -120,11 +144,11 @@ class Journal:
                 self.save(row, position, step)
         self._flushed = False
 
-    def finish(self, row: int, exit_code: int, record: bytes) -> None:
+    def finish(self, row: int, failure: Kind | None, record: bytes) -> None:
         """A row that failed keeps its steps, for a retry to go on from."""
-        self._db.run("INSERT INTO records VALUES (?, ?, ?)", row, exit_code, record)
+        self._db.run("INSERT INTO records VALUES (?, ?, false, ?)", row, failure, record)
         self._flushed = False
-        if self.durable and not exit_code:
+        if self.durable and not failure:
             self._succeeded.append(row)
 
     async def flush(self) -> None:
@@ -165,3 +189,24 @@ class Journal:
             f"{self.path} is damaged, so it cannot show which calls ran."
             " Put back a whole copy, or run the rows that are left with another -o."
         )
+
+
+class _RowStorage:
+    def __init__(self, journal: Journal, row: int) -> None:
+        self._journal = journal
+        self._row = row
+
+    def load(self) -> list[Step]:
+        return self._journal.steps(self._row)
+
+    def save(self, position: int, step: Step) -> None:
+        self._journal.save(self._row, position, step)
+
+    async def flush(self) -> None:
+        await self._journal.flush()
+
+    def note_model(self, label: str) -> None:
+        """A row goes on with the model of the run that resumes it."""
+
+    def close(self) -> None:
+        """The journal stays open for the other rows."""

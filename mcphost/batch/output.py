@@ -16,7 +16,7 @@ from mcphost.batch import results
 from mcphost.batch.formats import texts
 from mcphost.batch.rows import Row
 from mcphost.batch.tables import fold
-from mcphost.data import MAX_MESSAGE_BYTES, as_text
+from mcphost.data import as_text
 from mcphost.errors import Failure
 from mcphost.text import visible
 from mcphost.tools import Outcome
@@ -143,7 +143,6 @@ class _Table:
         return _identity(texts(row.input).values())
 
     def read(self, lines: Iterable[bytes]) -> Iterator[Written]:
-        csv.field_size_limit(MAX_MESSAGE_BYTES)
         whole_rows = _whole_rows(lines)
         next(whole_rows, None)  # the header
         try:

@@ -6,6 +6,7 @@ from pathlib import Path
 from mcphost.batch.journal import Journal
 from mcphost.batch.output import Format, Written
 from mcphost.batch.rows import Row
+from mcphost.batch.tables import long_fields_allowed
 from mcphost.errors import UsageError
 from mcphost.steps import Sending
 
@@ -24,7 +25,7 @@ def check_resumable(journal: Journal, rows: list[Row], path: Path, format: Forma
     if journal.stands_alone or repeat_calls:
         return
     # Such a journal is whole only if its run ended in good order, which leaves a record for every row that began.
-    finished = journal.exit_codes().keys()
+    finished = journal.outcomes().keys()
     begun = finished | journal.rows_with_steps()
     if len(finished) == len(rows) or (begun and begun <= in_output):
         return
@@ -37,7 +38,7 @@ def check_resumable(journal: Journal, rows: list[Row], path: Path, format: Forma
 def _rows_in_output(journal: Journal, rows: list[Row], path: Path, format: Format) -> set[int]:
     if not path.exists():
         return set()
-    with path.open("rb") as file:
+    with path.open("rb") as file, long_fields_allowed():
         return _Matcher(journal, rows, format).match(format.read(file))
 
 
@@ -46,7 +47,7 @@ class _Matcher:
 
     def __init__(self, journal: Journal, rows: list[Row], format: Format) -> None:
         self._journal, self._rows, self._format = journal, rows, format
-        self._finished = journal.exit_codes()
+        self._finished = journal.outcomes()
         self._reasons_to_stop: set[str] = set()
 
     def match(self, records: Iterable[Written]) -> set[int]:

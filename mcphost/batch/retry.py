@@ -1,11 +1,9 @@
 """Where a failed row goes on from, so that no call that ran is made again."""
 
 from mcphost.batch.output import Record
-from mcphost.steps import Assistant, Sending, Step, ToolResult
+from mcphost.steps import Assistant, NotSent, Retried, Sending, Step, ToolResult
 from mcphost.tools import Call
 
-# It answers no request, so no model sees it. It is saved with the steps, so it holds if the retry is itself resumed.
-_RETRY = ToolResult("mcphost:retry")
 _TRY_AGAIN = "Not run at the time. Make this call again if it is still needed."
 
 
@@ -30,20 +28,10 @@ def rewind(steps: list[Step]) -> list[Step]:
     held_back = {step.request_id for step in rounds[last] if isinstance(step, ToolResult) and _held_back(step)}
     reply, *rest = rounds[last]
     kept.append(reply)
-    kept += [step for step in rest if isinstance(step, Sending | ToolResult) and step.request_id not in held_back]
-    return [*kept, _RETRY]
-
-
-def ran_before_retry(steps: list[Step]) -> dict[str, ToolResult]:
-    """The replies to the calls of a row's earlier attempts, by fingerprint."""
-    ran: dict[str, ToolResult] = {}
-    before_retry: dict[str, ToolResult] = {}
-    for step in steps:
-        if step == _RETRY:
-            before_retry = dict(ran)
-        elif isinstance(step, ToolResult) and step.call and _ran(step):
-            ran[step.call.fingerprint] = step
-    return before_retry
+    kept += [
+        step for step in rest if isinstance(step, Sending | NotSent | ToolResult) and step.request_id not in held_back
+    ]
+    return [*kept, Retried()]
 
 
 def _rounds(steps: list[Step]) -> list[list[Step]]:

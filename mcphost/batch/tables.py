@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 
@@ -53,9 +54,19 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
+@contextmanager
+def long_fields_allowed() -> Iterator[None]:
+    """The csv module's limit belongs to the whole process, so it is put back."""
+    before = csv.field_size_limit(MAX_MESSAGE_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@long_fields_allowed()
 def read_table(text: str, name: str, wanted: list[set[str]], say: Callable[[str], None]) -> Table:
     """The header must have all the columns of one set in `wanted`. `say` is told of all that is left out."""
-    csv.field_size_limit(MAX_MESSAGE_BYTES)
     separators = _NO_SEPARATOR + _SEPARATORS
     declared = _SEPARATOR_LINE.match(text)
     if declared:

@@ -7,7 +7,6 @@ import re
 import shlex
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
@@ -16,19 +15,18 @@ from mcphost.chat.session import Session
 from mcphost.data import Json, as_text
 from mcphost.errors import McphostError, UsageError
 from mcphost.schema.shape import enum_values, follow, properties
-from mcphost.servers.server import Listing
 from mcphost.terminal.lines import ask_line
 from mcphost.text import shorten, visible
 
-Options = Mapping[str, str]  # each with a word of explanation
-Complete = Callable[[Session, list[str]], Awaitable[Options]]
+Suggestions = Mapping[str, str]  # each with a word of explanation
+Complete = Callable[[Session, list[str]], Awaitable[Suggestions]]
 """Takes the words of a command that are finished, and gives the options for the next."""
 
 
 class Completing(Completer):
     """`find` takes the text before the cursor, and returns the word being typed with all that may replace it."""
 
-    def __init__(self, find: Callable[[str], Awaitable[tuple[str, Options]]]) -> None:
+    def __init__(self, find: Callable[[str], Awaitable[tuple[str, Suggestions]]]) -> None:
         self._find = find
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
@@ -38,7 +36,7 @@ class Completing(Completer):
         self, document: Document, complete_event: CompleteEvent
     ) -> AsyncGenerator[Completion, None]:
         word = ""
-        options: Options = {}
+        options: Suggestions = {}
         with suppress(McphostError, TimeoutError):
             async with asyncio.timeout(2):
                 word, options = await self._find(document.text_before_cursor)
@@ -49,7 +47,7 @@ class Completing(Completer):
 
 async def complete_line(
     session: Session, commands: Mapping[str, tuple[str, Complete | None]], text: str
-) -> tuple[str, Options]:
+) -> tuple[str, Suggestions]:
     word = re.split(r"\s", text)[-1]
     if not text.startswith("/"):
         return word, await _mentions(session, word[1:]) if word.startswith("@") else {}
@@ -59,9 +57,10 @@ async def complete_line(
         return word, {}
     if not command:
         options = {name: about for name, (about, _) in commands.items()}
-        for name in session.host.servers:
+        for name in _server_names(session):
             options |= {
-                f"/{name}:{p['name']}": p.get("description", "") for p in await listed(session, name, "prompts")
+                f"/{name}:{p['name']}": p.get("description", "")
+                for p in await session.client.offers.at_hand(name, "prompts")
             }
         return word, options
     if ":" in command:
@@ -71,28 +70,29 @@ async def complete_line(
     return word, await complete(session, words) if complete else {}
 
 
-async def listed(session: Session, name: str, kind: Listing) -> list[Json]:
-    if (server := session.host.servers.get(name)) and server.state == "ready":
-        with suppress(McphostError):
-            return await server.listing(kind)
-    return []
+def _server_names(session: Session) -> list[str]:
+    return [server.name for server in session.client.servers.status()]
 
 
-async def servers(session: Session, words: list[str]) -> Options:
-    return {} if words else {shlex.quote(name): server.state for name, server in session.host.servers.items()}
+async def servers(session: Session, words: list[str]) -> Suggestions:
+    if words:
+        return {}
+    return {shlex.quote(server.name): server.state for server in session.client.servers.status()}
 
 
-async def tools(session: Session, words: list[str]) -> Options:
+async def tools(session: Session, words: list[str]) -> Suggestions:
     if len(words) != 1:
         return await servers(session, words)
-    return {shlex.quote(t["name"]): t.get("description", "") for t in await listed(session, words[0], "tools")}
+    return {
+        shlex.quote(t["name"]): t.get("description", "") for t in await session.client.offers.at_hand(words[0], "tools")
+    }
 
 
-async def call_words(session: Session, words: list[str]) -> Options:
+async def call_words(session: Session, words: list[str]) -> Suggestions:
     if len(words) < 2:
         return await tools(session, words)
     schema: Json = next(
-        (t["inputSchema"] for t in await listed(session, words[0], "tools") if t["name"] == words[1]), {}
+        (t["inputSchema"] for t in await session.client.offers.at_hand(words[0], "tools") if t["name"] == words[1]), {}
     )
     given = {word.partition("=")[0] for word in words[2:]}
     options: dict[str, str] = {}
@@ -104,18 +104,21 @@ async def call_words(session: Session, words: list[str]) -> Options:
     return options
 
 
-async def resources(session: Session, words: list[str]) -> Options:
+async def resources(session: Session, words: list[str]) -> Suggestions:
     if len(words) != 1:
         return await servers(session, words)
-    found = [*await listed(session, words[0], "resources"), *await listed(session, words[0], "resourceTemplates")]
+    found = [
+        *await session.client.offers.at_hand(words[0], "resources"),
+        *await session.client.offers.at_hand(words[0], "resourceTemplates"),
+    ]
     return {item.get("uri") or item["uriTemplate"]: item["name"] for item in found}
 
 
 async def ask_argument(session: Session, server: str, ref: Json, name: str, label: str, known: dict[str, str]) -> str:
     """Ask for one argument of a prompt or template, with the server's own suggestions."""
 
-    async def find(text: str) -> tuple[str, Options]:
-        return text, dict.fromkeys(await _suggested(session, server, ref, name, text, known), "")
+    async def find(text: str) -> tuple[str, Suggestions]:
+        return text, dict.fromkeys(await session.client.offers.suggestions(server, ref, name, text, known), "")
 
     with session.screen.asking():
         answer = await ask_line(visible(f"{label}: "), choices=Completing(find), fresh=False)
@@ -124,39 +127,34 @@ async def ask_argument(session: Session, server: str, ref: Json, name: str, labe
     return answer
 
 
-async def _suggested(session: Session, name: str, ref: Json, argument: str, text: str, known: Json) -> list[Any]:
-    server = session.host.server(name)
-    if server.state != "ready" or not server.info or "completions" not in server.info.capabilities:
-        return []
-    params = {"ref": ref, "argument": {"name": argument, "value": text}, "context": {"arguments": known}}
-    return list((await server.request("completion/complete", params))["completion"]["values"])
-
-
-async def _prompt_arguments(session: Session, server: str, prompt: str, words: list[str], word: str) -> Options:
+async def _prompt_arguments(session: Session, server: str, prompt: str, words: list[str], word: str) -> Suggestions:
     known = dict(pair.split("=", 1) for pair in words if "=" in pair)
     key, equals, text = word.partition("=")
     if equals:
-        values = await _suggested(session, server, {"type": "ref/prompt", "name": prompt}, key, text, known)
+        values = await session.client.offers.suggestions(
+            server, {"type": "ref/prompt", "name": prompt}, key, text, known
+        )
         return {f"{key}={shlex.quote(value)}": "" for value in values}
     wanted: list[Json] = next(
-        (p.get("arguments", []) for p in await listed(session, server, "prompts") if p["name"] == prompt), []
+        (p.get("arguments", []) for p in await session.client.offers.at_hand(server, "prompts") if p["name"] == prompt),
+        [],
     )
     return {f"{a['name']}=": a.get("description", "") for a in wanted if a["name"] not in known}
 
 
-async def _mentions(session: Session, typed: str) -> Options:
+async def _mentions(session: Session, typed: str) -> Suggestions:
     name, colon, uri = typed.partition(":")
     if colon:
         options = dict(await resources(session, [name]))
-        for template in await listed(session, name, "resourceTemplates"):
+        for template in await session.client.offers.at_hand(name, "resourceTemplates"):
             fixed, _, rest = template["uriTemplate"].partition("{")
             variable, _, after = rest.partition("}")
             if uri.startswith(fixed) and variable.isidentifier():
                 ref = {"type": "ref/resource", "uri": template["uriTemplate"]}
-                values = await _suggested(session, name, ref, variable, uri.removeprefix(fixed), {})
+                values = await session.client.offers.suggestions(name, ref, variable, uri.removeprefix(fixed), {})
                 options |= {f"{fixed}{value}{after}": template["name"] for value in values}
         return {f"@{name}:{uri}": about for uri, about in options.items()}
     home = os.path.expanduser(typed)
     paths = [f"{path}/" if os.path.isdir(path) else path for path in sorted(glob.glob(glob.escape(home) + "*"))[:500]]
     files = {f"@{typed}{path.removeprefix(home)}": "" for path in paths if " " not in path}
-    return {f"@{name}:": "resources" for name in session.host.servers if await resources(session, [name])} | files
+    return {f"@{name}:": "resources" for name in _server_names(session) if await resources(session, [name])} | files

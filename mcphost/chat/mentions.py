@@ -12,7 +12,7 @@ from mcphost.content import IMAGE_TYPES, Image, block_images
 from mcphost.errors import UsageError
 from mcphost.files import read_bytes, read_text
 from mcphost.steps import User
-from mcphost.tools import RESOURCE_TOOL, Call
+from mcphost.tools import RESOURCE_TOOL
 
 MAX_ATTACHMENT_BYTES = 20 * 2**20
 # Only at the start of a word, so that a@b.org stays text. Quotes hold a path with spaces.
@@ -54,15 +54,14 @@ def _file(name: str) -> tuple[str, str, list[Image]] | None:
 
 async def _resource(session: Session, mention: str) -> tuple[str, str, list[Image]] | None:
     name, _, uri = mention.partition(":")
-    if not uri or name not in session.host.servers:
+    if not uri or all(server.name != name for server in session.client.servers.status()):
         return None
-    server = session.host.servers[name]
     with session.screen.busy(f"reading from {name}"):
-        if uri not in {resource["uri"] for resource in await server.listing("resources")}:
+        if all(resource.get("uri") != uri for resource in await session.client.resources(name)):
             uri = uri.rstrip(_PUNCTUATION)
         if "{" in uri:
             uri = await _fill_in(session, name, uri)
-        call = await session.host.call(Call(name, RESOURCE_TOOL, {"uri": uri}), session.own_act())
+        call = await session.chat.call(name, RESOURCE_TOOL, {"uri": uri})
     if call.failure:
         raise UsageError(f"@{name}:{uri} could not be read, so nothing was sent.")
     return f"{name}:{uri}", call.text, block_images((call.result or {})["content"])

@@ -30,7 +30,7 @@ class _SavedHistory(History):
         self._session, self._pasted = session, pasted
 
     def load_history_strings(self) -> Iterable[str]:
-        return self._session.host.store.conversations.inputs()
+        return self._session.client.history.typed_lines()
 
     def append_string(self, string: str) -> None:
         def escaped(match: re.Match[str]) -> str:  # once recalled, a pasted mention would pass for a typed one
@@ -39,8 +39,9 @@ class _SavedHistory(History):
         super().append_string(MENTION.sub(escaped, string))
 
     def store_string(self, string: str) -> None:
-        if self._session.save and self._session.conversation.id:
-            self._session.host.store.conversations.add_input(self._session.conversation.id, string)
+        chat = self._session.chat
+        if chat.id and not chat.private:
+            self._session.client.history.add_typed_line(chat.id, string)
 
 
 class Prompt:
@@ -100,18 +101,19 @@ class Prompt:
         task.add_done_callback(self._printing.discard)
 
     def _toolbar(self) -> str:
-        session, servers = self._session, self._session.host.active
+        session = self._session
+        servers = [server for server in session.client.servers.status() if server.state != "off"]
         ready = sum(server.state == "ready" for server in servers)
         failed = sum(server.state == "failed" for server in servers)
         parts = [
             f"{ready}/{len(servers)} servers" + (f" ({failed} failed)" if failed else ""),
             count(sum(len(server.tools) for server in servers), "tool"),
-            f"context {session.context_used:.0%}",
+            f"context {session.chat.context_used:.0%}",
         ]
-        model, width = visible(session.client.model_name or "no model"), get_app().output.get_size().columns
+        model, width = visible(session.chat.model or "no model"), get_app().output.get_size().columns
         if len(text := " · ".join([model, *parts])) < width:
             return text
-        rest = f" · {ready}/{len(servers)} · {parts[1]} · {session.context_used:.0%}"
+        rest = f" · {ready}/{len(servers)} · {parts[1]} · {session.chat.context_used:.0%}"
         return model[-max(width - len(rest) - 1, 4) :] + rest
 
     def _keys(self) -> KeyBindings:

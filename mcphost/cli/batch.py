@@ -6,6 +6,8 @@ import typer
 
 from mcphost.cli.options import Asking, Common, Schema
 
+_OPEN_FILES = 4096  # enough for the most jobs
+
 
 async def batch(
     common: Common,
@@ -35,42 +37,48 @@ async def batch(
 ) -> int:
     """Run many questions or calls, and write one record for each."""
     import sys
-    from contextlib import closing
-    from pathlib import Path
 
-    from mcphost.batch import rows as reading
-    from mcphost.batch.destination import Destination
-    from mcphost.batch.runner import Options, Runner, prepare
+    from mcphost import platform
+    from mcphost.chat.welcome import explain_no_model
+    from mcphost.cli.exit_codes import exit_code
     from mcphost.cli.running import opened, read_schema
-    from mcphost.cli.talk import require_model
+    from mcphost.errors import Failure
     from mcphost.terminal.plain import note
     from mcphost.terminal.progress import Progress, advise
     from mcphost.terminal.screen import Screen
-    from mcphost.threads import in_thread
 
-    options = Options(jobs, timeout, max_failures, read_schema(schema), retry_failed, repeat_calls)
-    rows = await in_thread(lambda: reading.read_rows(file, kind, template, note))
-    if shard:
-        rows = reading.shard(rows, shard)
-    path = None
-    if output not in (None, "-"):
-        path = Path(output)
+    platform.raise_open_file_limit(_OPEN_FILES)
+    to_a_file = output not in (None, "-")
     screen = Screen("all" if common.verbose else "refused")
-    resume = resume or retry_failed or repeat_calls
-    with closing(Destination(path, file, rows, options, resume=resume, overwrite=overwrite)) as destination:
-        async with opened("batch", common, asking, screen, questions=False) as client:
-            if any(row.prompt is not None for row in rows):
-                await require_model(client, ask=False)
-            await prepare(client, rows, reading.source_name(file))
-            with destination.begin() as write:
-                runner = Runner(client, rows, destination.journal, options, screen)
-                tally, bar = runner.tally, sys.stderr.isatty() and bool(path or not sys.stdout.isatty())
-                try:
-                    with Progress(tally, jobs).shown(bar=bar):
-                        await runner.run(write)
-                finally:
-                    if tally.stopped:
-                        note(f"Error: {tally.stopped.message}")
-                    if path:
-                        advise(tally, overwrite=overwrite, repeat_calls=repeat_calls)
-            return tally.exit_code
+    async with (
+        opened("batch", common, asking, screen, questions=False) as client,
+        client.batch(
+            file,
+            output=output,
+            template=template,
+            format=kind,
+            schema=read_schema(schema),
+            shard=shard,
+            jobs=jobs,
+            timeout=timeout,
+            max_failures=max_failures,
+            resume=resume,
+            retry_failed=retry_failed,
+            repeat_calls=repeat_calls,
+            overwrite=overwrite,
+        ) as run,
+    ):
+        if run.needs_a_model and not client.model:
+            raise await explain_no_model(client)
+        await run.prepare()
+        tally = run.tally
+        has_room_for_a_bar = sys.stderr.isatty() and (to_a_file or not sys.stdout.isatty())
+        try:
+            with Progress(tally, jobs).shown(bar=has_room_for_a_bar):
+                await run.run()
+        finally:
+            if tally.stopped:
+                note(f"Error: {tally.stopped.message}")
+            if to_a_file:
+                advise(tally, overwrite=overwrite, repeat_calls=repeat_calls)
+    return exit_code([tally.stopped, *(Failure(kind, "") for kind in tally.failures)])

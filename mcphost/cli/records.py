@@ -1,13 +1,10 @@
 """history, audit and approvals."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from mcphost.cli.options import AsJson, Common
-
-if TYPE_CHECKING:
-    from mcphost.store import Store
 
 _AUDIT_ROWS = 50
 
@@ -26,51 +23,40 @@ async def history(
 
     An export is Markdown, or JSON with --json or a .json file. The start of an ID is enough.
     """
-    from contextlib import closing
     from pathlib import Path
 
+    from mcphost.cli.running import opened
     from mcphost.errors import UsageError
-    from mcphost.store import Store
+    from mcphost.files import write_new
     from mcphost.terminal import records
     from mcphost.terminal.plain import note, out
+    from mcphost.terminal.transcript import transcript
     from mcphost.text import count
 
-    with closing(Store()) as store:
-        saved = store.conversations
+    async with opened("history", common) as client:
+        saved = client.history
         match words or ["list"]:
             case ["list"]:
                 records.show_history(saved.search("", limit), as_json=as_json)
             case ["search", *terms] if terms:
                 records.show_history(saved.search(" ".join(terms), limit), as_json=as_json)
             case ["show" | "export", prefix]:
-                id = saved.find(prefix).id
                 is_json = as_json or (output or "").endswith(".json")
-                text = records.transcript(id, saved.steps(id), as_json=is_json)
+                text = transcript(saved.find(prefix).id, saved.steps(prefix), as_json=is_json)
                 if output:
-                    records.export(Path(output), text)
+                    write_new(Path(output), text)
+                    note(f"Wrote {output}.")
                 else:
                     out(text, is_json=is_json)
-            case ["delete", *prefixes] if bool(prefixes) != everything:
-                chosen = _to_delete(store, prefixes)
-                saved.delete(*chosen)
-                note(f"Deleted {count(len(chosen), 'conversation')}.")
+            case ["delete"] if everything:
+                deleted, in_use = saved.delete_all()
+                note(f"Deleted {count(deleted, 'conversation')}.")
+                if in_use:
+                    raise UsageError(f"These are open in a chat, and were left: {', '.join(in_use)}. Close them first.")
+            case ["delete", *prefixes] if prefixes and not everything:
+                note(f"Deleted {count(saved.delete(*prefixes), 'conversation')}.")
             case _:
                 raise UsageError("Write: mcphost history [search WORDS | show ID | export ID | delete ID...]")
-
-
-def _to_delete(store: "Store", prefixes: list[str]) -> list[str]:
-    """The ids that start like these. No prefix stands for --all."""
-    from mcphost.errors import UsageError
-
-    if not prefixes:
-        return store.conversations.all_ids()
-    if "" in prefixes:
-        raise UsageError("An ID is empty, so nothing was deleted. `mcphost history` lists them.")
-    try:
-        return [store.conversations.find(prefix).id for prefix in prefixes]
-    except UsageError:
-        store.database.scrub()  # this may be the second try at a deletion that could not wipe the disk
-        raise
 
 
 async def audit(
@@ -86,19 +72,18 @@ async def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show the log of every tool call, oldest first."""
-    from contextlib import closing
 
     from mcphost.cli.moments import read_moment
+    from mcphost.cli.running import opened
     from mcphost.errors import UsageError
-    from mcphost.store import Store
     from mcphost.terminal.plain import note, out_json_lines
     from mcphost.terminal.records import show_audit
 
-    with closing(Store()) as store:
+    async with opened("audit", common) as client:
         if prune is not None:
             if any(option is not None for option in (server, tool, since, until, limit)):
                 raise UsageError("--prune goes by time alone, and takes no filter. Nothing was deleted.")
-            removed = store.audit.prune(read_moment(prune, deleting=True))
+            removed = client.audit.prune(read_moment(prune, deleting=True))
             note(f"Deleted {removed:,} from the audit log.")
             return
         start = end = None
@@ -107,9 +92,9 @@ async def audit(
         if until is not None:
             end = read_moment(until)
         if as_json:
-            out_json_lines(store.audit.entries(server, tool, start, end, limit))
+            out_json_lines(client.audit.lines(server=server, tool=tool, since=start, until=end, last=limit))
             return
-        lines = list(store.audit.entries(server, tool, start, end, limit or _AUDIT_ROWS))
+        lines = list(client.audit.lines(server=server, tool=tool, since=start, until=end, last=limit or _AUDIT_ROWS))
         show_audit(lines)
         if len(lines) == _AUDIT_ROWS and not limit:
             note(f"These are the last {_AUDIT_ROWS}. --limit shows more.")
@@ -131,18 +116,20 @@ async def approvals(
     from mcphost.errors import UsageError
     from mcphost.schema.arguments import json_arguments, typed_pairs
     from mcphost.terminal import records
+    from mcphost.tools import with_label_split
 
     verb, *rest = words or ["list"]
+    if verb == "explain":
+        rest = with_label_split(rest)
     async with opened("approvals", common) as client:
-        match verb, [*rest[0].split(":", 1), *rest[1:]] if rest and verb == "explain" else rest:
+        match verb, rest:
             case "list", []:
-                records.show_approvals(client.host, as_json=as_json)
+                records.show_approvals(client.approvals.rules(), client.approvals.grants(), as_json=as_json)
             case "revoke", [pattern]:
-                records.revoke(client.host, pattern)
+                records.show_revoked(client.approvals.revoke(pattern))
             case "explain", [server, name, *pairs]:
-                tool = await client.host.tool(server, name)
+                tool = await client.offers.tool(server, name)
                 arguments = json_arguments(args or "{}") | typed_pairs(pairs, tool.schema)
-                verdict = client.host.gate.judge(tool, client.host.servers[server].launch, arguments)
-                records.show_verdict(verdict, as_json=as_json)
+                records.show_verdict(await client.approvals.explain(server, name, arguments), as_json=as_json)
             case _:
                 raise UsageError("Write: mcphost approvals [revoke SERVER:TOOL | explain SERVER TOOL KEY=VALUE...]")

@@ -5,22 +5,21 @@ import logging
 import os
 import sys
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
-from mcphost.api import Client, open_client
+from mcphost.api.client import Client
+from mcphost.api.options import Options
+from mcphost.api.servers import leave_readers_to_their_watchdogs
 from mcphost.awake import AwakeLoop
-from mcphost.cli import streams
+from mcphost.cli import quick_imports, streams
+from mcphost.cli.exit_codes import exit_code
 from mcphost.cli.options import Asking, Common
 from mcphost.cli.signals import Signals
-from mcphost.config import layers
-from mcphost.config.settings import Config
 from mcphost.data import Json, loads
-from mcphost.errors import Failure, McphostError, UsageError, worst
+from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.files import read_text
 from mcphost.secrets import redact
-from mcphost.servers.stdio.stopping import may_leave_early
-from mcphost.store import Store
 from mcphost.terminal.plain import note, out_json
 from mcphost.terminal.screen import Screen
 
@@ -35,11 +34,12 @@ def run(work: Callable[[], Awaitable[int | None]], common: Common, *, as_json: b
     handler: logging.Handler = logging.NullHandler()
     if common.verbose:
         handler = _Log()
+    quick_imports.install()
     logging.basicConfig(handlers=[handler], format="%(message)s")
 
     async def guarded() -> int:
         signals.listen()
-        may_leave_early.set(True)
+        leave_readers_to_their_watchdogs()
         code = await work()
         return code or 0
 
@@ -83,54 +83,32 @@ def fail(failure: Failure, *, as_json: bool = False) -> int:
         with suppress(OSError):
             out_json({"error": failure})
     streams.flush_or_discard()
-    note(f"Error: {failure.message}", secrets=True)  # a tool's own words stay as they are; ours hold no secret
-    return failure.exit_code
-
-
-def exit_code(failures: Iterable[Failure]) -> int:
-    return worst(failure.exit_code for failure in failures)
-
-
-def load_config(common: Common, store: Store, *, quiet: bool = False) -> Config:
-    config = layers.load(common.config, demo=common.demo, trusts=store.memory.trusts)
-    if quiet:
-        return config
-    if config.untrusted:
-        note(layers.untrusted_notice(config.untrusted))
-    for text in config.left_out:
-        note(text)
-    return config
+    note(f"Error: {failure.message}", unmasked=True)  # a tool's own words stay as they are; ours hold no secret
+    return exit_code([failure])
 
 
 @asynccontextmanager
 async def opened(
-    command: str,
-    common: Common,
-    asking: Asking | None = None,
-    screen: Screen | None = None,
-    config: Config | None = None,
-    *,
-    questions: bool = True,
+    command: str, common: Common, asking: Asking | None = None, screen: Screen | None = None, *, questions: bool = True
 ) -> AsyncIterator[Client]:
-    asking, screen = asking or Asking(), screen or Screen()
-    with closing(Store()) as store:
-        async with open_client(
-            config or load_config(common, store),
-            store,
-            command,
-            model=asking.model,
-            system=asking.system,
-            max_steps=asking.max_steps,
-            allow=asking.allow or (),
-            deny=asking.deny or (),
-            yes=asking.yes,
-            people=screen.people if questions else None,
-            emit=screen,
-        ) as client:
-            screen.client = client
-            client.host.keep_only(asking.server or ())
-            yield client
-            sys.stdout.flush()  # a reader need not wait for the servers to stop
+    asking = asking or Asking()
+    screen = screen or Screen()
+    options = Options(
+        config=common.config,
+        demo=common.demo,
+        model=asking.model,
+        system=asking.system,
+        max_steps=asking.max_steps,
+        servers=asking.server or (),
+        allow=asking.allow or (),
+        deny=asking.deny or (),
+        yes=asking.yes,
+        require_servers=command != "chat",  # a person sees which server failed, and can go on without it
+    )
+    answerers = screen.answerers if questions else None
+    async with Client(options, answerers=answerers, on_event=screen, command=command) as client:
+        yield client
+        sys.stdout.flush()  # a reader need not wait for the servers to stop
 
 
 def read_schema(path: str | None) -> Json | None:

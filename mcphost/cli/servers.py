@@ -9,15 +9,15 @@ from mcphost.cli.options import AnyServer, AsJson, Common, Server
 
 async def servers(common: Common, as_json: AsJson = False) -> int:
     """Start each server, and show how it is."""
-    from mcphost.cli.running import exit_code, opened
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.running import opened
     from mcphost.terminal.listings import show_servers
 
     async with opened("servers", common) as client:
-        for server in client.host.active:  # looking must not start a keeper
-            client.host.keep_alive(server.name, 0 if server.settings.keep_alive == 0 else None)
-        failed = await client.host.start()
-        await show_servers(client, as_json=as_json)
-        return exit_code(server.error.failure for server in failed if server.error and not server.settings.optional)
+        client.servers.start_no_keepers()
+        await client.servers.start()
+        show_servers(await client.servers.report(), as_json=as_json)
+        return exit_code(server.error for server in client.servers.status() if not server.optional)
 
 
 async def logs(
@@ -30,17 +30,18 @@ async def logs(
     from mcphost.terminal.records import show_log
 
     async with opened("logs", common) as client:
-        show_log(client.host, server, lines)
+        show_log(server, client.servers.log(server)[-lines:])
 
 
 async def stop(common: Common, server: AnyServer = None) -> None:
     """Stop servers that are kept alive."""
-    from mcphost.servers.keeper.control import ask_keepers
+    from mcphost.cli.running import opened
     from mcphost.terminal.plain import note
 
-    stopped = await ask_keepers("stop", server)
-    for keeper in stopped:
-        note(f"Stopped {keeper['server']}.")
+    async with opened("stop", common) as client:
+        stopped = await client.servers.stop_kept(server)
+    for name in stopped:
+        note(f"Stopped {name}.")
     if stopped:
         return
     if server:
@@ -52,18 +53,24 @@ async def stop(common: Common, server: AnyServer = None) -> None:
 async def login(common: Common, server: Server) -> None:
     """Log in to a remote server with OAuth."""
     from mcphost.cli.running import opened
-    from mcphost.terminal.login import log_in
+    from mcphost.terminal.plain import note
     from mcphost.terminal.screen import Screen
+    from mcphost.text import count
 
     screen = Screen()
     async with opened("login", common, screen=screen) as client:
-        await log_in(client.host, server, screen)
+        await client.servers.login(server, screen.browse)
+        tools = client.servers.status_of(server).tools
+        note(f"Logged in to '{server}', which has {count(len(tools), 'tool')}.")
 
 
 async def logout(common: Common, server: Server) -> None:
     """Revoke and forget a server's tokens."""
     from mcphost.cli.running import opened
-    from mcphost.terminal.login import log_out
+    from mcphost.terminal.plain import note
 
     async with opened("logout", common) as client:
-        await log_out(client.host, server)
+        if await client.servers.logout(server):
+            note(f"Logged out of '{server}'.")
+        else:
+            note(f"There was no login for '{server}'.")

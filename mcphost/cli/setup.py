@@ -1,10 +1,13 @@
 """add, remove, import, search, doctor, trust and models."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcphost.cli.options import AsJson, Common, Project, Server
+
+if TYPE_CHECKING:
+    from mcphost.events import ServerStatus
 
 
 async def add(
@@ -26,70 +29,101 @@ async def add(
     JSON is the snippet from a server's README, or - to read it from stdin. To keep a secret out of the file, write
     '${NAME}' in single quotes.
     """
-    from contextlib import closing
+    from mcphost.cli.exit_codes import DENIED
+    from mcphost.cli.running import opened
+    from mcphost.terminal.plain import can_ask, note
+    from mcphost.terminal.setup import ask_for_value
 
-    from mcphost.cli.running import load_config
+    words = words or []
+    variables = _read_variables(env or [])
+    headers = _read_headers(header or [])
+    async with opened("add", common) as client:
+        editor = client.setup.editor(project=project)
+        if from_registry:
+            name = words[0] if words else None
+            ask_for = ask_for_value if can_ask() else None
+            draft = await editor.draft_from_registry(from_registry, name, variables, headers, ask_for)
+        else:
+            draft = editor.draft(words, variables, headers)
+        if draft.for_consent and not await _consents(draft.for_consent, yes=yes, will_run=not no_check):
+            return DENIED
+        if not no_check:
+            _report_check(await editor.try_out(draft))
+        await editor.add(draft)
+    note(f"Added {', '.join(draft.servers)} to {editor.path}.")
+    for text in draft.notes:
+        note(text)
+    return 0
+
+
+def _read_variables(written: list[str]) -> dict[str, str]:
+    """A bare `--env NAME` becomes a reference to the user's own variable."""
     from mcphost.errors import UsageError
-    from mcphost.setup.edit import Editor
-    from mcphost.setup.sharing import Variables
-    from mcphost.store import Store
-    from mcphost.terminal import adding
+
+    variables = {}
+    for pair in written:
+        name, equals, value = pair.partition("=")
+        if not name:
+            raise UsageError("Write --env NAME=VALUE.")
+        variables[name] = value if equals else f"${{{name}}}"
+    return variables
+
+
+def _read_headers(written: list[str]) -> dict[str, str]:
+    import re
+
+    from mcphost.errors import UsageError
+
+    headers = {}
+    for line in written:
+        match = re.fullmatch(r"([^:=\s]+)\s*[:=]\s*(.*)", line, re.DOTALL)
+        if not match:
+            raise UsageError("Write --header 'Name: value'.")
+        headers[match[1]] = match[2]
+    return headers
+
+
+async def _consents(shown: str, *, yes: bool, will_run: bool) -> bool:
+    from mcphost.errors import UsageError
     from mcphost.terminal.plain import can_ask, note
 
-    given, headers = adding.parse_pairs(env or [], header or [])
-    with closing(Store()) as store:
-        editor = Editor(common.config, store.memory, project=project)
-        existing = editor.servers()
-        variables = Variables(existing, given, headers) if project else None
-        if from_registry:
-            base = load_config(common, store).registry_url
-            name = words[0] if words else None
-            servers = await adding.from_registry(base, from_registry, name, given, variables)
-            if variables:
-                given, headers = variables.refer_to_tables(min(servers), given, headers)
-            servers = adding.completed(servers, given, headers)
-        else:
-            servers = adding.from_words(words or [], portable=project)
-            servers = adding.completed(servers, given, headers)
-            if variables:
-                servers = variables.share(servers)
-        taken = servers.keys() & existing.keys()
-        if taken:
-            raise editor.taken(min(taken))
-        if from_registry:
-            adding.show_for_consent(servers, [*given.values(), *headers.values()])
-            if can_ask() and not yes:
-                from mcphost.terminal.lines import confirm
+    note(f"\n{shown}", unmasked=True)
+    if yes:
+        return True
+    if can_ask():
+        from mcphost.terminal.lines import confirm
 
-                if not await confirm("Add it?"):
-                    return 4
-            elif not (yes or no_check):
-                raise UsageError("Nothing was run or added. If that command is right, add --yes.")
-        if not no_check:
-            if variables:
-                variables.export()
-            await adding.check(servers, editor.path, store)
-        await editor.add(servers)
-        note(f"Added {', '.join(servers)} to {editor.path}.")
-        if variables:
-            for text in variables.notes(*servers):
-                note(text)
-        return 0
+        return await confirm("Add it?")
+    if will_run:
+        raise UsageError("Nothing was run or added. If that command is right, add --yes.")
+    return True
+
+
+def _report_check(servers: "list[ServerStatus]") -> None:
+    """Raises UnavailableError, unless all that is missing is a login."""
+    from mcphost.errors import UnavailableError
+    from mcphost.terminal.plain import note
+    from mcphost.text import count, shorten
+
+    for server in servers:
+        if server.error is None:
+            note(f"{server.name} has {count(len(server.tools), 'tool')}: {shorten(', '.join(server.tools), 400)}")
+        elif server.error.kind == "login":
+            note(server.error.message)
+        else:
+            raise UnavailableError(
+                f"{server.error.message}\nNothing was added. To add it all the same, use --no-check."
+            )
 
 
 async def remove(common: Common, name: Server, project: Project = False) -> None:
     """Remove a server from the config."""
-    from contextlib import closing
-
-    from mcphost.servers.keeper.control import ask_keepers
-    from mcphost.setup.edit import Editor
-    from mcphost.store import Store
+    from mcphost.cli.running import opened
     from mcphost.terminal.plain import note
 
-    with closing(Store()) as store:
-        editor = Editor(common.config, store.memory, project=project)
+    async with opened("remove", common) as client:
+        editor = client.setup.editor(project=project)
         await editor.remove(name)
-    await ask_keepers("stop", name)
     note(f"Removed {name} from {editor.path}.")
 
 
@@ -104,39 +138,32 @@ async def import_servers(
     With no FILE, it looks for the configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI,
     Codex and the Go program called mcphost.
     """
-    from contextlib import closing
-    from pathlib import Path
-
+    from mcphost.cli.running import opened
     from mcphost.errors import UsageError
-    from mcphost.setup.edit import Editor, as_toml
-    from mcphost.setup.importing import Source, find_sources, plan
-    from mcphost.setup.sharing import masked
-    from mcphost.store import Store
     from mcphost.terminal.plain import note, out
-    from mcphost.terminal.welcome import show_plans
+    from mcphost.terminal.setup import show_plans
     from mcphost.text import count
 
-    own = find_sources(in_folder=False)
-    sources = [Source("File", Path(file).expanduser().absolute())] if file else own
-    nearby = [] if file else [source for source in find_sources(in_folder=True) if source not in own]
-    for source in nearby:  # whoever wrote this folder must not get programs into the user's config unasked
-        note(f"This folder has a config of {source.host}. To take it too, run: mcphost import {source.path}")
-    if not sources:
-        raise UsageError("No other host's config was found in your home folder. Name one: mcphost import FILE")
-    with closing(Store()) as store:
-        editor = Editor(common.config, store.memory, project=project)
-        plans = plan(sources, editor.servers(), named=bool(file), shared=project)
-        show_plans(plans)
-        if not (servers := {name: settings for step in plans for name, settings in step.servers.items()}):
+    async with opened("import", common) as client:
+        editor = client.setup.editor(project=project)
+        if not file:
+            own, nearby = editor.sources()
+            for source in nearby:  # whoever wrote this folder must not get programs into the user's config unasked
+                note(f"This folder has a config of {source.host}. To take it too, run: mcphost import {source.path}")
+            if not own:
+                raise UsageError("No other host's config was found in your home folder. Name one: mcphost import FILE")
+        found = editor.plan_import(file)
+        show_plans(found.plans)
+        if not found.servers:
             note("There is nothing new to import.")
         elif dry_run:
-            shown = {name: masked(settings) for name, settings in servers.items()}
-            out(as_toml(shown))
-            if shown != servers:
+            text, is_masked = found.preview()
+            out(text)
+            if is_masked:
                 note("*** stands for what may be a secret. Without --dry-run, the real values are written.")
         else:
-            await editor.add(servers)
-            note(f"Added {count(len(servers), 'server')} to {editor.path}. `mcphost doctor` checks them.")
+            await editor.add(found)
+            note(f"Added {count(len(found.servers), 'server')} to {editor.path}. `mcphost doctor` checks them.")
 
 
 async def search(
@@ -147,11 +174,10 @@ async def search(
 ) -> None:
     """Search the MCP Registry for servers."""
     from mcphost.cli.running import opened
-    from mcphost.setup import registry
     from mcphost.terminal.plain import note, out_json, table
 
     async with opened("search", common) as client:
-        found = await registry.search(client.host.config.registry_url, text, limit)
+        found = await client.setup.search_registry(text, limit)
     if as_json:
         out_json(
             [{"name": e.name, "version": e.version, "kinds": e.kinds, "description": e.description} for e in found]
@@ -167,22 +193,13 @@ async def search(
 
 async def doctor(common: Common, as_json: AsJson = False) -> int:
     """Check the config, each server, the model, the rules and the store."""
-    from contextlib import closing
-
-    from mcphost.cli.running import load_config, opened
-    from mcphost.errors import McphostError, StoreError, worst
-    from mcphost.setup.doctor import examine, failed
-    from mcphost.store import Store
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.running import opened
     from mcphost.terminal.plain import out, out_json
 
-    try:
-        with closing(Store()) as store:
-            config = load_config(common, store, quiet=True)
-        async with opened("doctor", common, config=config) as client:
-            checks = await examine(client)
-    except McphostError as error:
-        checks = [failed("store" if isinstance(error, StoreError) else "config", error.failure)]
-    code = worst(check.exit_code for check in checks)
+    async with opened("doctor", common) as client:
+        checks = await client.setup.doctor()
+    code = exit_code(check.failure for check in checks)
     if as_json:
         out_json({"ok": not code, "checks": [{"name": c.name, "status": c.status, "detail": c.detail} for c in checks]})
     else:
@@ -200,44 +217,45 @@ async def trust(
 
     A person at a terminal is asked to confirm. With no terminal, running this command is the consent.
     """
-    from contextlib import closing
-
-    from mcphost.config.layers import project_config
-    from mcphost.errors import UsageError
-    from mcphost.store import Store
+    from mcphost.cli.exit_codes import DENIED
+    from mcphost.cli.running import opened
     from mcphost.terminal.plain import note
     from mcphost.terminal.reaching import at_the_terminal
-    from mcphost.terminal.welcome import offer_trust
+    from mcphost.terminal.setup import ask_to_trust, show_project_file
 
-    if not (path := project_config()).is_file():
-        raise UsageError(f"There is no {path} to trust. `mcphost add --project` makes one.")
-    with closing(Store()) as store:
+    async with opened("trust", common) as client:
         if revoke:
-            store.memory.trust(path, None)
-            trusted = False
-        else:
-            with at_the_terminal() as someone_is_there:
-                trusted = await offer_trust(path, store.memory, yes=yes or not someone_is_there)
-    note(f"Trusted {path}, until it changes." if trusted else f"{path} is not trusted.")
-    return 0 if trusted or revoke else 4
+            note(f"{client.setup.revoke_trust()} is not trusted.")
+            return 0
+        file = client.setup.project_file()
+        with at_the_terminal() as someone_is_there:
+            if yes or not someone_is_there:
+                show_project_file(file)
+            elif not await ask_to_trust(file):
+                note(f"{file.path} is not trusted.")
+                return DENIED
+        client.setup.trust(file)
+    note(f"Trusted {file.path}, until it changes.")
+    return 0
 
 
 async def models(common: Common, as_json: AsJson = False) -> None:
     """List the models of local servers, and of providers whose keys are set."""
     from mcphost.cli.running import opened
-    from mcphost.models.discover import discover
     from mcphost.terminal.plain import note, out, out_json
-    from mcphost.terminal.welcome import NO_MODEL
+    from mcphost.terminal.setup import HOW_TO_GET_A_MODEL, show_notes
 
     async with opened("models", common) as client:
-        offers = await discover(client.host.config.providers)
-    found = [{"model": model, "provider": o.provider, "local": o.local} for o in offers for model in o.models]
+        offers = await client.setup.models()
+    found = []
+    for offer in offers:
+        found += [{"model": model, "provider": offer.provider, "local": offer.local} for model in offer.models]
     if as_json:
         out_json(found)
     elif found:
         out("\n".join(str(entry["model"]) for entry in found))
-    notes = [offer.note for offer in offers if offer.note] or ([] if found else NO_MODEL[:2])
-    for text in notes:
-        note(text)
-    if client.model_name:
-        note(f"In use: {client.model_name}")
+    show_notes(offers)
+    if not (found or any(offer.note for offer in offers)):
+        note(HOW_TO_GET_A_MODEL)
+    if client.model:
+        note(f"In use: {client.model}")

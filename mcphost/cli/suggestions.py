@@ -1,7 +1,6 @@
 """Shell completion, from the config and the tools seen last. It starts no server."""
 
 import re
-from contextlib import closing
 
 import typer
 
@@ -15,18 +14,15 @@ def tools(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def _names(ctx: typer.Context, incomplete: str, server: str | None) -> list[str]:
-    from mcphost.config.layers import load
-    from mcphost.data import loads
+    from mcphost.api.names import server_names, tool_names
     from mcphost.errors import McphostError
-    from mcphost.store import Store
 
     given = {key: ctx.params.get(key) or ctx.find_root().params.get(key) for key in ("config", "demo")}
     try:
-        with closing(Store()) as store:
-            if server is None:
-                names = list(load(given["config"], demo=bool(given["demo"]), trusts=store.memory.trusts).servers)
-            else:
-                names = loads(store.memory.get("tools", server) or "[]")
+        if server is None:
+            names = server_names(given["config"], demo=bool(given["demo"]))
+        else:
+            names = tool_names(server)
     except McphostError:
         return []
     # A shell puts a completion on the command line as it is, and a server chooses its tools' names.

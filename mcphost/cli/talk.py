@@ -7,8 +7,11 @@ import typer
 from mcphost.cli.options import AsJson, Asking, Common, Resuming, Schema
 
 if TYPE_CHECKING:
-    from mcphost.api import Client
-    from mcphost.store.conversations import Saved
+    from mcphost.answers import Answer
+    from mcphost.api.chats import Chat
+    from mcphost.api.client import Client
+    from mcphost.data import Json
+    from mcphost.terminal.screen import Screen
 
 _STDIN_PATIENCE = 3.0
 
@@ -17,38 +20,28 @@ async def chat(common: Common, asking: Asking, resuming: Resuming) -> int:
     """Chat with a model that can use your servers' tools."""
     import sys
     from contextlib import closing
-    from functools import partial
 
+    from mcphost.chat import welcome
     from mcphost.chat.repl import Repl, run_piped
     from mcphost.chat.session import Session
-    from mcphost.cli.running import load_config, opened
-    from mcphost.store import Store
-    from mcphost.terminal import welcome
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.running import opened
     from mcphost.terminal.plain import can_ask
     from mcphost.terminal.screen import Screen
 
-    if can_ask():
-        with closing(Store()) as store:
-            config = load_config(common, store, quiet=True)
-            if config.untrusted:
-                await welcome.offer_trust(config.untrusted, store.memory)
-            elif not (config.files or config.servers):
-                await welcome.offer_import(store.memory)
-    interactive, screen = sys.stdin.isatty() and sys.stdout.isatty(), Screen("all")
+    screen = Screen("all")
     async with opened("chat", common, asking, screen) as client:
-        saved = _resumed(client, asking, resuming)
-        if client.model_name:
-            client.use_model()
-        elif can_ask():
-            client.model_name = await welcome.choose_model(client.host.config, client.host.store.memory)
-        reload = partial(load_config, common, client.host.store)
-        with closing(Session(client, screen, reload, save=not resuming.no_save)) as session:
-            repl = Repl(session) if interactive else None
-            if repl:
-                repl.greet(demo=common.demo)
-            if saved:
-                session.open(saved.id, keep_model=True)
-            return await (repl.run() if repl else run_piped(session))
+        if can_ask() and not await welcome.offer_trust(client):
+            await welcome.offer_import(client)
+        opened_chat, resumed = await _open_chat(client, asking, resuming)
+        with closing(Session(client, screen, opened_chat)) as session:
+            if sys.stdin.isatty() and sys.stdout.isatty():
+                await Repl(session).run(demo=common.demo, resumed=resumed)
+                return 0
+            if resumed:
+                session.show_resumed(resumed)
+            await run_piped(session)
+            return exit_code(session.failures)
 
 
 async def ask(
@@ -66,64 +59,98 @@ async def ask(
 
     from mcphost.answers import Answer
     from mcphost.cli.running import opened, read_schema
-    from mcphost.data import dumps
     from mcphost.errors import Failure, McphostError
-    from mcphost.steps import User
-    from mcphost.terminal.plain import out, out_json
+    from mcphost.events import Event, TurnEnded
     from mcphost.terminal.screen import Screen
 
-    screen, streamed = Screen("all" if common.verbose else "refused"), False
+    screen = Screen("all" if common.verbose else "refused")
+    is_streamed = sys.stderr.isatty() and sys.stdout.isatty() and not (as_json or schema)
+    latest = Answer(turn_error=Failure("interrupted", "Interrupted."))
+    is_printed = False
+
+    def keep_the_end(event: Event) -> None:
+        nonlocal latest
+        if isinstance(event, TurnEnded):
+            latest = event.answer
 
     def report(answer: Answer) -> int:
-        if as_json:
-            out_json(answer.as_json())
-        elif (answer.answer is not None or (schema and not answer.error)) and not streamed:
-            out(dumps(answer.answer) if schema else answer.answer, is_json=bool(schema))
-        if error := answer.own_error:
-            screen.plain.say(f"Error: {error.message}")
-        return answer.exit_code
+        nonlocal is_printed
+        is_printed = True
+        return _print_answer(answer, as_json=as_json, has_schema=bool(schema), was_streamed=is_streamed)
 
-    agent, answer = None, None
     try:
         wanted = read_schema(schema)
         question = await _question(" ".join(prompt or ()), read=not (no_stdin or sys.stdin.isatty()))
         async with opened("ask", common, asking, screen) as client:
-            saved = _resumed(client, asking, resuming)
-            await require_model(client)
-            if sys.stderr.isatty():
-                streamed = sys.stdout.isatty() and not (as_json or schema)
-                screen.go_live(answers=streamed)
-            with screen.busy("starting"):
-                conversation = client.conversation(saved.id if saved else None, save=not resuming.no_save)
-                agent = await client.agent(conversation, screen, wanted)
-                answer = await agent.ask(User(question))
+            opened_chat, _ = await _open_chat(client, asking, resuming)
+            async with opened_chat:
+                await _require_model(client, opened_chat)
+                with opened_chat.events.subscribe(keep_the_end):
+                    answer = await _ask_on_screen(opened_chat, screen, question, wanted, streamed=is_streamed)
             return report(answer)
     except asyncio.CancelledError:
-        why = Failure("interrupted", "Interrupted.")
-        if not answer:
-            report(agent.answer(why) if agent else Answer(error=why))
+        if not is_printed:
+            report(latest)
         raise
     except McphostError as error:
-        return report(Answer(error=error.failure))
+        return report(Answer(turn_error=error.failure))
 
 
-async def require_model(client: "Client", *, ask: bool = True) -> None:
-    from mcphost.errors import UsageError
-    from mcphost.terminal.welcome import NO_MODEL, choose_model
+async def _ask_on_screen(
+    chat: "Chat", screen: "Screen", question: str, schema: "Json | None", *, streamed: bool
+) -> "Answer":
+    import sys
 
-    client.model_name = client.model_name or await choose_model(client.host.config, client.host.store.memory, ask=ask)
-    if not client.model_name:
-        raise UsageError("\n".join([*NO_MODEL[:2], "Then name it with --model PROVIDER/MODEL."]))
+    if not sys.stderr.isatty():
+        return await chat.ask(question, schema=schema)
+    with screen.live(answers=streamed), screen.busy("starting"):
+        return await chat.ask(question, schema=schema)
 
 
-def _resumed(client: "Client", asking: Asking, resuming: Resuming) -> "Saved | None":
-    """The conversation to go on with. It keeps its own model, unless --model names another."""
-    conversations = client.host.store.conversations
-    if not (resuming.resume or resuming.latest):
-        return None
-    saved = conversations.find(resuming.resume) if resuming.resume else conversations.latest(client.host.command)
-    client.model_name = asking.model or saved.model or client.model_name
-    return saved
+def _print_answer(answer: "Answer", *, as_json: bool, has_schema: bool, was_streamed: bool) -> int:
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.data import dumps
+    from mcphost.terminal.plain import note, out, out_json
+
+    if as_json:
+        out_json(answer.as_json())
+    elif has_schema and (answer.answer is not None or not answer.error):
+        out(dumps(answer.answer), is_json=True)
+    elif answer.answer is not None and not was_streamed:
+        out(answer.answer)
+    if answer.turn_error:  # a call's error was shown when that call ended
+        note(f"Error: {answer.turn_error.message}")
+    return exit_code([answer.error])
+
+
+async def _open_chat(client: "Client", asking: Asking, resuming: Resuming) -> "tuple[Chat, str | None]":
+    """The chat, and the id of the conversation that it goes on with. That keeps its model, unless --model is given."""
+    from mcphost.chat.welcome import pick_model
+    from mcphost.terminal.plain import can_ask
+
+    resumed = None
+    model = client.model
+    if resuming.resume or resuming.latest:
+        saved = client.history.find(resuming.resume) if resuming.resume else client.history.latest()
+        resumed = saved.id
+        model = asking.model or saved.model or model
+    if not model and can_ask():
+        model = await pick_model(client)
+    chat = client.chat(resumed, save=not resuming.no_save)
+    try:
+        if model:
+            chat.use_model(model)
+    except BaseException:
+        chat.close()
+        raise
+    return chat, resumed
+
+
+async def _require_model(client: "Client", chat: "Chat") -> None:
+    from mcphost.chat.welcome import explain_no_model
+
+    if not chat.model:
+        raise await explain_no_model(client)
 
 
 async def _question(prompt: str, *, read: bool) -> str:

@@ -1,11 +1,17 @@
 """call, tools, resources and prompts."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mcphost.cli import suggestions
 from mcphost.cli.options import AnyServer, AsJson, Common, Pairs, Server
+
+if TYPE_CHECKING:
+    from mcphost.api.client import Client
+    from mcphost.data import Json
+    from mcphost.terminal.screen import Screen
+    from mcphost.tools import Call, Tool
 
 
 async def call(
@@ -24,42 +30,72 @@ async def call(
 
     Each KEY=VALUE is typed from the tool's schema, and wins over --args. Only a deny rule stops the call.
     """
-    from functools import partial
-
-    from mcphost.calls.host import Origin
-    from mcphost.cli.running import fail, opened
+    from mcphost.cli.running import opened
     from mcphost.errors import UsageError
-    from mcphost.files import read_text
-    from mcphost.schema.arguments import json_arguments, typed_pairs
-    from mcphost.terminal.plain import out, out_json, result_parts
+    from mcphost.schema.arguments import typed_pairs
     from mcphost.terminal.screen import Screen
-    from mcphost.threads import in_thread
-    from mcphost.tools import Call
+    from mcphost.tools import with_label_split
 
-    if ":" in server:  # as rules and the audit log write it
-        pairs, (server, tool) = [*filter(None, [tool]), *(pairs or ())], server.split(":", 1)
-    if not tool:
+    words = with_label_split(list(filter(None, [server, tool])) + (pairs or []))
+    if len(words) < 2:
         raise UsageError(f"Missing argument TOOL. `mcphost tools {server}` lists them.")
-    if args is not None and (args == "-" or args.startswith("@")):
-        args = await in_thread(partial(read_text, args.removeprefix("@")))
-    arguments = {} if args is None else json_arguments(args)
+    server, tool, *pairs = words
+    arguments = await _read_arguments(args)
     screen = Screen()
     async with opened("call", common, screen=screen) as client:
-        if keep_alive is not None and keep_alive >= 0:  # which "nan" is not
-            client.host.keep_alive(server, keep_alive)
-        found = await client.host.tool(server, tool)
-        made = Call(server, tool, arguments | typed_pairs(pairs or [], found.schema))
-        try:
-            with screen.progress():
-                await client.host.call(made, Origin(own=True))
-        finally:  # after Ctrl-C too, a script must learn whether the call had left
-            if as_json and made.result:
-                out_json(made.result)
-            elif made.outcome == "ok":
-                for part in result_parts(made):
-                    out(part)
-            code = fail(made.failure, as_json=as_json and not made.result) if made.failure else 0
-        return code
+        if keep_alive is not None:
+            client.servers.keep_alive(server, keep_alive)
+        found = await client.offers.tool(server, tool)
+        arguments |= typed_pairs(pairs, found.schema)
+        return await _call_and_print(client, screen, found, arguments, as_json=as_json)
+
+
+async def _read_arguments(args: str | None) -> "Json":
+    from mcphost.files import read_text
+    from mcphost.schema.arguments import json_arguments
+    from mcphost.threads import in_thread
+
+    if args is None:
+        return {}
+    if args == "-" or args.startswith("@"):
+        return json_arguments(await in_thread(lambda: read_text(args.removeprefix("@"))))
+    return json_arguments(args)
+
+
+async def _call_and_print(client: "Client", screen: "Screen", tool: "Tool", arguments: "Json", *, as_json: bool) -> int:
+    import asyncio
+
+    from mcphost.events import CallEnded, Event
+
+    ended: list[Call] = []
+
+    def keep_the_end(event: Event) -> None:
+        if isinstance(event, CallEnded):
+            ended.append(event.call)
+
+    try:
+        with screen.progress(), client.events.subscribe(keep_the_end):
+            made = await client.call(tool.server, tool.name, arguments)
+    except asyncio.CancelledError:
+        for made in ended:  # after Ctrl-C too, a script must learn whether the call had left
+            _print_call(made, as_json=as_json)
+        raise
+    return _print_call(made, as_json=as_json)
+
+
+def _print_call(made: "Call", *, as_json: bool) -> int:
+    from mcphost.api.records import saved_parts
+    from mcphost.cli.running import fail
+    from mcphost.terminal.plain import out, out_json
+
+    if as_json and made.result:
+        out_json(made.result)
+    elif made.outcome == "ok":
+        for part in saved_parts(made):
+            out(part)
+    if made.failure:
+        return fail(made.failure, as_json=as_json and not made.result)
+    return 0
 
 
 async def tools(
@@ -71,14 +107,19 @@ async def tools(
     as_json: AsJson = False,
 ) -> int:
     """List tools, or explain one."""
-    from mcphost.cli.running import exit_code, opened
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.running import opened
     from mcphost.terminal import listings
 
     async with opened("tools", common) as client:
+        is_denied = client.approvals.denies_every_call
         if server and tool:
-            await listings.explain_tool(client, server, tool, as_json=as_json)
+            found = await client.offers.tool(server, tool)
+            listings.explain_tool(found, is_denied, in_demo=client.servers.is_demo(server), as_json=as_json)
             return 0
-        return exit_code(await listings.show_tools(client, server, search, limit, as_json=as_json))
+        listing = await client.offers.tools(server, search, limit)
+        listings.show_tools(listing, is_denied, searched=search is not None, as_json=as_json)
+        return exit_code(listing.failures)
 
 
 async def resources(
@@ -88,14 +129,28 @@ async def resources(
     as_json: AsJson = False,
 ) -> int:
     """List resources, or read one."""
-    from mcphost.cli.running import exit_code, fail, opened
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.running import opened
     from mcphost.terminal import listings
 
     async with opened("resources", common) as client:
         if server and uri:
-            failure = (await listings.read_resource(client, server, uri, as_json=as_json)).failure
-            return fail(failure, as_json=as_json) if failure else 0
-        return exit_code(await listings.show_resources(client, server, as_json=as_json))
+            return _print_resource(await client.read_resource(server, uri), as_json=as_json)
+        listing = await client.offers.resources(server)
+        listings.show_resources(listing, as_json=as_json)
+        return exit_code(listing.failures)
+
+
+def _print_resource(read: "Call", *, as_json: bool) -> int:
+    from mcphost.cli.running import fail
+    from mcphost.terminal.plain import out_json
+
+    if read.failure:
+        return fail(read.failure, as_json=as_json)
+    if as_json and read.result:
+        out_json({"contents": [block["resource"] for block in read.result["content"]]})
+        return 0
+    return _print_call(read, as_json=False)
 
 
 async def prompts(
@@ -106,11 +161,16 @@ async def prompts(
     as_json: AsJson = False,
 ) -> int:
     """List prompts, or print one."""
-    from mcphost.cli.running import exit_code, opened
+    from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.running import opened
+    from mcphost.schema.arguments import split_pairs
     from mcphost.terminal import listings
 
     async with opened("prompts", common) as client:
         if server and name:
-            await listings.show_prompt(client, server, name, pairs or [], as_json=as_json)
+            arguments = split_pairs(pairs or [], await client.offers.prompt_arguments(server, name))
+            listings.show_prompt(await client.offers.prompt(server, name, arguments), as_json=as_json)
             return 0
-        return exit_code(await listings.show_prompts(client, server, as_json=as_json))
+        listing = await client.offers.prompts(server)
+        listings.show_prompts(listing, as_json=as_json)
+        return exit_code(listing.failures)

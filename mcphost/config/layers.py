@@ -60,7 +60,6 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
         _providers(files.layers),
         rules,
         files=[layer.path for layer in files.layers],
-        named=named,
         untrusted=files.untrusted,
         left_out=_left_out(files.layers),
         **_single_values(files.layers),

@@ -115,6 +115,5 @@ class Config(Struct, frozen=True):
     tool_search: str = "auto"
     registry_url: str = "https://registry.modelcontextprotocol.io"
     files: list[Path] = []
-    named: Path | None = None  # the file that takes the place of the user's and the project's
     untrusted: Path | None = None
     left_out: list[str] = []  # what another host's file holds that matters, and that mcphost cannot do

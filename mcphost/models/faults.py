@@ -6,8 +6,15 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from mcphost.data import as_text
-from mcphost.errors import ContextOverflowError, LoginError, McphostError, ModelError, UnavailableError
+from mcphost.data import as_text, without_surrogates
+from mcphost.errors import (
+    ContextOverflowError,
+    Kind,
+    LoginError,
+    McphostError,
+    ModelError,
+    UnavailableError,
+)
 from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError
 from mcphost.secrets import redact
@@ -40,7 +47,13 @@ class PassingError(ModelError):
 
 
 class UnreachableError(PassingError, UnavailableError):
-    kind = "unavailable"
+    kind: Kind = "unavailable"
+
+
+class ForbiddenError(ModelError):
+    """HTTP 403, which a key without rights gets, and so does a prompt that moderation stops."""
+
+    kind: Kind = "forbidden"
 
 
 class ImagesRefusedError(ModelError):
@@ -59,6 +72,7 @@ def interpret(
     provider: Provider, model: str, status: int | None, body: Any, headers: Mapping[str, str]
 ) -> McphostError:
     """`status` is None for an error in the middle of a stream."""
+    body = without_surrogates(body)  # a provider may quote half an emoji
     whole = as_text(body)
     said = f"{provider.name}/{model} {f'answered HTTP {status}' if status else 'failed'}: {_message(body)}."
     if status == 402 or _QUOTA.search(whole):
@@ -70,6 +84,8 @@ def interpret(
         where = (
             provider.key_variable if provider.key and provider.hosted else f"`api_key` in [providers.{provider.name}]"
         )
+        if status == 403:
+            return ForbiddenError(f"{said} If other questions fail too, check {where}.")
         return LoginError(f"{said} Check {where}.")
     if status in (408, 409, 429) or (status or 0) >= 500 or (status is None and _PASSING.search(whole)):
         return PassingError(said, _retry_after(headers), rate_limit=status == 429)

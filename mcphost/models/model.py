@@ -7,7 +7,7 @@ from msgspec import structs
 
 from mcphost.config.settings import ProviderSettings
 from mcphost.errors import ContextOverflowError, UnavailableError
-from mcphost.events import Emit, Event, Notice, ReasoningDelta, TextDelta
+from mcphost.events import Emit, Event, Notice, ReasoningDelta, TextDelta, UsageReported
 from mcphost.models.backend import Backend, Limits, OpenBackend, Request
 from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError
 from mcphost.models.pace import Pace
@@ -48,19 +48,26 @@ class Model:
         self._retries = retries
         self._open_backend = open_backend or open_real_backend
         self._backend: Backend | None = None
-        self._preparing = asyncio.Lock()
+        self._loading = asyncio.Lock()
+        self._learning = asyncio.Lock()
         self._limits = Limits()
         self._knows_limits = False
         self._replies = 0
 
-    async def prepare(self, emit: Emit) -> Backend:
-        """Load the back end, and learn the real limits. Until then `window` is a guess."""
-        async with self._preparing:
+    async def load(self) -> Backend:
+        """Nothing is contacted."""
+        async with self._loading:
             if self._backend is None:
                 self._backend = await self._open_backend(self.provider, self.name)
-            if not self._knows_limits:
-                self._take_limits(await self._backend.limits(emit))
         return self._backend
+
+    async def prepare(self, emit: Emit) -> Backend:
+        """Load the back end, and learn the real limits. Until then `window` is a guess."""
+        backend = await self.load()
+        async with self._learning:
+            if not self._knows_limits:
+                self._take_limits(await backend.limits(emit))
+        return backend
 
     async def reply(self, request: Request, emit: Emit) -> Assistant:
         """Raises ModelError or UnavailableError. What is returned arrived whole."""
@@ -78,6 +85,7 @@ class Model:
             reply = await self._try_until_it_passes(backend, request, emit)
         self._require_whole_prompt(request, reply.usage.input_tokens)
         self._replies += 1
+        emit(UsageReported(reply.usage))
         return reply
 
     async def reply_unseen(self, request: Request, emit: Emit) -> Assistant:

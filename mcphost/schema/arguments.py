@@ -1,5 +1,6 @@
 """A tool's arguments: reading text as the types that its schema wants, and checking them."""
 
+import json
 import shlex
 from collections.abc import Iterable
 from typing import Any
@@ -88,3 +89,11 @@ def json_arguments(text: str) -> Json:
     if not isinstance(arguments, dict):
         raise UsageError("The arguments must be a JSON object, like '{\"a\": 1}'.")
     return arguments
+
+
+def plain_arguments(arguments: Json | None) -> Json:
+    """A copy of a program's arguments that is sure to be JSON, and that the program can no longer change."""
+    try:
+        return json_arguments(json.dumps(arguments or {}, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"The arguments are not JSON: {error}. Pass plain values.") from error

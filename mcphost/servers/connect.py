@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from mcphost.config.launch import Launch
 from mcphost.config.settings import ServerSettings
 from mcphost.errors import UnavailableError
-from mcphost.servers.connection import Hooks, RefusedError
+from mcphost.servers.connection import Callbacks, RefusedError
 from mcphost.servers.stdio.child import Child
 from mcphost.servers.stdio.stopping import stop_lock, wait_until_stopped
 from mcphost.threads import preload
@@ -20,16 +20,18 @@ class _Attempt(NamedTuple):
     sse: bool = False
 
 
-async def connect(launch: Launch, hooks: Hooks, *, legacy: bool, in_process: object = None) -> "DirectConnection":
+async def connect(
+    launch: Launch, callbacks: Callbacks, *, legacy: bool, in_process: object = None
+) -> "DirectConnection":
     """`legacy` is the era that the server had last time. Raises UnavailableError."""
     deadline = None
-    if not hooks.browse:  # a login takes as long as the user needs
+    if not callbacks.browse:  # a login takes as long as the user needs
         deadline = asyncio.get_running_loop().time() + launch.settings.startup_timeout
     refusal = None
     sse_refusal = None
     for attempt in _attempts(launch.settings, legacy):
         try:
-            return await _open(launch, hooks, attempt, deadline, in_process)
+            return await _open(launch, callbacks, attempt, deadline, in_process)
         except RefusedError as error:
             if attempt.sse:
                 sse_refusal = error
@@ -68,7 +70,7 @@ def _attempts(settings: ServerSettings, legacy: bool) -> list[_Attempt]:
 
 
 async def _open(
-    launch: Launch, hooks: Hooks, attempt: _Attempt, deadline: float | None, in_process: object
+    launch: Launch, callbacks: Callbacks, attempt: _Attempt, deadline: float | None, in_process: object
 ) -> "DirectConnection":
     child = None
     if launch.settings.command:
@@ -76,7 +78,7 @@ async def _open(
     connection = None
     try:
         await _preload_sdk(launch)
-        connection = _new_connection(launch, hooks, attempt, child, in_process)
+        connection = _new_connection(launch, callbacks, attempt, child, in_process)
         async with asyncio.timeout_at(deadline):
             await connection.connect(legacy=attempt.legacy)
     except BaseException as error:
@@ -98,17 +100,17 @@ async def _preload_sdk(launch: Launch) -> None:
 
 
 def _new_connection(
-    launch: Launch, hooks: Hooks, attempt: _Attempt, child: Child | None, in_process: object
+    launch: Launch, callbacks: Callbacks, attempt: _Attempt, child: Child | None, in_process: object
 ) -> "DirectConnection":
     from mcphost.servers.direct import InProcessConnection, StdioConnection
 
     if launch.settings.url:
         from mcphost.servers.http.remote import HttpConnection
 
-        return HttpConnection(launch, hooks, sse=attempt.sse)
+        return HttpConnection(launch, callbacks, sse=attempt.sse)
     if child:
-        return StdioConnection(launch, hooks, child)
-    return InProcessConnection(launch, hooks, in_process)
+        return StdioConnection(launch, callbacks, child)
+    return InProcessConnection(launch, callbacks, in_process)
 
 
 async def _abandon(connection: "DirectConnection | None", child: Child | None, *, hurry: bool) -> None:

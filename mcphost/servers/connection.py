@@ -26,7 +26,7 @@ class ServerInfo(Struct, frozen=True):
     instructions: str | None
 
 
-class Hooks(Struct, frozen=True):
+class Callbacks(Struct, frozen=True):
     """How a connection reaches its owner. `respond` takes a method and its params; None declines."""
 
     warn: Callable[[str], None]

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from mcphost.config.launch import Launch
 from mcphost.data import Json
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
-from mcphost.servers.connection import Hooks, Progress, RefusedError
+from mcphost.servers.connection import Callbacks, Progress, RefusedError
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.repair import first_fault
 from mcphost.servers.sdk_client import SdkClient
@@ -75,8 +75,8 @@ class DirectConnection(SdkClient, ABC):
 
 
 class InProcessConnection(DirectConnection):
-    def __init__(self, launch: Launch, hooks: Hooks, server: object) -> None:
-        super().__init__(launch, hooks, ServerLog(launch.name))
+    def __init__(self, launch: Launch, callbacks: Callbacks, server: object) -> None:
+        super().__init__(launch, callbacks, ServerLog(launch.name))
         self._server = server
 
     async def connect(self, *, legacy: bool) -> None:
@@ -84,8 +84,8 @@ class InProcessConnection(DirectConnection):
 
 
 class StdioConnection(DirectConnection):
-    def __init__(self, launch: Launch, hooks: Hooks, child: Child) -> None:
-        super().__init__(launch, hooks, child.log)
+    def __init__(self, launch: Launch, callbacks: Callbacks, child: Child) -> None:
+        super().__init__(launch, callbacks, child.log)
         self._child = child
         self._cleanup: asyncio.Task[None] | None = None
         child.ended.add_done_callback(self._child_ended)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from mcphost import __version__
 from mcphost.config.launch import Launch
 from mcphost.data import Json, as_text
-from mcphost.servers.connection import Hooks, Progress, ServerInfo
+from mcphost.servers.connection import Callbacks, Progress, ServerInfo
 from mcphost.servers.logs import ServerLog
 from mcphost.servers.repair import repair
 
@@ -46,10 +46,10 @@ class SdkClient:
 
     info: ServerInfo  # known once `open` has returned
 
-    def __init__(self, launch: Launch, hooks: Hooks, log: ServerLog) -> None:
+    def __init__(self, launch: Launch, callbacks: Callbacks, log: ServerLog) -> None:
         self.launch = launch
         self.log = log
-        self._hooks = hooks
+        self._callbacks = callbacks
         self._probed = False
         self._warned: set[str] = set()
         self._owner: asyncio.Task[None] | None = None
@@ -73,7 +73,7 @@ class SdkClient:
     def warn(self, text: str) -> None:
         if text not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add(text)
-            self._hooks.warn(f"Server '{self.launch.name}' {text}.")
+            self._callbacks.warn(f"Server '{self.launch.name}' {text}.")
 
     async def open(self, target: Any, transport: str, *, legacy: bool) -> None:
         self._owner = asyncio.create_task(self._hold_open(self._new_client(target, legacy), transport))
@@ -181,9 +181,9 @@ class SdkClient:
                     tools_list_changed=tools, resources_list_changed=resources, prompts_list_changed=prompts
                 ) as changes:
                     if interrupted:
-                        self._hooks.lists_changed()  # nothing is replayed after a gap
+                        self._callbacks.lists_changed()  # nothing is replayed after a gap
                     async for _ in changes:
-                        self._hooks.lists_changed()
+                        self._callbacks.lists_changed()
             interrupted = True
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
@@ -200,7 +200,7 @@ class SdkClient:
     async def _probe(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
         """Only the first probe is cut short, and not while a login may happen inside it."""
         seconds = None
-        if not self._probed and not self._hooks.browse:
+        if not self._probed and not self._callbacks.browse:
             seconds = _PROBE_SECONDS
         self._probed = True
         try:
@@ -215,16 +215,16 @@ class SdkClient:
 
     async def _on_message(self, message: Any) -> None:
         if isinstance(message, _LIST_CHANGES):
-            self._hooks.lists_changed()
+            self._callbacks.lists_changed()
 
     async def _on_elicit(self, context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
-        answer = await self._hooks.respond("elicitation/create", _plain(params))
+        answer = await self._callbacks.respond("elicitation/create", _plain(params))
         return types.ElicitResult.model_validate(answer or {"action": "decline"})
 
     async def _on_sample(
         self, context: Any, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
-        answer = await self._hooks.respond("sampling/createMessage", _plain(params))
+        answer = await self._callbacks.respond("sampling/createMessage", _plain(params))
         if answer:
             return types.CreateMessageResult.model_validate(answer)
         return types.ErrorData(code=_DECLINED, message="The user declined the sampling request")

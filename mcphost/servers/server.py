@@ -1,11 +1,10 @@
 """One supervised server: started on demand, restarted after a crash, and never sent a call twice."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal
 
 from msgspec import structs
 
@@ -13,27 +12,20 @@ from mcphost.config.launch import Launch, resolve
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json, dumps
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError, UsageError
-from mcphost.events import Emit, Notice
+from mcphost.events import Emit, Notice, ServerStarted, ServerState, ServerStatus
 from mcphost.questions import Browse
 from mcphost.secrets import redact
+from mcphost.servers import resources
 from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow, wait_for_last_run
-from mcphost.servers.connection import Connection, Hooks, Progress, ServerInfo
+from mcphost.servers.connection import Callbacks, Connection, Progress, ServerInfo
 from mcphost.servers.keeper.connection import connect_kept
 from mcphost.servers.keeper.control import ask_keepers
+from mcphost.servers.lists import ListKind, Request, all_pages, is_offered
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
-MAX_PAGES = 5000
 _SLOW_START = 5.0
-_LISTS = {
-    "tools": ("tools", "tools/list", "name"),
-    "prompts": ("prompts", "prompts/list", "name"),
-    "resources": ("resources", "resources/list", "uri"),
-    "resourceTemplates": ("resources", "resources/templates/list", "uriTemplate"),
-}
-Listing = Literal["tools", "prompts", "resources", "resourceTemplates"]
-State = Literal["idle", "starting", "ready", "crashed", "failed", "off"]
 
 
 class Server:
@@ -45,22 +37,27 @@ class Server:
         respond: Callable[[str, str, Json], Awaitable[Json | None]],
         in_process: object = None,
     ) -> None:
-        self.entry, self.name, self.settings = entry, entry.name, entry.settings
+        self.entry = entry
+        self.name = entry.name
+        self.settings = entry.settings
         self.off = self.settings.disabled
         self.tools: dict[str, Tool] = {}
         self.info: ServerInfo | None = None
         self.error: UnavailableError | None = None
-        self.seconds = 0.0
-        self._memory, self._emit, self._respond, self._in_process = memory, emit, respond, in_process
-        self._hooks = Hooks(self._warn, self._lists_changed, self._answer)
+        self.seconds = 0.0  # that its last start took
+        self._memory = memory
+        self._emit = emit
+        self._respond = respond
+        self._in_process = in_process
+        self._callbacks = Callbacks(self._warn, self._lists_changed, self._answer)
         self._clock = Clock(self.settings.timeout)
-        limit = self.settings.max_concurrency
-        self._slots = asyncio.Semaphore(limit) if limit else nullcontext()
+        self._slots = asyncio.Semaphore(self.settings.max_concurrency or 0)
         self._connection: Connection | None = None
         self._starting: asyncio.Task[None] | None = None
-        self._lists: dict[Listing, list[Json]] = {}
-        self._only_read: bool | None = None  # None until a tool is called
-        self._changes = 0
+        self._lists: dict[ListKind, list[Json]] = {}
+        self._was_read = False
+        self._may_have_changed = False
+        self._list_changes = 0
         self._crashes = 0
 
     @cached_property
@@ -68,14 +65,18 @@ class Server:
         return resolve(self.entry)
 
     @property
-    def state(self) -> State:
-        if self.off or not self._starting:
-            return "off" if self.off else "idle"
+    def state(self) -> ServerState:
+        if self.off:
+            return "off"
+        if not self._starting:
+            return "idle"
         if not self._starting.done():
             return "starting"
-        if self.error or not self._connection:
-            return "failed"
-        return "crashed" if self._connection.ended else "ready"
+        return self._state_after_start
+
+    @property
+    def status(self) -> ServerStatus:
+        return self._status(self.state)
 
     def start(self) -> asyncio.Task[None]:
         """Connect in the background, unless that has begun. A failure is left in `error`."""
@@ -88,7 +89,8 @@ class Server:
             raise UnavailableError(f"Server '{self.name}' is switched off. Remove `disabled`, or use `/servers on`.")
         if self.info and self.state in ("crashed", "failed"):
             self._starting = None
-        await asyncio.wait([starting := self.start()])
+        starting = self.start()
+        await asyncio.wait([starting])
         if not starting.cancelled():
             starting.result()
         if self.error or not self._connection:
@@ -103,7 +105,10 @@ class Server:
         if starting and starting.cancel():
             await asyncio.wait([starting])
         await self._disconnect()
-        self.tools, self.info, self.error, self._crashes = {}, None, None, 0
+        self.tools = {}
+        self.info = None
+        self.error = None
+        self._crashes = 0
 
     async def log_in(self, browse: Browse) -> None:
         """Get new tokens, and connect with them."""
@@ -120,27 +125,40 @@ class Server:
 
         await self.close()
         # Only the server's refusal says where to log in, and with which scopes.
-        await (await connect(self.launch, structs.replace(self._hooks, browse=once), legacy=False)).close()
+        connection = await connect(self.launch, structs.replace(self._callbacks, browse=once), legacy=False)
+        await connection.close()
         if not asked:
             await Login(self.launch, browse).log_in()
         await self.ready()
 
-    async def listing(self, kind: Listing) -> list[Json]:
+    async def listing(self, kind: ListKind) -> list[Json]:
         """All pages of a list, kept until the server says that it changed."""
         if self.state != "ready":
             await self.ready()
-        return self._lists[kind] if kind in self._lists else await self._list(kind, self.request)
+        if kind in self._lists:
+            return self._lists[kind]
+        return await self._list(kind, self.request)
 
-    async def call(
-        self, tool: Tool, arguments: Json, progress: Progress, sending: Callable[[], Awaitable[None]]
-    ) -> Json:
-        """`sending` is awaited at the last moment at which the call has certainly not left."""
-        async with self._slots:
+    @asynccontextmanager
+    async def room_for_a_call(self) -> AsyncIterator[None]:
+        """Wait for a live connection, and for a turn under `max_concurrency`. Nothing has been sent yet."""
+        async with AsyncExitStack() as stack:
+            if self.settings.max_concurrency:
+                await stack.enter_async_context(self._slots)
             connection = await self.ready()
-            async with connection.turn() if self.settings.max_concurrency else nullcontext():
-                await sending()
-                self._only_read = self._only_read is not False and "read-only" in tool.hints
-                result = await self.request("tools/call", {"name": tool.name, "arguments": arguments}, progress)
+            if self.settings.max_concurrency:
+                await stack.enter_async_context(connection.turn())
+            yield
+
+    async def call(self, tool: Tool, arguments: Json, progress: Progress) -> Json:
+        """Send a call that has passed the gate, and has its `room_for_a_call`."""
+        if "read-only" in tool.hints:
+            self._was_read = True
+        else:
+            self._may_have_changed = True
+        if resources.is_resource_tool(tool):
+            return await self._read_resources(arguments.get("uri"))
+        result = await self.request("tools/call", {"name": tool.name, "arguments": arguments}, progress)
         self._crashes = 0
         return result
 
@@ -172,75 +190,113 @@ class Server:
                 " If it needs longer, raise its `timeout`."
             ) from None
 
+    async def _read_resources(self, uri: str | None) -> Json:
+        if uri:
+            return await resources.read_as_result(self.request, uri)
+        return resources.list_as_result([*await self.listing("resources"), *await self.listing("resourceTemplates")])
+
+    @property
+    def _state_after_start(self) -> ServerState:
+        if self.error or not self._connection:
+            return "failed"
+        if self._connection.ended:
+            return "crashed"
+        return "ready"
+
+    def _status(self, state: ServerState) -> ServerStatus:
+        transport = protocol = failure = None
+        if self.info:
+            transport = self.info.transport
+            protocol = self.info.protocol
+        if self.error:
+            failure = self.error.failure
+        return ServerStatus(self.name, state, self.settings.optional, list(self.tools), transport, protocol, failure)
+
     async def _start(self) -> None:
         if self.info:
-            reason = (self._connection and self._connection.ended) or "is not running"
-            self._warn(f"Server '{self.name}' {reason}. {'Reconnecting' if self.settings.url else 'Restarting it'}.")
-            await self._disconnect()
-            await asyncio.sleep(min(0.1 * (2**self._crashes - 1), 10))
-            self._crashes = min(self._crashes + 1, 10)
+            await self._clear_up_after_crash()
         loop = asyncio.get_running_loop()
-        began, limit = loop.time(), self.settings.startup_timeout
-        still = f"Server '{self.name}' is still starting. It has {limit:g} s (startup_timeout)."
+        began = loop.time()
+        still = f"Server '{self.name}' is still starting. It has {self.settings.startup_timeout:g} s (startup_timeout)."
         reminder = loop.call_later(_SLOW_START, self._warn, still)
         try:
-            await wait_for_last_run(self.launch)
-            began = loop.time()
-            connection = self._connection = await self._connect()
-            self._lists.clear()
-            async with asyncio.timeout_at(began + limit):
-                await self._list("tools", connection.request)
-        except TimeoutError:
-            self.error = UnavailableError(too_slow(self.launch))
-            await self._disconnect()
-        except McphostError as error:
-            self.error = error if isinstance(error, UnavailableError) else UnavailableError(str(error))
+            self.info = await self._connect_and_list()
+            self.error = None
+        except UnavailableError as error:
+            self.error = error
             await self._disconnect()
         else:
-            self.info, self.error = connection.info, None
             self._memory.set("era", self.launch.fingerprint, "legacy" if self.info.legacy else "modern")
         finally:
             reminder.cancel()
             self.seconds = loop.time() - began
+        self._emit(ServerStarted(self._status(self._state_after_start)))
+
+    async def _clear_up_after_crash(self) -> None:
+        reason = "is not running"
+        if self._connection and self._connection.ended:
+            reason = self._connection.ended
+        if self.settings.url:
+            self._warn(f"Server '{self.name}' {reason}. Reconnecting.")
+        else:
+            self._warn(f"Server '{self.name}' {reason}. Restarting it.")
+        await self._disconnect()
+        await asyncio.sleep(min(0.1 * (2**self._crashes - 1), 10))
+        self._crashes = min(self._crashes + 1, 10)
+
+    async def _connect_and_list(self) -> ServerInfo:
+        """Raises UnavailableError."""
+        try:
+            await wait_for_last_run(self.launch)
+            deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
+            connection = await self._connect()
+            self._connection = connection
+            self._lists.clear()
+            async with asyncio.timeout_at(deadline):
+                await self._list("tools", connection.request)
+        except TimeoutError:
+            raise UnavailableError(too_slow(self.launch)) from None
+        except UnavailableError:
+            raise
+        except McphostError as error:
+            raise UnavailableError(str(error)) from error
+        return connection.info
 
     async def _connect(self) -> Connection:
         legacy = self._memory.get("era", self.launch.fingerprint) == "legacy"
-        may_be_kept = self.settings.keep_alive != 0 and self._in_process is None
-        if may_be_kept and (kept := await connect_kept(self.launch, self._hooks, legacy=legacy)):
-            return kept
-        return await connect(self.launch, self._hooks, legacy=legacy, in_process=self._in_process)
+        if self.settings.keep_alive != 0 and self._in_process is None:
+            kept = await connect_kept(self.launch, self._callbacks, legacy=legacy)
+            if kept:
+                return kept
+        return await connect(self.launch, self._callbacks, legacy=legacy, in_process=self._in_process)
 
     async def _disconnect(self) -> None:
-        if connection := self._connection:
-            await connection.close(unchanged=bool(self._only_read))
-            self._connection = self._only_read = None
+        if not self._connection:
+            return
+        await self._connection.close(unchanged=self._was_read and not self._may_have_changed)
+        self._connection = None
+        self._was_read = False
+        self._may_have_changed = False
 
-    async def _list(self, kind: Listing, request: Callable[[str, Json], Awaitable[Json]]) -> list[Json]:
-        capability, method, key = _LISTS[kind]
-        changes = self._changes
-        found: dict[str, Json] = {}
-        cursors: set[str] = set()
-        params: Json = {}
-        while self._connection and capability in self._connection.info.capabilities:
-            page = await request(method, params)
-            for item in page.get(kind, []):
-                found.setdefault(item[key], item)
-            if (cursor := page.get("nextCursor")) is None:  # "" is a cursor like any other
-                break
-            if cursor in cursors or len(cursors) >= MAX_PAGES:
-                self._warn(f"Server '{self.name}' pages its {kind} without end. The first {len(found)} are used.")
-                break
-            cursors.add(cursor)
-            params = {"cursor": cursor}
+    async def _list(self, kind: ListKind, request: Request) -> list[Json]:
+        changes_before = self._list_changes
+        items: list[Json] = []
+        if self._connection and is_offered(kind, self._connection.info.capabilities):
+            items, is_whole = await all_pages(kind, request)
+            if not is_whole:
+                self._warn(f"Server '{self.name}' pages its {kind} without end. The first {len(items)} are used.")
         if kind == "tools":
-            found = {name: item for name, item in found.items() if self._wanted(name)}
-            tools = {name: Tool(self.name, name, item) for name, item in found.items()}
-            if tools != self.tools or not self.info:
-                self.tools = tools
-                self._memory.set("tools", self.name, dumps(list(tools)))
-        if changes == self._changes:
-            self._lists[kind] = list(found.values())
-        return list(found.values())
+            items = [item for item in items if self._is_wanted(item["name"])]
+            self._take_tools(items)
+        if changes_before == self._list_changes:
+            self._lists[kind] = items
+        return items
+
+    def _take_tools(self, definitions: list[Json]) -> None:
+        tools = {item["name"]: Tool(self.name, item["name"], item) for item in definitions}
+        if tools != self.tools or not self.info:
+            self.tools = tools
+            self._memory.set("tools", self.name, dumps(list(tools)))
 
     async def refresh(self) -> None:
         """Follow a change of the tool list. If that fails, the last list stands."""
@@ -248,14 +304,14 @@ class Server:
             with suppress(McphostError):
                 await self.listing("tools")
 
-    def _wanted(self, tool: str) -> bool:
-        included = ["*"] if self.settings.include_tools is None else self.settings.include_tools
-        return any(fnmatchcase(tool, glob) for glob in included) and not any(
-            fnmatchcase(tool, glob) for glob in self.settings.exclude_tools
-        )
+    def _is_wanted(self, tool: str) -> bool:
+        if any(fnmatchcase(tool, glob) for glob in self.settings.exclude_tools):
+            return False
+        included = self.settings.include_tools
+        return included is None or any(fnmatchcase(tool, glob) for glob in included)
 
     def _lists_changed(self) -> None:
-        self._changes += 1
+        self._list_changes += 1
         self._lists.clear()
 
     def _warn(self, text: str) -> None:

@@ -6,14 +6,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mcphost.api import Client
+from mcphost.agent.agents import Agents
 from mcphost.calls.host import Host
-from mcphost.errors import Failure, McphostError, UnavailableError
+from mcphost.errors import Failure, McphostError, StoreError, UnavailableError
 from mcphost.events import ignore
 from mcphost.files import user_config
 from mcphost.models.discover import list_models
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.server import Server
+from mcphost.store import Store
 from mcphost.text import count, suggest
 
 _SMALL_WINDOW = 16_000
@@ -25,27 +26,37 @@ class Check(Struct, frozen=True):
     name: str
     status: Literal["ok", "warning", "failed"]
     detail: str
-    exit_code: int = 0
+    failure: Failure | None = None
 
 
 def failed(name: str, failure: Failure) -> Check:
-    return Check(name, "failed", failure.message, failure.exit_code)
+    return Check(name, "failed", failure.message, failure)
 
 
-async def examine(client: Client) -> list[Check]:
-    host = client.host
-    for server in host.active:
-        host.keep_alive(server.name, 0)  # one that is kept alive says nothing about whether it can still start
+def failed_to_open(error: McphostError) -> Check:
+    if isinstance(error, StoreError):
+        return failed("store", error.failure)
+    return failed("config", error.failure)
+
+
+async def examine(agents: Agents, model: str | None, store: Store) -> list[Check]:
+    host = agents.host
+    for server in host.servers.active:
+        host.servers.keep_alive(server.name, 0)  # one that is kept alive says nothing about whether it can still start
     kept = {keeper["server"] for keeper in await ask_keepers("status")}
-    _, model = await asyncio.gather(host.start(), _model(client))
-    rules = [Check("rules", "warning", text) for text in host.check_rules()]
+    _, model_check = await asyncio.gather(host.servers.start(host.servers.active), _model(agents, model))
     return [
         *_config(host),
-        *(_server(server, kept=server.name in kept) for server in host.servers.values()),
-        model,
-        *(rules or [Check("rules", "ok", count(len(host.gate.rules), "rule"))]),
-        _store(host),
+        *(_server(server, kept=server.name in kept) for server in host.servers),
+        model_check,
+        *_rules(host),
+        _store(store),
     ]
+
+
+def _rules(host: Host) -> list[Check]:
+    warnings = [Check("rules", "warning", text) for text in host.rule_warnings()]
+    return warnings or [Check("rules", "ok", count(len(host.gate.rules.all), "rule"))]
 
 
 def _config(host: Host) -> Iterator[Check]:
@@ -76,12 +87,12 @@ def _server(server: Server, *, kept: bool) -> Check:
     )
 
 
-async def _model(client: Client) -> Check:
+async def _model(agents: Agents, name: str | None) -> Check:
     """No question is asked, so the check costs nothing."""
-    if not client.model_name:
+    if not name:
         return Check("model", "warning", "None is chosen. `call` works without one; `mcphost models` lists them.")
     try:
-        model = client.use_model().model
+        model = agents.get(name).model
         names = await list_models(model.provider)
         # Azure lists models and not deployments, and llama.cpp answers to any name.
         if model.provider.name not in ("azure", "llamacpp") and not {model.name, f"{model.name}:latest"} & set(names):
@@ -95,8 +106,8 @@ async def _model(client: Client) -> Check:
     return Check("model", "ok", model.label)
 
 
-def _store(host: Host) -> Check:
-    database = host.store.database
+def _store(store: Store) -> Check:
+    database = store.database
     try:
         verdict = database.value("PRAGMA quick_check(1)")
     except McphostError as error:

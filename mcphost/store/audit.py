@@ -7,7 +7,7 @@ from typing import Any
 from mcphost.data import dumps
 from mcphost.secrets import redact, redact_json
 from mcphost.store.database import Database
-from mcphost.tools import Call, Outcome
+from mcphost.tools import Call
 
 _AS_JSON = """json_object(
     'time', strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), 'command', command, 'conversation', conversation,
@@ -22,24 +22,17 @@ class Audit:
         self._db = database
 
     def add(
-        self,
-        call: Call,
-        outcome: Outcome,
-        command: str,
-        conversation: str | None,
-        *,
-        private: bool,
-        secret_names: Collection[str],
+        self, call: Call, command: str, conversation: str | None, *, private: bool, secret_names: Collection[str]
     ) -> int:
         """`secret_names` are the arguments that the tool's schema marks as secret."""
         arguments = None
         if call.arguments is not None and not private:
             arguments = dumps(redact_json(call.arguments, secret_names))
         cursor = self._db.run(
-            "INSERT INTO audit (time, command, conversation, server, tool, arguments, decision, rule, outcome)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO audit (time, command, conversation, server, tool, arguments, decision, rule, outcome, parent)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(time.time(), command, conversation, call.server, redact(call.tool), arguments),
-            *(call.decision, call.rule and redact(call.rule), outcome),
+            *(call.decision, call.rule and redact(call.rule), call.outcome, call.parent),
         )
         return cursor.lastrowid or 0
 

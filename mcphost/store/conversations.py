@@ -1,14 +1,17 @@
-"""Saved conversations, a step at a time."""
+"""Saved conversations, a step at a time. Each has one writer at a time."""
 
 import os
-import sqlite3
 import time
+from collections.abc import Collection
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from mcphost import platform
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
+from mcphost.files import data_folder
 from mcphost.steps import Assistant, Compacted, Step, User
 from mcphost.store.database import Database
 from mcphost.store.files import remove_files
@@ -40,36 +43,30 @@ class Conversations:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def append(self, id: str, command: str, model: str, position: int, step: Step) -> None:
-        words = step.text if isinstance(step, User | Assistant) else None
+    def open(self, id: str, command: str) -> "OpenConversation":
+        """Become the conversation's one writer. Raises UsageError if it has one."""
         try:
-            with self._db.transaction():
-                self._db.run(
-                    f"INSERT INTO conversations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-                    " ON CONFLICT DO UPDATE SET model = excluded.model, updated = excluded.updated",
-                    *(id, command, os.getcwd(), model, shorten(words or "", 100), time.time()),
-                )
-                self._db.run(
-                    "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, ?)",
-                    *(id, position, words and words.casefold(), msgspec.json.encode(step)),
-                )
-        except sqlite3.IntegrityError:
-            raise StoreError(f"Another command has added to conversation {id}. Resume it again to go on.") from None
+            claim = platform.Claim(_lock_file(id))
+        except BlockingIOError:
+            raise UsageError(f"Conversation {id} is open in another chat. Close it there, then try again.") from None
+        except OSError as error:
+            raise StoreError(f"Cannot write {error.filename}: {error.strerror}. Check the free space.") from error
+        return OpenConversation(self._db, id, command, claim)
+
+    def open_ids(self) -> set[str]:
+        return {path.name for path in data_folder("open").iterdir() if platform.is_locked(path)}
 
     def steps(self, id: str) -> list[Step]:
-        steps: list[Step] = []
-        last = Compacted()
-        for (data,) in self._db.rows("SELECT step FROM steps WHERE conversation = ? ORDER BY position", id):
-            # Positions must hold, so a damaged step gives way to one that changes nothing.
-            steps.append(step := decode_step(data) or last)
-            last = step if isinstance(step, Compacted) else last
-        return steps
+        return _read_steps(self._db, id)
 
     def find(self, prefix: str) -> Saved:
-        found = self._select("WHERE substr(id, 1, ?) = ? LIMIT 2", len(prefix), prefix)
-        if len(found) != 1:
-            problem = "More than one conversation has an id that starts" if found else "No conversation has the id"
-            raise UsageError(f"{problem} '{prefix}'. `mcphost history` lists them.")
+        if not prefix:
+            raise UsageError("The conversation's ID is empty. `mcphost history` lists them.")
+        found = self._select("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "\U0010ffff")
+        if not found:
+            raise UsageError(f"No conversation has the id '{prefix}'. `mcphost history` lists them.")
+        if len(found) > 1:
+            raise UsageError(f"More than one conversation has an id that starts '{prefix}'. Give more of it.")
         return found[0]
 
     def latest(self, command: str) -> Saved:
@@ -88,13 +85,16 @@ class Conversations:
         """Also of chats in which only commands were typed."""
         return [id for (id,) in self._db.rows("SELECT id FROM conversations UNION SELECT conversation FROM inputs")]
 
-    def delete(self, *ids: str) -> None:
+    def delete(self, ids: Collection[str]) -> None:
         """The audit log keeps its rows, without their arguments."""
+        in_use = self.open_ids().intersection(ids)
+        if in_use:
+            raise UsageError(f"Conversation {min(in_use)} is open in a chat, so nothing was deleted. Close it first.")
         # The files go first: if one cannot be removed, its conversation is still there to be deleted again.
         for id in ids:
             remove_files(id)
-        # One statement for all of them, since `inputs` has no index and is read through each time.
-        chosen, listed = "(SELECT value FROM json_each(?))", dumps(ids)
+        chosen = "(SELECT value FROM json_each(?))"
+        listed = dumps(list(ids))
         with self._db.transaction():
             self._db.run(f"DELETE FROM conversations WHERE id IN {chosen}", listed)
             self._db.run(f"DELETE FROM steps WHERE conversation IN {chosen}", listed)
@@ -111,3 +111,68 @@ class Conversations:
 
     def _select(self, clause: str, *values: object) -> list[Saved]:
         return [Saved(*row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM conversations {clause}", *values)]
+
+
+class OpenConversation:
+    """The `Storage` of a saved conversation."""
+
+    def __init__(self, database: Database, id: str, command: str, claim: platform.Claim) -> None:
+        self._db = database
+        self._id = id
+        self._command = command
+        self._claim = claim
+        self._model = ""
+
+    def load(self) -> list[Step]:
+        return _read_steps(self._db, self._id)
+
+    def save(self, position: int, step: Step) -> None:
+        text = None
+        if isinstance(step, User | Assistant):
+            text = step.text
+        with self._db.transaction():
+            if position == 0:
+                self._create(title=shorten(text or "", 100))
+            else:
+                self._touch()
+            self._db.run(
+                "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, ?)",
+                *(self._id, position, text and text.casefold(), msgspec.json.encode(step)),
+            )
+
+    async def flush(self) -> None:
+        """Each step is committed as it is saved."""
+
+    def note_model(self, label: str) -> None:
+        self._model = label
+
+    def close(self) -> None:
+        self._claim.release()
+
+    def _create(self, title: str) -> None:
+        values = (self._id, self._command, os.getcwd(), self._model, title, time.time())
+        self._db.run(f"INSERT OR REPLACE INTO conversations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", *values)
+
+    def _touch(self) -> None:
+        changed = self._db.run(
+            "UPDATE conversations SET model = coalesce(nullif(?, ''), model), updated = ? WHERE id = ?",
+            *(self._model, time.time(), self._id),
+        )
+        if not changed.rowcount:
+            raise StoreError(f"Conversation {self._id} was deleted just as it was opened. Start a new one.")
+
+
+def _lock_file(id: str) -> Path:
+    return data_folder("open") / id
+
+
+def _read_steps(database: Database, id: str) -> list[Step]:
+    steps: list[Step] = []
+    compacted = Compacted()
+    for (data,) in database.rows("SELECT step FROM steps WHERE conversation = ? ORDER BY position", id):
+        # Positions must hold, so a damaged step gives way to one that changes nothing.
+        step = decode_step(data) or compacted
+        if isinstance(step, Compacted):
+            compacted = step
+        steps.append(step)
+    return steps

@@ -24,7 +24,7 @@ MIGRATIONS = [
     CREATE TABLE memory (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key))
     """,
     # Steps of more kinds. `parent` is the id that the calls of one request share. `servers` is a JSON list of those
-    # that a conversation was limited to. `within` is the folder that a grant is limited to, so one tool can have several.
+    # that a conversation was limited to. `within` is the folder that a grant is limited to.
     """
     ALTER TABLE audit ADD COLUMN parent TEXT;
     ALTER TABLE conversations ADD COLUMN servers TEXT;

@@ -1,224 +1,151 @@
-"""Tools, resources, prompts and servers, for the shell commands and the chat's alike."""
+"""How tools, resources, prompts and servers look, for the shell commands and the chat's alike."""
 
-import asyncio
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from mcphost.api import Client
-from mcphost.config.launch import target
+from mcphost.api.offers import Listing
+from mcphost.api.servers import ServerReport
 from mcphost.content import block_text
-from mcphost.data import Json, dumps
-from mcphost.errors import Failure, McphostError, UsageError
-from mcphost.schema.arguments import split_pairs
-from mcphost.schema.shape import branches, defaults, enum_values, follow, properties, types
-from mcphost.servers.keeper.control import ask_keepers
-from mcphost.servers.server import Listing, Server
-from mcphost.terminal.plain import note, out, out_json, result_parts, table
-from mcphost.text import count, shorten, suggest
-from mcphost.tools import RESOURCE_TOOL, Call, Tool
+from mcphost.data import Json
+from mcphost.terminal.plain import note, out, out_json, table
+from mcphost.terminal.signatures import argument_rows, marked, required_names, signature
+from mcphost.text import count, shorten
+from mcphost.tools import Tool
+
+IsDenied = Callable[[Tool], bool]
 
 
-async def _reachable(client: Client, name: str | None) -> tuple[list[Server], list[Failure]]:
-    """A listing shows what it can. A server that failed is reported, and fails the command."""
-    host = client.host
-    if name:
-        await host.server(name).ready()
-        return [host.servers[name]], []
-    if not host.servers:
-        note("There are no servers. Run `mcphost import` or `mcphost add`, or try --demo.")
-    failed = await host.start()
-    for server in failed:
-        note(str(server.error))
-    failures = [server.error.failure for server in failed if server.error and not server.settings.optional]
-    return [server for server in host.active if server not in failed], failures
-
-
-async def _gathered(client: Client, name: str | None, *kinds: Listing) -> tuple[list[Json], list[Failure]]:
-    servers, failures = await _reachable(client, name)
-
-    async def of(server: Server) -> list[Json]:
-        try:
-            return [{"server": server.name} | item for kind in kinds for item in await server.listing(kind)]
-        except McphostError as error:
-            if name:
-                raise
-            note(str(error))
-            failures.append(error.failure)
-            return []
-
-    return [item for items in await asyncio.gather(*map(of, servers)) for item in items], failures
-
-
-def _type(field: Json, root: Json) -> str:
-    values = enum_values(field, root)
-    if 0 < len(values) <= 6:
-        return "|".join(map(dumps, values))
-    kinds = [kind for kind in types(field, root) if kind != "null"]
-    items = next((types(branch["items"], root) for branch in branches(field, root) if "items" in branch), [])
-    return "|".join(f"{items[0]}[]" if kind == "array" and len(items) == 1 else kind for kind in kinds) or "any"
-
-
-def _required(schema: Json) -> list[str]:
-    filled = defaults(schema)
-    return [name for name in follow(schema, schema).get("required") or () if name not in filled]
-
-
-def _marked(name: str, required: object) -> str:
-    return name if required else f"{name}?"
-
-
-def signature(tool: Tool) -> str:
-    schema, required = tool.schema, _required(tool.schema)
-    fields = (f"{_marked(name, name in required)}: {_type(f, schema)}" for name, f in properties(schema).items())
-    return f"{tool.name}({', '.join(fields)})"
-
-
-def _tags(client: Client, tool: Tool) -> list[str]:
-    ours = {"unsupported: needs tasks": not tool.supported, "denied": client.host.gate.hides(tool)}
-    return tool.hints + [tag for tag, applies in ours.items() if applies]
-
-
-async def show_tools(
-    client: Client, server: str | None, search: str | None = None, limit: int | None = None, *, as_json: bool = False
-) -> list[Failure]:
-    servers, failures = await _reachable(client, server)
-    await asyncio.gather(*(server.refresh() for server in servers))
-    tools = [tool for server in servers for tool in server.tools.values()]
-    if search is not None:
-        from mcphost.catalog.search import Index
-
-        if not (tools := Index(tools).search(search, limit or 10)):
-            note("No tool matches. Try other words.")
+def show_tools(listing: Listing[Tool], is_denied: IsDenied, *, searched: bool, as_json: bool = False) -> None:
+    _note_failures(listing)
+    tools = listing.items
+    if searched and not tools:
+        note("No tool matches. Try other words.")
+    elif not (tools or listing.failures):
+        note("There are no tools. Run `mcphost import` or `mcphost add` for a server, or try --demo.")
     if as_json:
-        out_json([_as_json(tool) for tool in tools[:limit]])
+        out_json([_tool_as_json(tool) for tool in tools])
     elif sys.stdout.isatty():
         from mcphost.terminal.console import print_entries
 
-        print_entries((f"{t.server} ", signature(t), _tags(client, t), t.summary) for t in tools[:limit])
+        print_entries((f"{tool.server} ", signature(tool), _tags(tool, is_denied), tool.summary) for tool in tools)
     else:
-        for tool in tools[:limit]:
-            tags = f" [{', '.join(_tags(client, tool))}]".removesuffix(" []")
-            out(" ".join(f"{tool.server} {signature(tool)}{tags} {shorten(tool.summary, 120)}".split()))
-    return failures
+        for tool in tools:
+            out(_tool_line(tool, is_denied))
 
 
-def _as_json(tool: Tool) -> Json:
-    return {"server": tool.server, "name": tool.name, "description": None} | tool.definition
-
-
-async def explain_tool(client: Client, server: str, name: str, *, as_json: bool = False) -> None:
-    tool = await client.host.tool(server, name)
+def explain_tool(tool: Tool, is_denied: IsDenied, *, in_demo: bool, as_json: bool = False) -> None:
     if as_json:
-        return out_json([_as_json(tool)])
-    schema, required = tool.schema, _required(tool.schema)
-    tags = f"Marked as: {', '.join(tags)}" if (tags := _tags(client, tool)) else ""
-    out("\n\n".join(filter(None, [f"{tool.server} {signature(tool)}", tool.description, tags])) + "\n\n")
-    rows = []
-    for key, raw in properties(schema).items():
-        field = follow(raw, schema)
-        need = "required" if key in required else f"default {dumps(field['default'])}" if "default" in field else ""
-        kind = _type(raw, schema)
-        inner = properties(field.get("items", field), schema)
-        shape = f"{{{', '.join(f'{name}: {_type(part, schema)}' for name, part in inner.items())}}}" if inner else ""
-        rows.append((key, kind, need, f"{field.get('description', '')} {shorten(shape, 400)}"))
+        out_json([_tool_as_json(tool)])
+        return
+    paragraphs = [f"{tool.server} {signature(tool)}", tool.description]
+    tags = _tags(tool, is_denied)
+    if tags:
+        paragraphs.append(f"Marked as: {', '.join(tags)}")
+    out("\n\n".join(filter(None, paragraphs)) + "\n\n")
+    rows = argument_rows(tool.schema)
     if rows:
         table(("argument", "type", "", "about"), rows)
         out("")
-    words = "".join(f" {shlex.quote(key)}=…" for key in required)
-    program = "mcphost" if client.host.servers[server].entry.source else "mcphost --demo"
-    return out(f"{program} call {shlex.join([tool.server, tool.name])}{words}")
+    words = ["mcphost", "call", tool.server, tool.name]
+    if in_demo:
+        words.insert(1, "--demo")
+    blanks = "".join(f" {shlex.quote(name)}=…" for name in required_names(tool.schema))
+    out(shlex.join(words) + blanks)
 
 
-async def show_resources(client: Client, server: str | None, *, as_json: bool = False) -> list[Failure]:
-    found, failures = await _gathered(client, server, "resources", "resourceTemplates")
-    rows = [
-        (r["server"], r.get("uri") or r["uriTemplate"], shorten(r.get("description") or r["name"], 120)) for r in found
-    ]
-    _show(found, ("server", "uri", "about"), rows, "resources", as_json)
-    return failures
-
-
-async def read_resource(client: Client, server: str, uri: str, *, as_json: bool = False) -> Call:
-    call = await client.call(server, RESOURCE_TOOL, {"uri": uri})
-    if call.result and not call.failure:
-        if as_json:
-            out_json({"contents": [block["resource"] for block in call.result["content"]]})
-        else:
-            for part in result_parts(call):
-                out(part)
-    return call
-
-
-async def show_prompts(client: Client, server: str | None, *, as_json: bool = False) -> list[Failure]:
-    found, failures = await _gathered(client, server, "prompts")
+def show_resources(listing: Listing[Json], *, as_json: bool = False) -> None:
+    _note_failures(listing)
     rows = []
-    for prompt in found:
-        arguments = ", ".join(_marked(a["name"], a.get("required")) for a in prompt.get("arguments", ()))
-        rows.append((prompt["server"], f"{prompt['name']}({arguments})", shorten(prompt.get("description", ""), 120)))
-    _show(found, ("server", "prompt", "about"), rows, "prompts", as_json)
-    return failures
+    for resource in listing.items:
+        about = shorten(resource.get("description") or resource["name"], 120)
+        rows.append((resource["server"], resource.get("uri") or resource["uriTemplate"], about))
+    _show(listing.items, ("server", "uri", "about"), rows, "resources", as_json=as_json)
 
 
-async def find_prompt(server: Server, name: str, pairs: list[str]) -> tuple[dict[str, str], list[Json]]:
-    """The arguments that `pairs` give, and those of the prompt that they leave out."""
-    prompts = {prompt["name"]: prompt for prompt in await server.listing("prompts")}
-    if name not in prompts:
-        raise UsageError(f"Server '{server.name}' has no prompt '{name}'. {suggest(name, prompts)}")
-    known = {argument["name"]: argument for argument in prompts[name].get("arguments", ())}
-    given = split_pairs(pairs, known)
-    if unknown := sorted(given.keys() - known.keys()):
-        raise UsageError(f"The prompt has no argument '{unknown[0]}'. {suggest(unknown[0], known)}")
-    return given, [argument for key, argument in known.items() if key not in given]
+def show_prompts(listing: Listing[Json], *, as_json: bool = False) -> None:
+    _note_failures(listing)
+    rows = []
+    for prompt in listing.items:
+        arguments = prompt.get("arguments", ())
+        names = ", ".join(marked(argument["name"], required=bool(argument.get("required"))) for argument in arguments)
+        rows.append((prompt["server"], f"{prompt['name']}({names})", shorten(prompt.get("description", ""), 120)))
+    _show(listing.items, ("server", "prompt", "about"), rows, "prompts", as_json=as_json)
 
 
-async def get_prompt(server: Server, name: str, given: dict[str, str], left_out: list[Json]) -> Json:
-    if missing := [f"{a['name']}=…" for a in left_out if a.get("required") and a["name"] not in given]:
-        raise UsageError(f"The prompt needs more arguments. Add {' '.join(missing)}")
-    return await server.request("prompts/get", {"name": name, "arguments": given})
-
-
-async def show_prompt(client: Client, server: str, name: str, pairs: list[str], *, as_json: bool = False) -> None:
-    owner = client.host.server(server)
-    result = await get_prompt(owner, name, *await find_prompt(owner, name, pairs))
+def show_prompt(prompt: Json, *, as_json: bool) -> None:
+    messages = prompt["messages"]
     if as_json:
-        return out_json({"description": result.get("description"), "messages": result["messages"]})
-    said = [(message["role"], block_text(message["content"])) for message in result["messages"]]
-    return out(said[0][1] if len(said) == 1 else "\n\n".join(f"{role}: {text}" for role, text in said))
+        out_json(prompt)
+    elif len(messages) == 1:
+        out(block_text(messages[0]["content"]))
+    else:
+        out("\n\n".join(f"{message['role']}: {block_text(message['content'])}" for message in messages))
 
 
-async def show_servers(client: Client, *, as_json: bool = False) -> None:
-    keepers, servers = await ask_keepers("status"), client.host.servers.values()
-    found = [
-        {
-            "name": server.name,
-            "state": server.state,
-            "target": target(server.settings),
-            "transport": server.info and server.info.transport,
-            "protocol": server.info and server.info.protocol,
-            "tools": len(server.tools) if server.info else None,
-            "keeper": next((keeper["pid"] for keeper in keepers if keeper["server"] == server.name), None),
-            "error": server.error and server.error.failure,
-        }
-        for server in servers
-    ]
-    rows = [
-        (
-            server.name,
-            f"{server.state}, kept alive (pid {entry['keeper']})" if entry["keeper"] else server.state,
-            count(len(server.tools), "tool") if server.info else "",
-            f"{server.info.transport} {server.info.protocol}" if server.info else "",
-            shorten(target(server.settings), 100),
-        )
-        for server, entry in zip(servers, found, strict=True)
-    ]
-    _show(found, ("server", "state", "tools", "protocol", "runs"), rows, "servers", as_json)
-    for server in servers:
-        if server.error:
-            note(str(server.error))
+def show_servers(reports: list[ServerReport], *, as_json: bool = False) -> None:
+    found = [_server_as_json(report) for report in reports]
+    rows = [_server_row(report) for report in reports]
+    _show(found, ("server", "state", "tools", "protocol", "runs"), rows, "servers", as_json=as_json)
+    for report in reports:
+        if report.status.error:
+            note(report.status.error.message)
 
 
-def _show(found: list[Json], header: tuple[str, ...], rows: Sequence[Sequence[str]], noun: str, as_json: bool) -> None:
+def _server_as_json(report: ServerReport) -> Json:
+    status = report.status
+    return {
+        "name": status.name,
+        "state": status.state,
+        "target": report.target,
+        "transport": status.transport,
+        "protocol": status.protocol,
+        "tools": len(status.tools) if status.protocol else None,
+        "keeper": report.keeper,
+        "error": status.error,
+    }
+
+
+def _server_row(report: ServerReport) -> tuple[str, ...]:
+    status = report.status
+    state: str = status.state
+    if report.keeper:
+        state += f", kept alive (pid {report.keeper})"
+    tools = protocol = ""
+    if status.protocol:
+        tools = count(len(status.tools), "tool")
+        protocol = f"{status.transport} {status.protocol}"
+    return status.name, state, tools, protocol, shorten(report.target, 100)
+
+
+def _tool_as_json(tool: Tool) -> Json:
+    return {"server": tool.server, "name": tool.name, "description": None} | tool.definition
+
+
+def _tool_line(tool: Tool, is_denied: IsDenied) -> str:
+    parts = [tool.server, signature(tool)]
+    tags = _tags(tool, is_denied)
+    if tags:
+        parts.append(f"[{', '.join(tags)}]")
+    parts.append(shorten(tool.summary, 120))
+    return " ".join(" ".join(parts).split())
+
+
+def _tags(tool: Tool, is_denied: IsDenied) -> list[str]:
+    tags = tool.hints
+    if not tool.supported:
+        tags.append("unsupported: needs tasks")
+    if is_denied(tool):
+        tags.append("denied")
+    return tags
+
+
+def _note_failures(listing: Listing[Tool] | Listing[Json]) -> None:
+    for failure in listing.failures:
+        note(failure.message)
+
+
+def _show(found: list[Json], header: Sequence[str], rows: Sequence[Sequence[str]], noun: str, *, as_json: bool) -> None:
     if as_json:
         out_json(found)
     elif rows:

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
-from mcphost.content import block_data, block_text, result_blocks
 from mcphost.data import dumps
 from mcphost.events import CallEnded, Event, Notice
 from mcphost.secrets import redact
-from mcphost.store.files import save_file
 from mcphost.text import shorten, visible, visible_json
 from mcphost.tools import Call
 
@@ -43,10 +42,12 @@ def out_json(value: Any) -> None:
     out(dumps(value, indent=indent), is_json=True)
 
 
-def note(text: str, *, secrets: bool = False) -> None:
-    """`secrets` is for text that a person is asked to judge, which must not be altered."""
+def note(text: str, *, unmasked: bool = False) -> None:
+    """`unmasked` is for text that a person is asked to judge, which must not be altered."""
     sys.stdout.flush()
-    print(visible(text if secrets else redact(text)), file=sys.stderr, flush=True)
+    if not unmasked:
+        text = redact(text)
+    print(visible(text), file=sys.stderr, flush=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -62,14 +63,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     sys.stdout.writelines("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in cells)
 
 
-def result_parts(call: Call, conversation: str | None = None) -> list[str]:
-    """The parts of a result as text. Binary ones are saved, and their paths stand for them."""
-    return [
-        str(save_file(*binary, conversation)) if (binary := block_data(block)) else block_text(block)
-        for block in result_blocks(call.result or {})
-    ]
-
-
 def describe(call: Call, width: int = 200) -> str:
     """A call on one line."""
     words = " ".join(f"{key}={dumps(value)[: 8 * width]}" for key, value in (call.arguments or {}).items())
@@ -79,25 +72,39 @@ def describe(call: Call, width: int = 200) -> str:
 class PlainView:
     """Tells a script's reader of warnings, each once. `calls` adds the calls that were refused, or all of them."""
 
+    shows_answers = False
+
     def __init__(self, calls: Calls = "none") -> None:
         self._calls = calls
         self._said: set[str] = set()
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Notice):
-            self.once(event.text)
-        elif isinstance(event, CallEnded) and self._calls != "none":
-            if self._calls == "all":
-                note(f"{describe(event.call)} -> {event.call.outcome}: {shorten(event.call.text, 200)}".rstrip(": "))
-            if (error := event.call.error) and error.kind not in ("usage", "interrupted"):
-                self.once(error.message)
+            self._say_once(event.text)
+        elif isinstance(event, CallEnded):
+            self._report(event.call)
 
-    def once(self, text: str) -> None:
-        if text not in self._said:
-            if len(self._said) > 1000:
-                self._said.clear()
-            self._said.add(text)
-            self.say(text)
-
-    def say(self, text: str) -> None:
+    def say(self, text: str, style: str = "") -> None:
         note(text)
+
+    def active(self, status: str | None = None) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def paused(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _report(self, call: Call) -> None:
+        if self._calls == "none":
+            return
+        if self._calls == "all":
+            note(f"{describe(call)} -> {call.outcome}: {shorten(call.text, 200)}".rstrip(": "))
+        if call.error and call.error.kind not in ("usage", "interrupted"):
+            self._say_once(call.error.message)
+
+    def _say_once(self, text: str) -> None:
+        if text in self._said:
+            return
+        if len(self._said) > 1000:
+            self._said.clear()
+        self._said.add(text)
+        self.say(text)

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from mcphost.batch.runner import Tally
+from mcphost.answers import status_of
+from mcphost.api.batch import Tally
 from mcphost.terminal.plain import note
 from mcphost.text import count, duration
 
-_WORDS = {0: "ok", 4: "denied", 5: "unknown"}
 _LOG_EVERY = 60.0  # seconds, where stderr is a log and no terminal
 
 
@@ -37,7 +37,7 @@ class Progress:
 
         def draw() -> None:
             row = Table.grid(padding=(0, 1))
-            row.add_row(ProgressBar(self._tally.total, len(self._tally.codes), width=12), self._line())
+            row.add_row(ProgressBar(self._tally.total, self._tally.finished, width=12), self._line())
             live.update(row, refresh=True)
 
         with Live(console=console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
@@ -45,7 +45,7 @@ class Progress:
 
     def _line(self) -> str:
         tally = self._tally
-        done, usage = len(tally.codes), tally.usage
+        done, usage = tally.finished, tally.usage
         rate = (done - tally.earlier) / (time.monotonic() - self._began)
         parts = [f"{done:,}/{tally.total:,} done", f"{tally.failed:,} failed", f"{rate:.1f}/s"]
         parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
@@ -56,8 +56,10 @@ class Progress:
 
     def _summary(self) -> str:
         tally = self._tally
-        outcomes = Counter(_WORDS.get(code, "failed") for code in tally.codes.values())
-        outcomes["not finished"] = tally.total - len(tally.codes)
+        outcomes = Counter({"ok": tally.ok})
+        for kind, rows in tally.failures.items():
+            outcomes[status_of(kind).replace("error", "failed")] += rows
+        outcomes["not finished"] = tally.total - tally.finished
         said = ", ".join(f"{number:,} {word}" for word, number in outcomes.items() if number)
         earlier = f" ({tally.earlier:,} from before)" if tally.earlier else ""
         tokens = f"; {tally.usage.input_tokens:,} tokens in, {tally.usage.output_tokens:,} out"
@@ -73,7 +75,7 @@ def advise(tally: Tally, *, overwrite: bool, repeat_calls: bool) -> None:
         command += " without --overwrite and"
     elif repeat_calls:
         command += " without --repeat-calls and"
-    if len(tally.codes) < tally.total:
+    if tally.finished < tally.total or tally.stopped:
         note(f"To go on, run {command} with --resume.")
         return
     if tally.failed > tally.stuck:

@@ -9,11 +9,11 @@ from rich.console import Console, Group
 from rich.panel import Panel
 from rich.text import Text
 
-from mcphost.agent.sampling import as_message
 from mcphost.data import Json, as_text
 from mcphost.schema.arguments import coerce
 from mcphost.schema.shape import properties
 from mcphost.schema.validation import problems
+from mcphost.steps import from_mcp
 from mcphost.terminal.console import literal
 from mcphost.terminal.lines import ask_line, confirm
 from mcphost.text import visible
@@ -57,7 +57,7 @@ async def elicit(console: Console, server: str, params: Json) -> Json | None:
 
 async def allow_sampling(console: Console, server: str, params: Json, model: str) -> bool:
     lines = [f"system: {params['systemPrompt']}"] if params.get("systemPrompt") else []
-    lines += [f"{message['role']}: {as_message(message).text}" for message in params["messages"]]
+    lines += [f"{message['role']}: {from_mcp(message).text}" for message in params["messages"]]
     _announce(
         console, f"Server '{server}' wants {model} to answer this, in up to {params['maxTokens']} tokens:", *lines
     )

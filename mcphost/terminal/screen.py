@@ -1,80 +1,97 @@
 """One terminal for one command: it shows the events, and puts the host's questions to the person."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING, Protocol
 
-from mcphost.calls.host import People
 from mcphost.data import Json
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event
-from mcphost.questions import Choice, Question
-from mcphost.terminal.plain import Calls, PlainView, can_ask
+from mcphost.questions import Answerers, Choice, Question
+from mcphost.terminal.plain import Calls, PlainView, can_ask, note
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from mcphost.api import Client
-    from mcphost.terminal.view import TurnView
+
+class View(Protocol):
+    @property
+    def shows_answers(self) -> bool:
+        """Whether it has put the model's text and the tools' results on the screen."""
+
+    def __call__(self, event: Event) -> None: ...
+
+    def say(self, text: str, style: str = "") -> None: ...
+
+    def active(self, status: str | None = None) -> AbstractContextManager[None]:
+        """Show that work is going on."""
+
+    def paused(self) -> AbstractContextManager[None]:
+        """Leave the terminal to a question."""
 
 
 class Screen:
-    """Starts plain, and loads rich and prompt-toolkit only when it has a use for them."""
+    """The innermost view gets the events. It starts plain, and loads rich only when it has a use for it."""
 
     def __init__(self, calls: Calls = "none") -> None:
-        self.plain = PlainView(calls)
-        self.view: TurnView | None = None
-        self.client: Client | None = None
-        self.listener: Callable[[Event], None] = self.plain
+        self._views: list[View] = [PlainView(calls)]
 
     def __call__(self, event: Event) -> None:
-        self.listener(event)
+        self.view(event)
 
-    def go_live(self, *, answers: bool, fold_hint: str = "") -> "TurnView":
-        """With `answers`, stdout is the terminal too, and everything goes there so that it stays in order."""
-        from mcphost.terminal.console import console
-        from mcphost.terminal.view import TurnView
+    @property
+    def view(self) -> View:
+        return self._views[-1]
 
-        self.view = self.listener = TurnView(console(stderr=not answers), answers=answers, fold_hint=fold_hint)
-        return self.view
+    def say(self, text: str, style: str = "") -> None:
+        self.view.say(text, style)
 
     def busy(self, status: str | None = None) -> AbstractContextManager[None]:
-        return self.view.active(status) if self.view else nullcontext()
+        return self.view.active(status)
+
+    @contextmanager
+    def showing(self, view: View) -> Iterator[None]:
+        self._views.append(view)
+        try:
+            yield
+        finally:
+            self._views.remove(view)
+
+    def live(self, *, answers: bool, fold_hint: str = "") -> AbstractContextManager[None]:
+        """With `answers`, stdout is the terminal too, and everything goes there so that it stays in order."""
+        return self.showing(_live_view(answers=answers, fold_hint=fold_hint))
 
     @contextmanager
     def progress(self) -> Iterator[None]:
-        """Show a single call's progress on a terminal, from its first report on."""
-
-        def listen(event: Event) -> None:
-            if isinstance(event, CallProgress) and not self.view and sys.stderr.isatty():
-                view = self.go_live(answers=False)
-                self.listener = listen
-                shown.enter_context(view.active())
-                view(CallStarted(event.call))
-            if not isinstance(event, CallEnded):
-                (self.view or self.plain)(event)
-
-        with ExitStack() as shown:
-            self.listener = listen
+        """Show a single call's progress on a terminal."""
+        with ExitStack() as stack:
+            if sys.stderr.isatty():
+                stack.enter_context(self.showing(_ProgressView(self.view, stack)))
             yield
 
-    @cached_property
-    def people(self) -> People:
-        return People(self._approve, self._elicit, self._sample) if can_ask() else People()
+    @property
+    def answerers(self) -> Answerers:
+        if not can_ask():
+            return Answerers()
+        return Answerers(self._approve, self._elicit, self._allow_sampling)
 
     @contextmanager
     def asking(self) -> Iterator["Console"]:
         from mcphost.terminal.console import console
 
-        with self.view.paused() if self.view else nullcontext():
+        with self.view.paused():
             yield console(stderr=True)
 
     async def browse(self, url: str) -> str | None:
-        from mcphost.terminal.requests import browse
+        """Send the user to a login address."""
+        from mcphost.terminal import requests
 
+        if not can_ask():
+            note(f"Log in at this address:\n{url}", unmasked=True)
+            requests.open_in_browser(url)
+            return None
         with self.asking() as console:
-            return await browse(console, url)
+            return await requests.browse(console, url)
 
     async def _approve(self, question: Question) -> Choice:
         from mcphost.terminal.approval import approve
@@ -88,14 +105,44 @@ class Screen:
         with self.asking() as console:
             return await elicit(console, server, params)
 
-    async def _sample(self, server: str, params: Json) -> Json | None:
-        from mcphost.agent.sampling import sample
+    async def _allow_sampling(self, server: str, params: Json, model: str) -> bool:
         from mcphost.terminal.requests import allow_sampling
 
-        if not self.client:
-            return None
-        model = self.client.use_model().model
         with self.asking() as console:
-            if not await allow_sampling(console, server, params, model.label):
-                return None
-        return await sample(model, params)
+            return await allow_sampling(console, server, params, model)
+
+
+def _live_view(*, answers: bool, fold_hint: str = "") -> View:
+    from mcphost.terminal.console import console
+    from mcphost.terminal.view import TurnView
+
+    return TurnView(console(stderr=not answers), answers=answers, fold_hint=fold_hint)
+
+
+class _ProgressView:
+    """It goes live only at the first report of progress, so that a quick call never waits for rich to load."""
+
+    shows_answers = False
+
+    def __init__(self, plain: View, until: ExitStack) -> None:
+        self._view = plain
+        self._until = until
+        self._is_live = False
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, CallProgress) and not self._is_live:
+            self._is_live = True
+            self._view = _live_view(answers=False)
+            self._until.enter_context(self._view.active())
+            self._view(CallStarted(event.call))
+        if not isinstance(event, CallEnded):  # the command prints the result itself
+            self._view(event)
+
+    def say(self, text: str, style: str = "") -> None:
+        self._view.say(text, style)
+
+    def active(self, status: str | None = None) -> AbstractContextManager[None]:
+        return self._view.active(status)
+
+    def paused(self) -> AbstractContextManager[None]:
+        return self._view.paused()

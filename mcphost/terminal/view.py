@@ -33,13 +33,14 @@ class TurnView:
 
     def __init__(self, console: Console, *, answers: bool = True, fold_hint: str = "") -> None:
         self.console = console
-        self._answers, self._fold_hint = answers, fold_hint
+        self.shows_answers = answers
+        self._fold_hint = fold_hint
         self._ticker: asyncio.Task[None] | None = None
         self._stream = MarkdownStream()
         self._thinking = False
         self._after_text = False
         self._status: str | None = None
-        self._running: dict[int, tuple[Call, float, str]] = {}
+        self._running: dict[str, tuple[Call, float, str]] = {}
         self._live: Live | None = None
         self._held: list[Event] | None = None
 
@@ -48,7 +49,7 @@ class TurnView:
             self._held.append(event)
             return
         match event:
-            case TextDelta() | ReasoningDelta() if self._answers:
+            case TextDelta() | ReasoningDelta() if self.shows_answers:
                 thinking = isinstance(event, ReasoningDelta)
                 if thinking != self._thinking:
                     self._flush(final=True)
@@ -61,13 +62,16 @@ class TurnView:
                 self.print(literal(event.text, "yellow"))
             case CallStarted():
                 self._flush(final=True)
-                self._status, self._running[id(event.call)] = None, (event.call, time.monotonic(), "")
-            case CallProgress() if id(event.call) in self._running:
+                self._status, self._running[event.call.id] = None, (event.call, time.monotonic(), "")
+            case CallProgress() if event.call.id in self._running:
                 amount = f"{event.done / event.total:.0%}" if event.total else f"{event.done:g}"
-                self._running[id(event.call)] = (*self._running[id(event.call)][:2], f"{amount} {event.message or ''}")
+                self._running[event.call.id] = (*self._running[event.call.id][:2], f"{amount} {event.message or ''}")
             case CallEnded():
-                self._running.pop(id(event.call), None)
+                self._running.pop(event.call.id, None)
                 self.print(self._ended(event.call))
+
+    def say(self, text: str, style: str = "") -> None:
+        self.print(literal(text, style))
 
     def print(self, renderable: RenderableType) -> None:
         self._flush(final=True)

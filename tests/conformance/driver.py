@@ -5,17 +5,12 @@ import json
 import os
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import httpx
 import tomli_w
 
-from mcphost.api import open_client
-from mcphost.calls.host import People
-from mcphost.config import layers
-from mcphost.errors import McphostError
-from mcphost.store import Store
+from mcphost import Answerers, Client, McphostError
 
 SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
 CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
@@ -45,7 +40,6 @@ async def accept(server, params):
 
 
 async def exercise(client):
-    server = client.host.server("s")
     calls = [(call["name"], call["arguments"]) for call in CONTEXT.get("toolCalls", [])]
     for tool in [] if calls else await client.tools("s"):
         fields = tool.schema.get("properties", {})
@@ -58,29 +52,28 @@ async def exercise(client):
         if call.error and call.error.kind == "login":
             return call.error
     if SCENARIO == "http-standard-headers":
-        for resource in await server.listing("resources"):
-            await server.request("resources/read", {"uri": resource["uri"]})
-        for prompt in await server.listing("prompts"):
-            await server.request("prompts/get", {"name": prompt["name"], "arguments": {}})
+        for resource in await client.resources("s"):
+            if "uri" in resource:
+                await client.read_resource("s", resource["uri"])
+        for prompt in await client.prompts("s"):
+            await client.offers.prompt("s", prompt["name"])
     return None
 
 
 async def main(url):
     Path(os.environ["MCPHOST_HOME"], "config.toml").write_text(tomli_w.dumps({"mcpServers": {"s": entry(url)}}))
-    with closing(Store()) as store:
-        config = layers.load(None, demo=False, trusts=store.memory.trusts)
-        async with open_client(config, store, "conformance", people=People(elicit=accept)) as client:
-            # As a user would: try, run `mcphost login` when told to, and try again.
-            for logins in range(3):
-                try:
-                    if logins:
-                        await client.host.server("s").log_in(browse)
-                    failure = await exercise(client)
-                except McphostError as error:
-                    failure = error.failure
-                if not failure or "Run `mcphost login" not in failure.message:
-                    break
-            return failure and failure.message
+    async with Client(answerers=Answerers(elicit=accept)) as client:
+        # As a user would: try, run `mcphost login` when told to, and try again.
+        for logins in range(3):
+            try:
+                if logins:
+                    await client.servers.login("s", browse)
+                failure = await exercise(client)
+            except McphostError as error:
+                failure = error.failure
+            if not failure or "Run `mcphost login" not in failure.message:
+                break
+        return failure and failure.message
 
 
 with tempfile.TemporaryDirectory() as home:

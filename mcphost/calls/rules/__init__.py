@@ -1,1 +1,82 @@
-"""Whether a rule covers a call."""
+"""The user's rules. A new kind of rule is parsed in `config/rules`, and matched in `matching` here."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+
+from mcphost.calls.rules.matching import covers, may_get_around, names
+from mcphost.calls.rules.paths import starting_folders
+from mcphost.config.launch import Launch
+from mcphost.config.settings import Rule
+from mcphost.data import Json
+from mcphost.text import suggest
+from mcphost.tools import RESOURCE_TOOL, Tool
+
+_Test = Callable[[Rule, Tool, Json, list[str] | None], bool]
+
+
+class Rules:
+    def __init__(self, rules: list[Rule]) -> None:
+        self.all = rules
+
+    def about(self, tool: Tool, launch: Launch, arguments: Json) -> "RulesOfCall":
+        return RulesOfCall(self._naming(tool), tool, launch, arguments)
+
+    def deny_every_call(self, tool: Tool) -> bool:
+        return any(rule.action == "deny" and not rule.args for rule in self._naming(tool))
+
+    def likely_typos(self, tools: Mapping[str, Collection[str] | None]) -> Iterator[str]:
+        """Warnings about rules that name nothing. `tools` has each server's tools, or None where they are not known."""
+        for rule in self.all:
+            servers = [server for server in tools if names(rule, server)]
+            if not servers:
+                if rule.servers != frozenset():
+                    yield f"The rule {rule} names no server. {suggest(rule.server, tools)}"
+                continue
+            if any(tools[server] is None for server in servers):
+                continue
+            known = [tool for server in servers for tool in tools[server] or ()]
+            known.append(RESOURCE_TOOL)
+            if not any(names(rule, servers[0], tool) for tool in known):
+                yield f"The rule {rule} names no tool. {suggest(rule.tool, known)}"
+
+    def _naming(self, tool: Tool) -> list[Rule]:
+        return [rule for rule in self.all if names(rule, tool.server, tool.name)]
+
+
+class RulesOfCall:
+    """The first rule of each kind that applies to one call, as text. Each is worked out only if it is asked for."""
+
+    def __init__(self, rules: list[Rule], tool: Tool, launch: Launch, arguments: Json) -> None:
+        self._rules = rules
+        self._tool = tool
+        self._arguments = arguments
+        self._folders = None
+        if any(rule.args for rule in rules):
+            self._folders = starting_folders(launch)
+
+    @cached_property
+    def denying(self) -> str | None:
+        return self._first("deny", covers)
+
+    @cached_property
+    def denying_below(self) -> str | None:
+        """A `deny` rule on a place inside a folder that the call may move or copy."""
+        return self._first("deny", may_get_around)
+
+    @cached_property
+    def asking(self) -> str | None:
+        return self._first("ask", covers)
+
+    @cached_property
+    def asking_below(self) -> str | None:
+        return self._first("ask", may_get_around)
+
+    @cached_property
+    def allowing(self) -> str | None:
+        return self._first("allow", covers)
+
+    def _first(self, action: str, applies: _Test) -> str | None:
+        for rule in self._rules:
+            if rule.action == action and applies(rule, self._tool, self._arguments, self._folders):
+                return str(rule)
+        return None

@@ -11,7 +11,7 @@ from mcphost import network
 from mcphost.config.launch import Launch
 from mcphost.data import Json
 from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
-from mcphost.servers.connection import Hooks, Progress, RefusedError
+from mcphost.servers.connection import Callbacks, Progress, RefusedError
 from mcphost.servers.direct import DirectConnection
 from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange, no_mcp_reply
 from mcphost.servers.http.oauth import Login
@@ -24,9 +24,9 @@ _SETTLING_SECONDS = 10.0  # seconds for the other requests of a lost session to 
 class HttpConnection(DirectConnection):
     EXPECTED_ERRORS = (*DirectConnection.EXPECTED_ERRORS, OAuthError, httpx2.HTTPError, httpx2.InvalidURL)
 
-    def __init__(self, launch: Launch, hooks: Hooks, *, sse: bool) -> None:
-        super().__init__(launch, hooks, ServerLog(launch.name))
-        self._login = Login(launch, hooks.browse)
+    def __init__(self, launch: Launch, callbacks: Callbacks, *, sse: bool) -> None:
+        super().__init__(launch, callbacks, ServerLog(launch.name))
+        self._login = Login(launch, callbacks.browse)
         self._sse = sse
         self._under_way: set[asyncio.Future[None]] = set()
         self._session_lost = False

@@ -17,7 +17,7 @@ from mcphost.data import Json, digest
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.files import data_folder
 from mcphost.servers.connect import too_slow
-from mcphost.servers.connection import Hooks, Progress, ServerInfo
+from mcphost.servers.connection import Callbacks, Progress, ServerInfo
 from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
 from mcphost.servers.keeper.control import ask_keepers, socket_prefix
 
@@ -37,9 +37,9 @@ class KeeperConfig(Struct, frozen=True):
 class KeptConnection:
     info: ServerInfo  # known once `open` has succeeded
 
-    def __init__(self, launch: Launch, hooks: Hooks, streams: platform.Streams) -> None:
+    def __init__(self, launch: Launch, callbacks: Callbacks, streams: platform.Streams) -> None:
         self._launch = launch
-        self._hooks = hooks
+        self._callbacks = callbacks
         self._end_reason: str | None = None
         self._channel = Channel(streams, self._handle)
 
@@ -101,17 +101,17 @@ class KeptConnection:
         match verb:
             case "respond":
                 method, params = body
-                return await self._hooks.respond(method, params)
+                return await self._callbacks.respond(method, params)
             case "warn":
-                self._hooks.warn(body)
+                self._callbacks.warn(body)
             case "lists_changed":
-                self._hooks.lists_changed()
+                self._callbacks.lists_changed()
             case "ended":
                 self._end_reason = body
         return None
 
 
-async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> KeptConnection | None:
+async def connect_kept(launch: Launch, callbacks: Callbacks, *, legacy: bool) -> KeptConnection | None:
     """Without `keep_alive`, this only joins a keeper that already holds this very server. None if there is none."""
     may_start = bool(launch.settings.keep_alive)
     try:
@@ -124,13 +124,13 @@ async def connect_kept(launch: Launch, hooks: Hooks, *, legacy: bool) -> KeptCon
     for _ in range(_ATTEMPTS):
         streams = await platform.connect_socket(socket)
         if not streams and not may_start:
-            await _warn_if_kept_elsewhere(launch, hooks)
+            await _warn_if_kept_elsewhere(launch, callbacks)
             return None
         if not streams:
-            streams = await _start_keeper(KeeperConfig(launch, legacy, str(socket), secrets.known()), hooks)
+            streams = await _start_keeper(KeeperConfig(launch, legacy, str(socket), secrets.known()), callbacks)
         if not streams:
             continue
-        connection = KeptConnection(launch, hooks, streams)
+        connection = KeptConnection(launch, callbacks, streams)
         if await connection.open():
             return connection
     raise UnavailableError(f"The keeper of server '{launch.name}' could not be started. Try without keep_alive.")
@@ -148,7 +148,7 @@ def _socket_path(launch: Launch) -> Path:
         raise UnavailableError(f"{problem} Try without it.") from None
 
 
-async def _warn_if_kept_elsewhere(launch: Launch, hooks: Hooks) -> None:
+async def _warn_if_kept_elsewhere(launch: Launch, callbacks: Callbacks) -> None:
     keepers = await ask_keepers("status", launch.name)
     if not keepers:
         return
@@ -156,16 +156,16 @@ async def _warn_if_kept_elsewhere(launch: Launch, hooks: Hooks) -> None:
     folder = keepers[0].get("folder", launch.folder)
     if folder != launch.folder:
         place = f"in another folder, {folder}"
-    hooks.warn(f"Server '{launch.name}' is kept alive {place}. This command gets a fresh one, without its state.")
+    callbacks.warn(f"Server '{launch.name}' is kept alive {place}. This command gets a fresh one, without its state.")
 
 
-async def _start_keeper(config: KeeperConfig, hooks: Hooks) -> platform.Streams | None:
+async def _start_keeper(config: KeeperConfig, callbacks: Callbacks) -> platform.Streams | None:
     socket = Path(config.socket)
     async with platform.locked(socket.with_name("start.lock")):
         streams = await platform.connect_socket(socket)
         if streams:  # another command won the race
             return streams
-        await _warn_if_kept_elsewhere(config.launch, hooks)
+        await _warn_if_kept_elsewhere(config.launch, callbacks)
         command = [sys.executable, "-P", "-m", "mcphost.servers.keeper.process"]
         env = os.environ | {"MCPHOST_HOME": str(data_folder())}  # a relative one would not hold where the keeper runs
         platform.start_listener(socket, command, env, msgspec.json.encode(config))

@@ -20,7 +20,7 @@ from mcphost.awake import AwakeLoop
 from mcphost.data import Json
 from mcphost.errors import NotSentError
 from mcphost.servers.connect import connect, wait_for_last_run
-from mcphost.servers.connection import Connection, Hooks, ServerInfo
+from mcphost.servers.connection import Callbacks, Connection, ServerInfo
 from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
 from mcphost.servers.keeper.connection import KeeperConfig
 from mcphost.servers.keeper.control import status_file
@@ -80,14 +80,14 @@ class Keeper:
         self._ending.set()
 
     async def _connect(self) -> Connection:
-        hooks = Hooks(
+        callbacks = Callbacks(
             warn=partial(self._tell_all, "warn"),
             lists_changed=partial(self._tell_all, "lists_changed"),
             respond=self._respond,
         )
         try:
             await wait_for_last_run(self._launch)
-            connection = await connect(self._launch, hooks, legacy=self._config.legacy)
+            connection = await connect(self._launch, callbacks, legacy=self._config.legacy)
         except BaseException:
             self._end()
             raise

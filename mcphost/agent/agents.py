@@ -1,0 +1,46 @@
+"""The agents of one client, one for each model that its chats have named."""
+
+import asyncio
+
+from mcphost.agent.agent import Agent, AgentOptions
+from mcphost.calls.host import Host
+from mcphost.config.variables import expand
+from mcphost.errors import ConfigError, UsageError
+from mcphost.models.backend import OpenBackend
+from mcphost.models.model import Model
+
+
+class Agents:
+    def __init__(self, host: Host, options: AgentOptions, open_backend: OpenBackend | None = None) -> None:
+        self.host = host
+        self._options = options
+        self._open_backend = open_backend
+        self._by_name: dict[str, Agent] = {}
+        self._models: list[Model] = []
+
+    def get(self, name: str | None) -> Agent:
+        """Nothing is contacted. Raises McphostError if the model cannot be used."""
+        if not name:
+            raise UsageError("No model is chosen. Name one as PROVIDER/MODEL; `mcphost models` lists them.")
+        if name not in self._by_name:
+            model = Model(
+                _expanded(name), self.host.config.providers, self._open_backend, retries=self._options.retries
+            )
+            self._models.append(model)
+            agent = Agent(self.host, model, self._options)
+            self._by_name[name] = self._by_name.setdefault(model.label, agent)
+        return self._by_name[name]
+
+    def forget(self) -> None:
+        """The config has changed, so each model is set up anew at its next use."""
+        self._by_name.clear()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(model.close() for model in self._models))
+
+
+def _expanded(name: str) -> str:
+    try:
+        return expand(name)
+    except ConfigError as error:
+        raise ConfigError(f"The model {name} cannot be used: {error}.") from None

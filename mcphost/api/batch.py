@@ -1,0 +1,88 @@
+"""A batch: a file of rows in, and one record for each out."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
+
+from mcphost import platform
+from mcphost.api.core import Core
+from mcphost.batch.destination import Destination
+from mcphost.batch.options import BatchOptions
+from mcphost.batch.rows import Row, read_rows, shard, source_name
+from mcphost.batch.runner import Runner
+from mcphost.batch.tally import Tally
+from mcphost.batch.worker import Worker
+from mcphost.events import Notice
+from mcphost.threads import in_thread
+
+__all__ = ["Batch", "BatchOptions", "Tally", "open_batch"]
+
+_RETRIES = 16  # with the backoff, about ten minutes in which no request gets through
+_FILES_FOR_A_JOB = 2  # a connection to the model, and one to a remote server
+_FILES_FOR_A_SERVER = 6
+_SPARE_FILES = 32
+
+
+class Batch:
+    """Its rows have been read, and its output is reserved. Nothing has been started or written yet."""
+
+    def __init__(
+        self, core: Core, source: str, rows: list[Row], destination: Destination, options: BatchOptions
+    ) -> None:
+        self.tally = Tally(total=len(rows))
+        self._core = core
+        self._source = source
+        self._rows = rows
+        self._destination = destination
+        self._options = options
+        self._agents = core.new_agents(retries=_RETRIES)
+        self._worker = Worker(self._agents, core.model, core.scope, options)
+        self._is_prepared = False
+
+    @property
+    def needs_a_model(self) -> bool:
+        return any(row.prompt is not None for row in self._rows)
+
+    async def prepare(self) -> None:
+        """Start the servers, and check each direct call. Raises McphostError, with the output untouched."""
+        if not self._is_prepared:
+            await self._worker.prepare(self._rows, source_name(self._source))
+            self._is_prepared = True
+
+    async def run(self) -> Tally:
+        """A row that fails says so in its record. `stopped` in the tally says why the run ended early, if it did."""
+        await self.prepare()
+        with self._destination.begin() as write:
+            runner = Runner(self._rows, self._destination.journal, self._worker, self._options, self.tally)
+            await runner.run(write, self._jobs_that_fit())
+        return self.tally
+
+    async def close(self) -> None:
+        await self._agents.close()
+
+    def _jobs_that_fit(self) -> int:
+        limit = platform.open_file_limit()
+        spare = limit - _SPARE_FILES - _FILES_FOR_A_SERVER * len(self._core.host.servers.active)
+        most = max(spare // _FILES_FOR_A_JOB, 1)
+        if limit < 0 or self._options.jobs <= most:
+            return self._options.jobs
+        text = f"Running {most} jobs, since only {limit} files may be open. For more, raise `ulimit -n`."
+        self._core.notices.emit(Notice(text))
+        return most
+
+
+@asynccontextmanager
+async def open_batch(core: Core, source: str, options: BatchOptions) -> AsyncIterator[Batch]:
+    skipped: list[str] = []
+    try:
+        rows = await in_thread(partial(read_rows, source, options.format, options.template, skipped.append))
+    finally:
+        for text in skipped:
+            core.notices.emit(Notice(text))
+    if options.shard:
+        rows = shard(rows, options.shard)
+    async with AsyncExitStack() as stack:
+        destination = stack.enter_context(closing(Destination(source, rows, options)))
+        batch = Batch(core, source, rows, destination, options)
+        stack.push_async_callback(batch.close)
+        yield batch

@@ -1,0 +1,177 @@
+"""The client: calls, questions and chats, and the way to all else. See docs/python.md."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from mcphost.answers import Answer
+from mcphost.api.approvals import Approvals
+from mcphost.api.core import Core
+from mcphost.api.offers import Offers
+from mcphost.api.options import Options
+from mcphost.api.records import Audit, History
+from mcphost.api.servers import Servers
+from mcphost.data import Json
+from mcphost.events import Emit, Event, ignore
+from mcphost.questions import Answerers, Choice, Question
+from mcphost.schema.arguments import plain_arguments
+from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, Tool
+
+if TYPE_CHECKING:
+    from mcphost.agent.host_tools import HostTool
+    from mcphost.api.batch import Batch
+    from mcphost.api.chats import Chat
+    from mcphost.api.setup import Setup
+    from mcphost.models.backend import OpenBackend
+
+
+class Client:
+    """Use it in `async with`. The config is read, and each server started, when it is first needed.
+
+    `command` is its name in the history and the audit log. `open_backend` and `host_tools` are for tests.
+    """
+
+    def __init__(
+        self,
+        options: Options | None = None,
+        *,
+        answerers: Answerers | None = None,
+        on_event: Emit = ignore,
+        in_process: Mapping[str, object] | None = None,
+        command: str = "api",
+        open_backend: "OpenBackend | None" = None,
+        host_tools: "Sequence[HostTool]" = (),
+    ) -> None:
+        self._core = Core(
+            options or Options(),
+            command,
+            answerers or Answerers(),
+            on_event,
+            in_process or {},
+            open_backend,
+            host_tools,
+        )
+        self.events = self._core.events  # those of its own calls, and the servers' notices
+        self.offers = Offers(self._core)
+        self.servers = Servers(self._core)
+        self.approvals = Approvals(self._core)
+        self.history = History(self._core)
+        self.audit = Audit(self._core)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        closing = asyncio.create_task(self._core.close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await closing  # a signal that comes now must not leave a server running
+
+    @property
+    def setup(self) -> "Setup":
+        from mcphost.api.setup import Setup
+
+        return Setup(self._core)
+
+    @property
+    def model(self) -> str | None:
+        """The model of a new chat: that of the options, or else of the config."""
+        return self._core.model
+
+    async def reload(self) -> None:
+        """Read the config again. Servers whose entry is the same keep running."""
+        await self._core.reload()
+
+    async def tools(self, server: str | None = None) -> list[Tool]:
+        """The tools of one server, or of all. Raises McphostError if a server that is needed does not start."""
+        return (await self.offers.tools(server)).whole()
+
+    async def resources(self, server: str | None = None) -> list[Json]:
+        """As `tools`. Each is an MCP resource or resource template, with its `server`."""
+        return (await self.offers.resources(server)).whole()
+
+    async def prompts(self, server: str | None = None) -> list[Json]:
+        """As `tools`. Each is an MCP prompt, with its `server`."""
+        return (await self.offers.prompts(server)).whole()
+
+    async def call(self, server: str, tool: str, arguments: Json | None = None) -> Call:
+        """Call a tool as the program's own act, which only a `deny` rule stops. Check the `outcome` of the result."""
+        request = CallRequest(server, tool, plain_arguments(arguments), by_user=True)
+        return await self._core.host.call(request, self._core.scope)
+
+    async def read_resource(self, server: str, uri: str) -> Call:
+        return await self.call(server, RESOURCE_TOOL, {"uri": uri})
+
+    def chat(self, resume: str | None = None, *, model: str | None = None, save: bool = True) -> "Chat":
+        """A new conversation, or the saved one whose id starts with `resume`. Close it when you are done."""
+        from mcphost.api.chats import open_chat
+
+        return open_chat(self._core, resume, model or self.model, save=save, on_event=self._core.on_event)
+
+    async def ask(self, prompt: str, *, schema: Json | None = None, resume: str | None = None) -> Answer:
+        """One question in a chat of its own. `resume` takes the `conversation` of an earlier answer."""
+        async with self.chat(resume) as chat:
+            return await chat.ask(prompt, schema=schema)
+
+    async def stream(
+        self, prompt: str, *, schema: Json | None = None, resume: str | None = None
+    ) -> AsyncIterator[Event | Answer]:
+        """As `ask`, but yields each event as it happens. The last item is the answer."""
+        from mcphost.api.chats import open_chat
+
+        async with (
+            open_chat(self._core, resume, self.model, save=True, on_event=ignore) as chat,
+            aclosing(chat.stream(prompt, schema=schema)) as items,
+        ):
+            async for item in items:
+                if isinstance(item, Answer):
+                    chat.close()  # a caller may stop here, and resume the conversation at once
+                yield item
+
+    def batch(self, source: str | Path, **options: Any) -> "AbstractAsyncContextManager[Batch]":
+        """Read and check a file of rows. The `options` are the fields of `BatchOptions`."""
+        from mcphost.api.batch import BatchOptions, open_batch
+
+        return open_batch(self._core, str(source), BatchOptions(**options))
+
+
+@asynccontextmanager
+async def open_host(
+    config: str | Path | None = None,
+    *,
+    servers: Mapping[str, object] | None = None,
+    model: str | None = None,
+    system: str | None = None,
+    max_steps: int | None = None,
+    allow: Iterable[str] = (),
+    deny: Iterable[str] = (),
+    approve: Callable[[Question], Awaitable[bool | Choice]] | None = None,
+    on_event: Emit = ignore,
+) -> AsyncIterator[Client]:
+    """A client on a config file, or on the files that the `mcphost` command would use.
+
+    `servers` adds the SDK's `MCPServer` objects, by name, which run in this process. A call that the model makes
+    runs only if a rule or a saved grant allows it, or `approve` returns True.
+    """
+    options = Options(config=config, model=model, system=system, max_steps=max_steps, allow=[*allow], deny=[*deny])
+    async with Client(options, answerers=_answerers(approve), on_event=on_event, in_process=servers) as client:
+        client.servers.status()  # reads the config, so that a wrong one raises here
+        yield client
+
+
+def _answerers(approve: Callable[[Question], Awaitable[bool | Choice]] | None) -> Answerers:
+    if approve is None:
+        return Answerers()
+
+    async def choose(question: Question) -> Choice:
+        answer = await approve(question)
+        if isinstance(answer, Choice):
+            return answer
+        if answer is True:
+            return Choice("once")
+        return Choice("no")
+
+    return Answerers(approve=choose)

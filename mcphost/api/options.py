@@ -1,0 +1,21 @@
+"""All that a caller may choose about a client."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """Each field is the command's option of that name, and wins over the config."""
+
+    config: str | Path | None = None
+    demo: bool = False
+    model: str | None = None
+    system: str | None = None
+    max_steps: int | None = None
+    servers: Sequence[str] = ()  # use only these
+    allow: Sequence[str] = ()
+    deny: Sequence[str] = ()
+    yes: bool = False
+    require_servers: bool = True  # whether a question needs every server that is not `optional`

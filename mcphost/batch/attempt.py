@@ -1,0 +1,62 @@
+"""Running one row, from its start or from the last step that its journal holds."""
+
+from functools import partial
+from typing import Protocol
+
+from mcphost.agent.agents import Agents
+from mcphost.agent.chat import Chat
+from mcphost.agent.conversation import Conversation, calls_in
+from mcphost.answers import Answer
+from mcphost.batch.rows import Row
+from mcphost.calls.host import Host
+from mcphost.calls.scope import Scope
+from mcphost.data import Json
+from mcphost.errors import Failure
+from mcphost.events import Emit
+from mcphost.steps import Storage
+from mcphost.tools import CallRequest
+
+
+class Attempt(Protocol):
+    async def run(self) -> Answer: ...
+
+    def so_far(self, why: Failure) -> Answer:
+        """The row as it stands once `run` was cut off."""
+
+
+class Question:
+    def __init__(self, row: Row, storage: Storage, agents: Agents, model: str, schema: Json | None, emit: Emit) -> None:
+        self._chat = Chat(agents, storage, model=model, id=None, on_event=emit)
+        self._prompt = row.prompt or ""
+        self._schema = schema
+
+    async def run(self) -> Answer:
+        if self._chat.steps:
+            return await self._chat.finish_turn(schema=self._schema)
+        return await self._chat.ask(self._prompt, schema=self._schema)
+
+    def so_far(self, why: Failure) -> Answer:
+        return self._chat.answer_so_far(why)
+
+
+class DirectCall:
+    def __init__(self, row: Row, storage: Storage, host: Host, scope: Scope) -> None:
+        self._request = CallRequest(row.server, row.tool, row.args, by_user=True)
+        self._conversation = Conversation(storage)
+        self._host = host
+        self._scope = scope
+
+    async def run(self) -> Answer:
+        earlier = calls_in(self._conversation.steps)
+        if earlier:
+            return Answer(tool_calls=earlier, call_error=earlier[0].error)
+        call = await self._host.call(self._request, self._scope, partial(self._conversation.add_sending, ""))
+        if call.outcome == "ok":
+            return Answer(answer=call.text, tool_calls=[call])
+        return Answer(tool_calls=[call], call_error=call.failure)
+
+    def so_far(self, why: Failure) -> Answer:
+        calls = calls_in(self._conversation.steps)
+        if calls and why.kind != "interrupted":
+            return Answer(tool_calls=calls, call_error=calls[0].error)
+        return Answer(tool_calls=calls, turn_error=why)

@@ -1,0 +1,28 @@
+"""All that a caller may choose about a batch."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from mcphost.data import Json
+
+
+class BatchOptions(Struct, frozen=True, kw_only=True):
+    """Each field is the command's option of that name."""
+
+    output: str | Path | None = None  # None is standard output
+    template: str | None = None
+    format: str | None = None
+    schema: Json | None = None
+    shard: str | None = None
+    jobs: int = 1
+    timeout: float | None = None
+    max_failures: int | None = None
+    resume: bool = False
+    retry_failed: bool = False
+    repeat_calls: bool = False
+    overwrite: bool = False
+
+    @property
+    def resumes(self) -> bool:
+        return self.resume or self.retry_failed or self.repeat_calls

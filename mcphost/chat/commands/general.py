@@ -1,0 +1,87 @@
+"""Help, the model, approvals, the config and leaving."""
+
+from mcphost.chat import welcome
+from mcphost.chat.commands.table import COMMANDS, command, wrong_usage
+from mcphost.chat.session import Session
+from mcphost.terminal import records
+from mcphost.terminal.plain import can_ask, table
+from mcphost.terminal.setup import NO_MODEL_IN_CHAT
+from mcphost.text import count
+
+_KEYS = (
+    ("/SERVER:PROMPT [KEY=VALUE ...]", "Run a server's prompt"),
+    ("@SERVER:URI, @PATH", "Attach a resource or a file; \\@ stays text"),
+    ("Alt-Enter, or \\ and Enter", "Start a new line"),
+    ("Ctrl-R", "Search what you typed before"),
+    ("Ctrl-X Ctrl-E", "Write in $EDITOR"),
+    ("Ctrl-C", "Stop the answer or the call"),
+    ("Ctrl-D", "Leave"),
+)
+
+
+@command("/help")
+async def show_help(session: Session, words: list[str]) -> None:
+    """Show the commands and keys."""
+    commands = sorted((entry.usage, entry.about) for entry in COMMANDS.values())
+    table(("command or key", "effect"), [*commands, *_KEYS])
+
+
+@command("/model [PROVIDER/MODEL]")
+async def choose_model(session: Session, words: list[str]) -> None:
+    """Choose the model of this chat."""
+    chat = session.chat
+    if words:
+        _use_model(session, words[0])
+        return
+    if chat.model:
+        session.say(f"The model is {chat.model}.", "dim")
+    if not can_ask():
+        raise wrong_usage("/model")
+    picked = await welcome.pick_model(session.client)
+    if picked:
+        _use_model(session, picked)
+    elif not chat.model:
+        session.say(NO_MODEL_IN_CHAT, "yellow")
+
+
+@command("/approvals [revoke SERVER:TOOL]")
+async def approvals(session: Session, words: list[str]) -> None:
+    """Show the rules and grants, or revoke a grant."""
+    approvals = session.client.approvals
+    match words:
+        case []:
+            records.show_approvals(approvals.rules(), approvals.grants(session.chat))
+        case ["revoke", pattern]:
+            records.show_revoked(approvals.revoke(pattern, session.chat))
+        case _:
+            raise wrong_usage("/approvals")
+
+
+@command("/reload")
+async def reload(session: Session, words: list[str]) -> None:
+    """Read the config again. Servers whose entry is the same keep running."""
+    client = session.client
+    if can_ask():
+        await welcome.offer_trust(client)
+    model_before = client.setup.configured_model
+    await client.reload()
+    model = session.chat.model
+    if client.setup.configured_model != model_before:
+        model = client.setup.configured_model or model
+    session.start_servers()
+    if model:
+        session.chat.use_model(model)
+    switched_on = [server for server in client.servers.status() if server.state != "off"]
+    rules = client.approvals.rules()
+    session.say(f"Reloaded: {count(len(switched_on), 'server')}, {count(len(rules), 'rule')}.", "dim")
+
+
+@command("/quit")
+async def leave(session: Session, words: list[str]) -> None:
+    """Leave."""
+    session.done = True
+
+
+def _use_model(session: Session, name: str) -> None:
+    session.chat.use_model(name)
+    session.say(f"The model is now {session.chat.model}.", "dim")

@@ -1,0 +1,76 @@
+"""What a chat offers before its first prompt: trust in a project's file, an import, and a model."""
+
+from mcphost.api.client import Client
+from mcphost.errors import UsageError
+from mcphost.terminal import setup
+from mcphost.terminal.plain import note
+from mcphost.text import count
+
+
+async def offer_trust(client: Client) -> bool:
+    """Returns whether there was a file to ask about. The text that is trusted is the very text that was shown."""
+    file = client.setup.untrusted_file()
+    if file and await setup.ask_to_trust(file):
+        client.setup.trust(file)
+    return file is not None
+
+
+async def offer_import(client: Client) -> None:
+    """Offered once, and only where there is something to import."""
+    if not client.setup.should_offer_import():
+        return
+    from mcphost.terminal.lines import confirm
+
+    editor = client.setup.editor()
+    found = editor.plan_import()
+    if not found.servers:
+        return
+    setup.show_plans(found.plans)
+    agreed = await confirm(f"Import {count(len(found.servers), 'server')}?")
+    client.setup.note_import_offered()
+    if agreed:
+        await editor.add(found)
+
+
+async def pick_model(client: Client) -> str | None:
+    """None if there is none to choose from, or the person chooses none."""
+    offers = await client.setup.models()
+    setup.show_notes(offers)
+    if not setup.short_list(offers):
+        return None
+    setup.show_models(offers)
+    while True:
+        chosen = await setup.ask_for_model(offers, client.setup.last_picked_model)
+        if chosen is None:
+            return None
+        try:
+            client.setup.note_picked_model(chosen)
+        except UsageError as error:
+            note(str(error))
+            continue
+        if not client.setup.configured_model:
+            await _offer_to_keep(client, chosen)
+        return chosen
+
+
+async def explain_no_model(client: Client) -> UsageError:
+    """For a script. A key that happens to be set must never send its data to a cloud, so it must name a model."""
+    offers = await client.setup.models()
+    setup.show_notes(offers)
+    ways = "\n".join(f"  --model {model}" for model in setup.short_list(offers)) or setup.HOW_TO_GET_A_MODEL
+    return UsageError(f"No model is chosen. Name one with --model, or `model` in the config.\n{ways}")
+
+
+async def _offer_to_keep(client: Client, model: str) -> None:
+    """Scripts use the config's model, so it changes only on a yes."""
+    from mcphost.terminal.lines import confirm
+
+    if not await confirm("Use it from now on, in scripts too?"):
+        return
+    editor = client.setup.editor()
+    try:
+        await editor.set_model(model)
+    except UsageError as error:
+        note(f"The model is not saved. {error}")
+    else:
+        note(f"Wrote the model to {editor.path}.")

@@ -1,0 +1,170 @@
+"""All the servers of one config."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from msgspec import structs
+
+from mcphost.config.settings import ServerEntry, ServerSettings
+from mcphost.data import Json
+from mcphost.errors import McphostError, UsageError
+from mcphost.events import Emit, Notice
+from mcphost.servers.resources import resource_tool
+from mcphost.servers.server import Server
+from mcphost.store.memory import Memory
+from mcphost.text import suggest
+from mcphost.tools import RESOURCE_TOOL, Tool
+
+_SURVEY_SECONDS = 5
+
+
+class Pool:
+    def __init__(
+        self,
+        entries: Mapping[str, ServerEntry],
+        memory: Memory,
+        emit: Emit,
+        respond: Callable[[str, str, Json], Awaitable[Json | None]],
+        in_process: Mapping[str, object],
+    ) -> None:
+        self._memory = memory
+        self._emit = emit
+        self._respond = respond
+        self._in_process = in_process
+        self._servers = {name: self._supervise(entry) for name, entry in self._with_in_process(entries).items()}
+        self._only: Collection[str] = ()
+        self._has_resources: dict[Server, bool] = {}  # for each server that has been surveyed
+
+    def __iter__(self) -> Iterator[Server]:
+        return iter(self._servers.values())
+
+    @property
+    def active(self) -> list[Server]:
+        return [server for server in self if not server.off]
+
+    def get(self, name: str) -> Server:
+        if name in self._servers:
+            return self._servers[name]
+        if not self._servers:
+            raise UsageError(f"There is no server '{name}'. Add one with `mcphost add`, or try --demo.")
+        raise UsageError(f"There is no server '{name}'. {suggest(name, self._servers)}")
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Switch off every server but these, now and after a reload."""
+        self._only = names
+        chosen = [self.get(name) for name in names]
+        for server in self:
+            server.off = server not in chosen
+
+    def keep_alive(self, name: str, seconds: float | None) -> None:
+        """Overrule the config, for a server that has not started yet."""
+        old = self.get(name)
+        settings = structs.replace(old.settings, keep_alive=seconds)
+        self._servers[name] = self._supervise(structs.replace(old.entry, settings=settings))
+        self._servers[name].off = old.off
+
+    async def start(self, servers: Iterable[Server]) -> list[Server]:
+        """Start servers all at once, and wait for them. Returns those that failed."""
+        chosen = list(servers)
+        if not chosen:
+            return []
+        starts, _ = await asyncio.wait([server.start() for server in chosen])
+        for start in starts:
+            if not start.cancelled():
+                start.result()
+        return [server for server in chosen if server.error]
+
+    async def start_required(self, servers: Iterable[Server]) -> None:
+        """As `start`, but a script must not go on without a server, unless it is `optional`."""
+        failed = await self.start(servers)
+        errors = [server.error for server in failed if server.error and not server.settings.optional]
+        if errors:
+            hint = "To go on without it, name the other servers with --server, or set optional = true in its entry."
+            raise type(errors[0])("\n".join([*map(str, errors), hint]))
+        for server in failed:
+            self._emit(Notice(f"Going on without an optional server. {server.error}"))
+
+    @property
+    def unsurveyed(self) -> list[Server]:
+        return [server for server in self.active if server.state == "idle" or server not in self._has_resources]
+
+    async def survey(self, servers: list[Server]) -> None:
+        """Learn which of these have resources to offer a model."""
+        await asyncio.gather(*map(self._survey, servers))
+
+    def known_tools(self) -> dict[str, list[str] | None]:
+        """The names of each server's tools, or None where it has not started."""
+        known: dict[str, list[str] | None] = dict.fromkeys(self._servers)
+        for server in self:
+            if server.info:
+                known[server.name] = list(server.tools)
+        return known
+
+    async def tools(self) -> list[Tool]:
+        """The current tools of the servers that have started, with `@resource` for those that have resources."""
+        tools: list[Tool] = []
+        for server in self.active:
+            await server.refresh()
+            tools += server.tools.values()
+            if server.info and self._has_resources.get(server) and RESOURCE_TOOL not in server.tools:
+                tools.append(resource_tool(server.name))
+        return tools
+
+    async def tool(self, server_name: str, name: str) -> Tool:
+        """Starts the server if need be. Raises UsageError with a suggestion, or UnavailableError."""
+        server = self.get(server_name)
+        await server.ready()
+        await server.refresh()
+        if name in server.tools:
+            return server.tools[name]
+        if name == RESOURCE_TOOL:
+            return resource_tool(server.name)
+        raise UsageError(f"Server '{server.name}' has no tool '{name}'. {suggest(name, server.tools)}")
+
+    def listed_tool(self, server_name: str | None, name: str) -> Tool | None:
+        """The tool as its server last listed it. Nothing is started."""
+        if server_name not in self._servers:
+            return None
+        return self._servers[server_name].tools.get(name)
+
+    async def switch(self, name: str, *, on: bool, restart: bool = False) -> None:
+        server = self.get(name)
+        if restart or not on or server.state != "ready":
+            await server.close(even_if_kept=restart)
+            self._has_resources.pop(server, None)
+        server.off = not on
+        if on:
+            await self.start([server])
+
+    async def reload(self, entries: Mapping[str, ServerEntry]) -> None:
+        """Servers whose entry is unchanged keep running."""
+        old = self._servers
+        self._servers = {}
+        for name, entry in self._with_in_process(entries).items():
+            if name in old and old[name].entry == entry:
+                self._servers[name] = old.pop(name)
+                continue
+            self._servers[name] = self._supervise(entry)
+            if self._only:
+                self._servers[name].off = name not in self._only
+        await asyncio.gather(*(server.close() for server in old.values()))
+
+    async def close(self) -> None:
+        for server in self:
+            server.off = True  # or a call that is still waiting would start it again
+        await asyncio.gather(*(server.close() for server in self))
+
+    async def _survey(self, server: Server) -> None:
+        found: list[Json] = []
+        if server.state == "ready":
+            with suppress(McphostError, TimeoutError):
+                async with asyncio.timeout(_SURVEY_SECONDS):
+                    found = await server.listing("resources") or await server.listing("resourceTemplates")
+        self._has_resources[server] = bool(found)
+
+    def _with_in_process(self, entries: Mapping[str, ServerEntry]) -> dict[str, ServerEntry]:
+        return {**entries, **{name: ServerEntry(name, ServerSettings()) for name in self._in_process}}
+
+    def _supervise(self, entry: ServerEntry) -> Server:
+        return Server(entry, self._memory, self._emit, self._respond, self._in_process.get(entry.name))
