@@ -1,0 +1,45 @@
+"""A back end that follows a script, for tests of the loop that need no HTTP."""
+
+import inspect
+
+from mcphost import Client, Options, Usage
+from mcphost.models.backend import Limits
+from mcphost.steps import Assistant, ToolRequest
+
+
+class ScriptedBackend:
+    """Each entry is an answer's text, a list of (name, arguments), an error, or a function that gives one of those."""
+
+    def __init__(self, *script):
+        self.script = list(script)
+        self.requests = []
+
+    def client(self, *, allow=("*:*",), **more):
+        async def open_backend(provider, model):
+            return self
+
+        return Client(Options(model="ollama/scripted", allow=allow), open_backend=open_backend, **more)
+
+    async def limits(self, emit):
+        return Limits()
+
+    async def reply(self, request, emit):
+        self.requests.append(request)
+        step = self.script.pop(0)
+        if callable(step):
+            step = step(request)
+        if inspect.isawaitable(step):
+            step = await step
+        if isinstance(step, Exception):
+            raise step
+        if isinstance(step, str):
+            return Assistant(step, usage=Usage(10, 1))
+        requests = [ToolRequest(f"r{at}", name, arguments) for at, (name, arguments) in enumerate(step)]
+        return Assistant(requests=requests, usage=Usage(10, 1))
+
+    async def close(self):
+        pass
+
+    def texts(self):
+        """Those of the last request."""
+        return [message.text for message in self.requests[-1].messages]
