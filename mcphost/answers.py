@@ -18,12 +18,33 @@ def status_of(kind: Kind | None) -> Status:
     return _STATUSES.get(kind, "error")
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """`output_tokens` includes reasoning."""
+
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0  # the part of `input_tokens` that was read from the provider's cache
+    cache_write_tokens: int = 0  # the part that was written to it, where that is billed apart
+    cost: float | None = None  # in US dollars, or None where no price is known
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.input_tokens + other.input_tokens, self.output_tokens + other.output_tokens)
+        if self == Usage():
+            return other
+        if other == Usage():
+            return self
+        cost = None
+        if self.cost is not None and other.cost is not None:
+            cost = self.cost + other.cost
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            cost,
+        )
+
+    def as_json(self) -> Json:
+        return {key: getattr(self, key) for key in ("input_tokens", "output_tokens", "cached_tokens", "cost")}
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -56,6 +77,6 @@ class Answer(Struct, frozen=True, kw_only=True):
             "answer": self.answer,
             "error": self.error,
             "tool_calls": [call.as_json() for call in self.tool_calls],
-            "usage": self.usage,
+            "usage": self.usage.as_json(),
             "conversation": self.conversation,
         }

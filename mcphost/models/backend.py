@@ -12,12 +12,18 @@ from mcphost.steps import Assistant, Message
 
 
 class Request(Struct, frozen=True):
-    """`tools` are `{name, description, parameters}`. Every call in `messages` has its output right after it."""
+    """`tools` are `{name, description, parameters}`. Every call in `messages` has its output right after it.
+
+    Each request of a conversation extends the last, so that the provider's cache hits. Where it could not, the
+    replies before position `rewritten` in `messages` were made for a prompt that has changed since.
+    """
 
     system: str
     messages: list[Message]
     tools: list[Json] = []
     max_tokens: int | None = None
+    rewritten: int = 0
+    schema: Json | None = None  # of the final answer. A back end passes it on where its provider can hold to it
 
 
 class Limits(Struct, frozen=True):

@@ -23,7 +23,7 @@ def _as_json(step: Step) -> Json | None:
         case User():
             return {"role": "user", "text": step.text, "images": msgspec.to_builtins(step.images)}
         case Assistant():
-            return {"role": "assistant", "text": step.text, "usage": step.usage}
+            return {"role": "assistant", "text": step.text, "usage": step.usage.as_json()}
         case ToolResult(call=Call() as call):
             return {"role": "tool"} | call.as_json()
     return None
