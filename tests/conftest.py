@@ -82,7 +82,8 @@ class App:
             [COMMAND, *map(str, words)], input=input, capture_output=True, encoding="utf-8", env=os.environ | env
         )
         assert done.returncode == code, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr and "This is a bug" not in done.stderr
+        assert "Traceback" not in done.stderr
+        assert "This is a bug" not in done.stderr
         done.stderr = re.sub(r".* is still starting.*\n", "", done.stderr)  # which a busy machine alone can cause
         return done
 

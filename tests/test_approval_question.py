@@ -20,7 +20,8 @@ def test_anything_but_a_yes_never_reaches_the_server(app, keys):
         ask.at("Allow")
         ask.keys(line)
     assert ask.finish() == 4
-    assert app.ran() == [] and "denied" in results(model.requests[-1])[0]
+    assert app.ran() == []
+    assert "denied" in results(model.requests[-1])[0]
 
 
 def test_once_this_chat_and_no_with_a_reason(app):
@@ -31,7 +32,8 @@ def test_once_this_chat_and_no_with_a_reason(app):
         chat.see("Allow?", number)
         chat.answer(answer)
     chat.see("First done.")
-    assert app.ran() == [RAN] * 3 and "use the other folder" in results(model.requests[1])[0]
+    assert app.ran() == [RAN] * 3
+    assert "use the other folder" in results(model.requests[1])[0]
     chat.say("/new")
     chat.say("again")
     chat.answer("")
@@ -52,7 +54,8 @@ def test_always_holds_in_scripts_until_the_tool_or_its_launch_changes(app):
     assert ask.finish() == 0
     configure()
     app.run("ask", "go")
-    assert app.ran() == [RAN] * 2 and app.audit()[-1]["rule"] == "saved grant"
+    assert app.ran() == [RAN] * 2
+    assert app.audit()[-1]["rule"] == "saved grant"
 
     configure(about="Writes, and mails it.", env={"MODE": "loud"})
     ask = app.terminal("ask", "go")
@@ -86,7 +89,8 @@ def test_an_edit_is_checked_again_and_the_model_is_told(app):
     assert ask.finish() == 4
     assert app.ran() == [("write", {"path": "/tmp/b"})]
     first, second = results(model.requests[-1])
-    assert 'changed the arguments to {"path":"/tmp/b"}' in first and "denied by the rule" in second
+    assert 'changed the arguments to {"path":"/tmp/b"}' in first
+    assert "denied by the rule" in second
 
 
 def test_an_edit_opens_the_users_editor(app):
@@ -96,7 +100,8 @@ def test_an_edit_opens_the_users_editor(app):
     ask.answer("e")
     ask.see("Allow?", 2)
     ask.answer("y")
-    assert ask.finish() == 0 and app.ran() == [("write", {"content": "two"})]
+    assert ask.finish() == 0
+    assert app.ran() == [("write", {"content": "two"})]
 
 
 def test_keys_typed_while_the_model_streams_answer_nothing(app):
@@ -122,11 +127,14 @@ def test_the_question_shows_every_argument_and_hides_nothing(app):
     ask.at("Allow")
     lines = [line.strip("│ ") for line in ask.text.splitlines()]
     assert {"s:write", "The write tool.", "The server says: destructive", "line two"} <= set(lines)
-    assert "a\\u202eb\\x1b[2J\\u200b" in ask.text and "v shows all" in ask.text and "MIDDLE" not in ask.text
+    assert "a\\u202eb\\x1b[2J\\u200b" in ask.text
+    assert "v shows all" in ask.text
+    assert "MIDDLE" not in ask.text
     ask.answer("v")
     ask.see("SECRET MIDDLE")
     ask.answer("y")
-    assert ask.finish() == 0 and app.ran() == [("write", arguments)]
+    assert ask.finish() == 0
+    assert app.ran() == [("write", arguments)]
 
 
 def test_an_ask_rule_beats_yes_and_offers_nothing_lasting(app):
@@ -137,7 +145,9 @@ def test_an_ask_rule_beats_yes_and_offers_nothing_lasting(app):
     ask.see("Answer with one of those letters")
     ask.pump(1)  # longer than the server's timeout
     ask.answer("y")
-    assert ask.finish() == 0 and app.ran() == [RAN] and app.json("approvals")[0]["action"] == "ask"
+    assert ask.finish() == 0
+    assert app.ran() == [RAN]
+    assert app.json("approvals")[0]["action"] == "ask"
 
 
 def test_a_project_file_is_shown_and_trusted_in_the_chat(app):

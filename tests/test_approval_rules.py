@@ -142,7 +142,8 @@ def test_a_denied_tool_is_not_offered_and_stops_even_the_users_own_call(app):
     model = app.configure([("s__write", {})], "Done.", approval={"deny": ["*:write"], "allow": ["s:ecko", "z:*"]})
     done = app.run("ask", "go", "--yes", code=4)
     assert "s__write" not in tool_names(model.requests[0])
-    assert "names no tool. Did you mean 'echo'?" in done.stderr and "names no server" in done.stderr
+    assert "names no tool. Did you mean 'echo'?" in done.stderr
+    assert "names no server" in done.stderr
     assert app.json("call", "s", "write", code=4)["error"]["kind"] == "denied"
     assert app.ran() == []
     assert [(entry["command"], entry["decision"]) for entry in app.audit()] == [("ask", "denied"), ("call", "denied")]
@@ -191,7 +192,8 @@ def test_a_child_gets_only_the_variables_that_it_needs(app):
     app.configure(servers={"s": app.stub(entry)})
     given = {"OPENAI_API_KEY": "sk-not-for-you", "SSL_CERT_FILE": "/ca.pem", "https_proxy": "p", "AWS_REGION": "r"}
     seen = json.loads(app.run("call", "s", "env", **given).stdout)["env"]
-    assert "OPENAI_API_KEY" not in seen and "MCPHOST_HOME" not in seen
+    assert "OPENAI_API_KEY" not in seen
+    assert "MCPHOST_HOME" not in seen
     wanted = {"SSL_CERT_FILE": "/ca.pem", "https_proxy": "p", "AWS_REGION": "r", "FROM_FILE": "1", "BOTH": "entry"}
     assert wanted.items() <= seen.items()
 
@@ -205,10 +207,12 @@ def test_secrets_stay_out_of_errors_listings_and_logs_but_results_are_whole(app)
     assert secret in app.run("call", "s", "echo", f"text={secret}", MINE=secret).stdout
     runs = [app.run("servers", "--json", code=3, MINE=secret), app.run("logs", "bad"), app.run("audit", "--json")]
     shown = "".join(done.stdout + done.stderr for done in runs)
-    assert "rejected ***" in runs[0].stdout and "rejected ***" in runs[1].stdout
+    assert "rejected ***" in runs[0].stdout
+    assert "rejected ***" in runs[1].stdout
     stored = b"".join(path.read_bytes() for path in app.home.rglob("*") if path.is_file() and path != app.config_file)
     for value in (secret, "literal-key-1234", "query-secret-99", "header-secret-77"):
-        assert value not in shown and value.encode() not in stored
+        assert value not in shown
+        assert value.encode() not in stored
     assert all(
         stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 for path in app.home.rglob("*") if path != app.config_file
     )
@@ -224,4 +228,5 @@ async def test_one_providers_key_never_goes_to_another_address(app, monkeypatch,
     app.configure(servers={}, providers={name: {"base_url": f"{model.url}/v1", "headers": {"X-Mine": "yes"}}})
     async with app.open(model=f"{name}/m") as client:
         assert (await client.ask("hi")).answer == "Hi."
-    assert "leak" not in repr(model.seen) and model.seen[-1][2]["x-mine"] == "yes"
+    assert "leak" not in repr(model.seen)
+    assert model.seen[-1][2]["x-mine"] == "yes"

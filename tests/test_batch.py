@@ -32,7 +32,9 @@ def test_rows_run_together_and_come_out_in_order(app):
         (f"{n + 1}", {"prompt": f"q{n}"}, f"did q{n}") for n in range(30)
     ]
     assert list(found[0]) == ["id", "input", "status", "answer", "error", "tool_calls", "usage", "conversation"]
-    assert "30 rows" in done.stderr and app.json("history") == [] and len(app.audit()) == 30
+    assert "30 rows" in done.stderr
+    assert app.json("history") == []
+    assert len(app.audit()) == 30
 
 
 def test_direct_rows_are_all_checked_first_and_need_no_model(app):
@@ -40,7 +42,8 @@ def test_direct_rows_are_all_checked_first_and_need_no_model(app):
     rows = [{"server": "s", "tool": tool, "args": {"a": 1, "b": 2}} for tool in ("add", "fail", "write")]
     app.write("bad.jsonl", jsonl([*rows, {"server": "s", "tool": "add", "args": {"a": 1}}]))
     assert "line 4: Invalid arguments" in app.run("batch", "bad.jsonl", "-o", "out.jsonl", code=2).stderr
-    assert app.ran() == [] and [path.name for path in app.folder.iterdir()] == ["bad.jsonl"]
+    assert app.ran() == []
+    assert [path.name for path in app.folder.iterdir()] == ["bad.jsonl"]
     found = records(app.run("batch", "-", input=jsonl(rows), code=1).stdout)
     assert [(record["status"], record["answer"]) for record in found] == [
         ("ok", "3"),
@@ -54,7 +57,9 @@ def test_a_terminal_gets_a_progress_bar_and_no_question(app):
     app.write("in.txt", "a\nb\n")
     run = app.terminal("batch", "in.txt", "-o", "out.jsonl")
     run.see("--jobs N is faster")
-    assert run.finish() == 4 and "2 denied" in run.text and app.ran() == []
+    assert run.finish() == 4
+    assert "2 denied" in run.text
+    assert app.ran() == []
 
 
 def test_a_table_is_safe_to_open_and_is_never_overwritten(app):
@@ -79,7 +84,8 @@ def test_a_schema_gets_one_repair(app):
     app.write("schema.json", '{"type": "object", "properties": {"n": {"type": "integer"}}}')
     found = records(app.run("batch", "-", "--schema", "schema.json", input="a\nb\n", code=1).stdout)
     assert [(record["status"], record["answer"]) for record in found] == [("ok", {"n": 1}), ("error", None)]
-    assert app.run("ask", "c", "--schema", "schema.json").stdout == '{"n":2}\n' and len(model.requests) == 5
+    assert app.run("ask", "c", "--schema", "schema.json").stdout == '{"n":2}\n'
+    assert len(model.requests) == 5
 
 
 def test_timeouts_failure_limits_and_retrying(app):
@@ -131,7 +137,8 @@ def test_two_runs_cannot_write_one_output_and_a_half_done_row_goes_on(app):
     until(lambda: len(model.requests) == 2)
     assert "Another run" in app.run(*command, "--overwrite", code=2).stderr
     first.send_signal(signal.SIGINT)
-    assert first.wait() == 130 and records((app.folder / "out.jsonl").read_text())[0]["status"] == "interrupted"
+    assert first.wait() == 130
+    assert records((app.folder / "out.jsonl").read_text())[0]["status"] == "interrupted"
     app.run(*command, "--resume")
     (record,) = records((app.folder / "out.jsonl").read_text())
     assert (record["answer"], len(record["tool_calls"]), len(app.ran())) == ("Done.", 1, 1)
@@ -152,7 +159,8 @@ def test_killed_at_random_every_row_has_one_record_and_no_call_runs_twice(app, s
         run.wait()
     code = app.spawn(*command).wait()
     found, ran = records((app.folder / "out.jsonl").read_text()), [arguments["path"] for _, arguments in app.ran()]
-    assert [record["id"] for record in found] == [str(n) for n in range(1, 301)] and len(ran) == len(set(ran))
+    assert [record["id"] for record in found] == [str(n) for n in range(1, 301)]
+    assert len(ran) == len(set(ran))
     assert code == (5 if any(record["status"] == "unknown" for record in found) else 0)
     for record in found:
         (call,) = record["tool_calls"]
@@ -172,7 +180,8 @@ def test_a_full_disk_stops_the_run_and_resume_finishes_it(app):
     )
     command = ["batch", "in.jsonl", "-o", "out.jsonl", "--resume"]
     run = app.spawn(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000)))
-    assert "free space" in run.communicate()[1] and run.returncode == 1
+    assert "free space" in run.communicate()[1]
+    assert run.returncode == 1
     assert app.spawn(*command).wait() in (0, 5)
     assert len(records((app.folder / "out.jsonl").read_text())) == 200
     assert len(app.ran()) == len({arguments["path"] for _, arguments in app.ran()}) >= 199

@@ -99,7 +99,8 @@ def test_shards_cover_every_row_once(app):
     rows = read("a.txt")
     shares = [shard(rows, f"{share}/3") for share in (1, 2, 3)]
     assert sorted(row.line for share in shares for row in share) == list(range(1, 301))
-    assert min(map(len, shares)) > 70 and shard(rows[::-1], "2/3") == shares[1][::-1]
+    assert min(map(len, shares)) > 70
+    assert shard(rows[::-1], "2/3") == shares[1][::-1]
 
 
 def test_a_value_that_equals_the_header_is_a_row(app):

@@ -24,7 +24,8 @@ def test_the_prompt_comes_before_the_servers_and_a_message_waits_for_them(app):
     chat.say("hi")
     chat.see("waiting for slow")
     chat.see("Hello.")
-    assert "exited with status 3" in chat.text and chat.text.count("no database here") == 1
+    assert "exited with status 3" in chat.text
+    assert chat.text.count("no database here") == 1
     assert "slow__add" in tool_names(model.requests[0])
     chat.see("1/2 servers (1 failed) · 15 tools · context 1%")
     assert chat.leave() == 0
@@ -44,7 +45,8 @@ def test_markdown_reasoning_calls_and_tokens_at_40_columns_without_colour(app):
     chat.see("tokens in, 5 out")
     for shown in ("✓ s:sleep", "(/last shows all)", "Let me think.", "[/var/log]", "<b>this</b>", "\\x1b[2J", "• two"):
         chat.see(shown)
-    assert chat.text.count("print(1)") == 1 and "NEEDLE" not in chat.text
+    assert chat.text.count("print(1)") == 1
+    assert "NEEDLE" not in chat.text
     assert not any(cell.fg != "default" for line in chat.screen.buffer.values() for cell in line.values())
     chat.resize(70)
     chat.say("/last")
@@ -56,7 +58,8 @@ def test_input_piped_a_line_at_a_time(app):
     model = app.configure("One.", "Two.")
     app.write("secret.txt", "hidden")
     done = app.run(input="first @secret.txt\n\n/call s add a=1 b=2\nsecond\n/quit\nnever\n")
-    assert done.stdout == "One.\n3\nTwo.\n" and "hidden" not in json.dumps(model.requests)
+    assert done.stdout == "One.\n3\nTwo.\n"
+    assert "hidden" not in json.dumps(model.requests)
     assert len(model.requests[1]["messages"]) == 4
 
 
@@ -129,7 +132,8 @@ def test_ctrl_c_stops_the_stream_or_the_call_and_nothing_else(app):
     chat.keys("\x03")
     chat.say("and now?")
     chat.see("Still here.")
-    assert len(app.ledger("cancelled")) == 1 and [name for name, _ in app.ran()] == ["pid", "slow_write"]
+    assert len(app.ledger("cancelled")) == 1
+    assert [name for name, _ in app.ran()] == ["pid", "slow_write"]
     assert [text.split(".")[0] for text in results(model.requests[-1])[1:]] == ["Outcome unknown", "Not run", "Not run"]
     assert app.processes() == [server]
     assert chat.leave() == 0
@@ -144,7 +148,9 @@ def test_resources_files_and_prompts(app):
     chat.answer("Oslo", "name:")
     chat.see("Seen.")
     text, image = asked(model)
-    assert "Buy oat milk." in text["text"] and "All about Oslo." in text["text"] and "file's words" not in text["text"]
+    assert "Buy oat milk." in text["text"]
+    assert "All about Oslo." in text["text"]
+    assert "file's words" not in text["text"]
     assert image["image_url"]["url"].startswith("data:image/png;base64,")
     assert "server 'm'" in model.requests[0]["messages"][0]["content"]
     assert "Prefer whole numbers." in model.requests[0]["messages"][0]["content"]
@@ -164,7 +170,8 @@ def test_resources_files_and_prompts(app):
     chat.answer("c")
     chat.see("Read.")
     listing, memo = results(model.requests[-1])
-    assert "city://{name}" in listing and memo == "Buy oat milk."
+    assert "city://{name}" in listing
+    assert memo == "Buy oat milk."
 
 
 def request(method, **params):
@@ -210,7 +217,8 @@ def test_a_legacy_server_asks_and_its_clock_stands_still(app, keep_alive):
     assert form == {"action": "accept", "content": {"age": 41, "size": "M", "news": True}}
     assert (declined, visited) == ({"action": "decline"}, {"action": "accept"})
     assert (app.folder / "opened").read_text() == f"{app.nowhere}/pay?order=1\n"
-    assert refused["code"] == -1 and sampled["content"]["text"] == "A wren."
+    assert refused["code"] == -1
+    assert sampled["content"]["text"] == "A wren."
     assert [body["messages"] for body in model.requests] == [[{"role": "user", "content": "Name a bird"}]]
 
 
@@ -270,7 +278,8 @@ def test_the_commands(app):
         before = "".join(chat.text.split()).count("".join(expected.split()))
         chat.say(line)
         chat.see(expected, before + 1)
-    assert model.requests[-1]["model"] == "other" and "A summary." in json.dumps(model.requests[-1])
+    assert model.requests[-1]["model"] == "other"
+    assert "A summary." in json.dumps(model.requests[-1])
     assert "## Assistant\n\nFirst." in (app.folder / "out.md").read_text()
     chat.say(f"/resume {app.json('history')[0]['id'][:4]}")
     chat.see("3 questions")
@@ -289,4 +298,5 @@ def test_a_closed_terminal_ends_the_servers(app):
     chat.see("15 tools:")
     host = psutil.Process(chat.child.pid)
     host.send_signal(signal.SIGHUP)
-    assert chat.finish() == 128 + signal.SIGHUP and not app.processes()
+    assert chat.finish() == 128 + signal.SIGHUP
+    assert not app.processes()

@@ -56,7 +56,8 @@ PLACES = {
 def test_an_error_says_where_and_what_to_write(name, text, said):
     with pytest.raises(UsageError) as caught:
         ConfigFile(Path(name), text)
-    assert str(caught.value).startswith(name) and said in str(caught.value)
+    assert str(caught.value).startswith(name)
+    assert said in str(caught.value)
 
 
 def test_a_rule_must_be_whole(app):
@@ -128,10 +129,8 @@ def test_every_host_is_found_and_imported_once(app):
     app.run("import")
     assert app.config_file.read_text() == preview.stdout
     app.write("clash.json", '{"mcpServers": {"go": {"command": "other"}}}')
-    assert (
-        "nothing new" in app.run("import").stderr
-        and "another server has that name" in app.run("import", "clash.json").stderr
-    )
+    assert "nothing new" in app.run("import").stderr
+    assert "another server has that name" in app.run("import", "clash.json").stderr
     assert app.config_file.read_text() == preview.stdout
 
 

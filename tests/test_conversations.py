@@ -35,7 +35,8 @@ def test_after_a_kill_the_call_in_flight_is_named_and_not_repeated(app):
     until(lambda: chat.pump() and len(app.ledger()) == 2)
     chat.child.kill(9)
     done = app.run("chat", "--continue", "--yes", input="go on\n", code=4)
-    assert "s:slow_write was under way" in done.stderr and done.stdout == "I will check.\n"
+    assert "s:slow_write was under way" in done.stderr
+    assert done.stdout == "I will check.\n"
     assert [text.split(".")[0] for text in results(model.requests[-1])] == [
         "3",
         "Outcome unknown",
@@ -72,7 +73,8 @@ def test_two_chats_share_the_store(app):
         app.spawn("--yes", stdin=app.stack.enter_context(app.write(name, f"{name}\n" * 30).open())) for name in "ab"
     ]
     assert [(chat.communicate()[0], chat.returncode) for chat in chats] == [("Done.\n" * 30, 0)] * 2
-    assert len(app.json("history")) == 2 and len(app.audit()) == 60
+    assert len(app.json("history")) == 2
+    assert len(app.audit()) == 60
 
 
 def test_history_searches_exports_and_deletes(app):

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from tests.support import tools
+from tests.support.remote import on_calls, serve
 from tests.support.web import free_port
-from tests.test_remote_servers import on_calls, serve
 
 pytestmark = pytest.mark.anyio
 WORDS = "Card charged, but checkout session cs_1 has no e-mail"

@@ -9,8 +9,8 @@ import pytest
 
 from mcphost import platform
 from mcphost.servers.keeper import control as keepers
+from tests.support.imports import loaded_by
 from tests.support.web import until
-from tests.test_main_job import loaded_by
 
 
 @pytest.fixture
@@ -31,10 +31,14 @@ def test_twenty_racing_commands_share_one_server_which_every_command_uses(kept):
     (shared,) = {racer.communicate()[0] for racer in racers}
     assert kept.json("ask", "go", "--yes")["tool_calls"][0]["result"]["content"][0]["text"] == shared.strip()
     assert shared.strip() in kept.run("batch", "-", input='{"server": "s", "tool": "pid"}').stdout
-    assert kept.json("servers")[0]["keeper"] and len(kept.processes()) == 1 and len(kept.audit()) == 22
+    assert kept.json("servers")[0]["keeper"]
+    assert len(kept.processes()) == 1
+    assert len(kept.audit()) == 22
     assert not loaded_by("call", "s", "pid") & {"mcp", "pydantic", "rich"}
-    assert "Stopped s." in kept.run("stop", "s").stderr and not kept.processes()
-    assert kept.json("servers")[0]["keeper"] is None and not kept.processes()
+    assert "Stopped s." in kept.run("stop", "s").stderr
+    assert not kept.processes()
+    assert kept.json("servers")[0]["keeper"] is None
+    assert not kept.processes()
 
 
 def test_another_environment_or_folder_gets_another_server(kept, monkeypatch):
@@ -51,7 +55,9 @@ def test_rules_errors_ctrl_c_and_crashes_are_as_without_it(kept):
     slow = kept.spawn("call", "s", "sleep", "seconds=30")
     until(lambda: len(kept.ledger()) == 3)
     slow.send_signal(signal.SIGINT)
-    assert slow.wait() == 130 and until(lambda: kept.ledger("cancelled")) and pid(kept) == first
+    assert slow.wait() == 130
+    assert until(lambda: kept.ledger("cancelled"))
+    assert pid(kept) == first
     assert "last words" in kept.run("call", "s", "crash", code=5).stderr
     assert pid(kept) != first
     os.kill(kept.json("servers")[0]["keeper"], signal.SIGKILL)
@@ -66,14 +72,16 @@ def test_commands_queue_for_max_concurrency_off_the_clock_and_secrets_stay_maske
     until(kept.ledger)
     pid(kept)
     first, second = kept.ledger()
-    assert second["time"] - first["time"] >= 4 and slow.wait() == 0
+    assert second["time"] - first["time"] >= 4
+    assert slow.wait() == 0
     kept.run("call", "bad", "pid", code=3, MY_TOKEN="hush-hush")
     assert "got ***" in kept.run("logs", "bad").stdout
 
 
 def test_it_is_never_on_unasked_and_ends_when_idle(app):
     app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
-    assert pid(app) and not app.processes()
+    assert pid(app)
+    assert not app.processes()
     first = int(app.run("call", "s:pid", "--keep-alive", "5").stdout)
     assert pid(app) == first != int(app.run("call", "s", "pid", "--keep-alive", "0").stdout)
     until(lambda: not app.processes())

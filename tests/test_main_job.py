@@ -3,13 +3,13 @@
 import base64
 import json
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from tests.servers.stub import tool
+from tests.support.imports import loaded_by
 from tests.support.model import Refuse, results, tool_names
 from tests.support.tools import ROOT
 
@@ -90,7 +90,8 @@ def test_json_arguments_pass_unchanged_from_a_file_or_stdin(app):
 def test_a_wrong_call_runs_nothing(app, words, said):
     app.configure()
     error = app.json("call", *words, code=2)["error"]
-    assert error["kind"] == "usage" and said in error["message"]
+    assert error["kind"] == "usage"
+    assert said in error["message"]
     assert app.ran() == []
 
 
@@ -103,7 +104,8 @@ def test_a_required_argument_with_a_default_is_left_to_the_server(app):
 def test_a_tool_error_goes_to_stderr_and_fails(app):
     app.configure()
     done = app.run("call", "s", "fail", code=1)
-    assert done.stdout == "" and "it broke [/var/log] \\x1b[31m" in done.stderr
+    assert done.stdout == ""
+    assert "it broke [/var/log] \\x1b[31m" in done.stderr
     assert app.json("call", "s", "fail", code=1)["isError"] is True
 
 
@@ -117,7 +119,8 @@ def test_results_of_every_shape(app):
     blocks = [{"type": "text", "text": "one\x1b[0m"}, {"type": "image", "mimeType": "image/png", "data": "UE5H"}]
     text, path = give({"content": blocks}).splitlines()
     assert text == "one\x1b[0m"
-    assert Path(path).is_relative_to(app.home) and Path(path).read_bytes() == base64.b64decode("UE5H")
+    assert Path(path).is_relative_to(app.home)
+    assert Path(path).read_bytes() == base64.b64decode("UE5H")
     assert json.loads(give({"content": blocks}, "--json")) == {"content": blocks, "isError": False}
 
 
@@ -132,7 +135,8 @@ def test_a_slow_reader_gets_the_whole_result(app):
 def test_tools_are_listed_and_explained(app):
     app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
     listing = app.run("tools", code=3)
-    assert "s add(a: number, b: number) The add tool." in listing.stdout and "no luck" in listing.stderr
+    assert "s add(a: number, b: number) The add tool." in listing.stdout
+    assert "no luck" in listing.stderr
     assert "mcphost call s add a=… b=…" in app.run("tools", "s", "add").stdout
     assert [found["name"] for found in app.json("tools", "s", "--search", "writing a file", "--limit", "1")] == [
         "write"
@@ -167,7 +171,8 @@ def test_ask_json_has_every_key(app):
         {"server": "s", "tool": "write", "arguments": {"path": "/x"}, "decision": "denied", "outcome": "not_run"}
         | {"result": None},
     ]
-    assert "no terminal" in done.stderr and "--allow s:write" in done.stderr
+    assert "no terminal" in done.stderr
+    assert "--allow s:write" in done.stderr
     assert app.ran() == [("add", {"a": 1, "b": 2})]
 
 
@@ -183,7 +188,8 @@ def test_ask_needs_every_server_unless_it_is_optional(app):
 def test_a_model_that_always_refuses_fails_the_command(app):
     app.configure(Refuse(429, headers={"Retry-After": "0"}))
     done = app.run("ask", "hi", code=1)
-    assert done.stdout == "" and "HTTP 429" in done.stderr
+    assert done.stdout == ""
+    assert "HTTP 429" in done.stderr
 
 
 def test_a_silent_pipe_is_named_and_not_dropped(app):
@@ -194,17 +200,12 @@ def test_a_silent_pipe_is_named_and_not_dropped(app):
     assert model.requests[0]["messages"][-1]["content"] == "hi\n\nlate"
 
 
-def loaded_by(*words):
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "mcphost", *words], capture_output=True, text=True)
-    assert done.returncode == 0
-    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-
-
 def test_a_command_imports_only_what_it_uses(app):
     app.configure()
     assert not loaded_by("--help") & {"mcp", "openai", "rich", "prompt_toolkit", "asyncio", "pydantic"}
     call = loaded_by("call", "s", "add", "a=1", "b=2")
-    assert "mcp" in call and not call & {"openai", "rich", "prompt_toolkit", "httpx"}
+    assert "mcp" in call
+    assert not call & {"openai", "rich", "prompt_toolkit", "httpx"}
 
 
 def test_the_example_config_loads(app):

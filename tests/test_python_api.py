@@ -40,4 +40,6 @@ async def test_a_callback_approves_and_events_stream(app, shop):
         *events, answer = [event async for event in host.stream("drinks")]
     kinds = [type(event) for event in events if isinstance(event, CallStarted | CallEnded | TextDelta)]
     assert kinds == [CallStarted, CallEnded, CallEnded, TextDelta, TextDelta]
-    assert isinstance(answer, mcphost.Answer) and answer.answer == "Tea only." and shop.orders == ["tea"]
+    assert isinstance(answer, mcphost.Answer)
+    assert answer.answer == "Tea only."
+    assert shop.orders == ["tea"]

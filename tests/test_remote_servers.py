@@ -11,19 +11,11 @@ import pytest
 import trustme
 
 from mcphost import network
-from tests.support.remote import Guarded, Remote
-from tests.test_stdio_faults import beside_a_healthy_one
+from tests.support.faults import beside_a_healthy_one
+from tests.support.remote import Guarded, on_calls, serve
 
 pytestmark = pytest.mark.anyio
 ADD = {"a": 1, "b": 2}
-
-
-def serve(app, **options):
-    return app.serve(Remote({"ledger": str(app.ledger_file)}, **options))
-
-
-def on_calls(act):
-    return lambda request, method: method == "tools/call" and (act(request) or True)
 
 
 @pytest.mark.parametrize("sse", [False, True])
@@ -45,7 +37,9 @@ async def test_a_wrong_address_reports_both_transports(app):
     remote.intercept = lambda request, method: request.reply("no", 404) or True
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         message = (await client.call("s", "pid")).error.message
-    assert "As Streamable HTTP" in message and "As legacy SSE" in message and message.count("HTTP 404") == 2
+    assert "As Streamable HTTP" in message
+    assert "As legacy SSE" in message
+    assert message.count("HTTP 404") == 2
 
 
 async def test_a_server_that_never_answers_or_is_not_there(app):
@@ -71,7 +65,8 @@ async def test_statuses_are_told_apart_and_nothing_is_sent_again(app, sse, statu
     remote.intercept = on_calls(lambda request: tries.append(request.reply("no", status)))
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         call = await client.call("s", "pid")
-        assert (call.outcome, call.error.kind) == (outcome, kind) and f"HTTP {status}" in call.error.message
+        assert (call.outcome, call.error.kind) == (outcome, kind)
+        assert f"HTTP {status}" in call.error.message
         remote.intercept = lambda request, method: False
         assert (await client.call("s", "pid")).outcome == "ok"
     assert len(tries) == 1
@@ -126,7 +121,8 @@ async def test_an_endless_message_is_refused(app, kind):
 async def test_a_legacy_stream_has_the_same_limit(app):
     async with beside_a_healthy_one(app, {"url": serve(app, sse=True).url}) as (client, _):
         call = await client.call("s", "big", {"size": 140_000_000})
-        assert call.outcome == "unknown" and "over the limit of 128 MB" in call.error.message
+        assert call.outcome == "unknown"
+        assert "over the limit of 128 MB" in call.error.message
         assert (await client.call("s", "pid")).outcome == "ok"
 
 
@@ -179,7 +175,8 @@ def test_a_script_names_the_login_and_tokens_are_refreshed_once_between_processe
     before = len(guarded.grants)
     calls = [app.spawn("call", "s", "add", "a=1", "b=2") for _ in range(3)]
     assert [call.communicate()[0] for call in calls] == ["3\n"] * 3
-    assert guarded.grants[before:] in (["refresh_token"], []) and "refresh_token" in guarded.grants
+    assert guarded.grants[before:] in (["refresh_token"], [])
+    assert "refresh_token" in guarded.grants
     assert stat.S_IMODE((app.home / "oauth.sqlite3").stat().st_mode) == 0o600
     app.run("logout", "s")
     app.run("call", "s", "pid", code=3)
@@ -193,7 +190,8 @@ def test_over_ssh_the_address_is_pasted_back(app):
     (address,) = (line for line in login.text.splitlines() if "/login?" in line)
     assert "client_id=mine" in address
     login.answer(httpx.get(address).headers["location"], "Paste")
-    assert login.finish() == 0 and "Logged in" in login.text
+    assert login.finish() == 0
+    assert "Logged in" in login.text
 
 
 def test_a_login_asks_for_the_scopes_that_a_script_lacked(app):
@@ -212,4 +210,5 @@ async def test_client_credentials(app, secret, outcome):
     oauth = {"grant": "client_credentials", "client_id": "ci", "client_secret": secret}
     async with beside_a_healthy_one(app, {"url": f"{guarded.url}/mcp", "oauth": oauth}) as (client, _):
         calls = await asyncio.gather(*(client.call("s", "pid") for _ in range(2)))
-    assert [call.outcome for call in calls] == [outcome] * 2 and secret not in repr(calls)
+    assert [call.outcome for call in calls] == [outcome] * 2
+    assert secret not in repr(calls)

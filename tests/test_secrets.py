@@ -7,8 +7,8 @@ import pytest
 
 from mcphost import secrets
 from mcphost.schema.shape import secret_properties
+from tests.support.registry import Registry
 from tests.support.remote import Remote
-from tests.test_setup import Registry
 
 # Each secret has "hush" in it.
 IN_VALUES = {

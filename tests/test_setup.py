@@ -2,12 +2,11 @@
 
 import stat
 import tomllib
-from urllib.parse import unquote
 
 import pytest
 
+from tests.support.registry import ENTRIES, Registry
 from tests.support.remote import Remote
-from tests.support.web import Web
 
 MINE = '\ufeff# My servers\r\n[mcpServers.a]\r\ncommand   = "a"  # aligned\r\nenv = { T = "${TOK}" }\r\n\r\n'
 RULES = '# My rules\r\n[approval]\r\ndeny = ["*:drop"]\r\n'
@@ -34,14 +33,16 @@ def test_add_checks_the_server_and_a_new_file_is_private(app):
         "pasted": {"command": "x", "args": ["-y"]},
         "named": {"url": "https://x.example.com"},
     }
-    assert remote.seen[0][2]["x-key"] == "hush-hush" and stat.S_IMODE(app.config_file.stat().st_mode) == 0o600
+    assert remote.seen[0][2]["x-key"] == "hush-hush"
+    assert stat.S_IMODE(app.config_file.stat().st_mode) == 0o600
 
 
 def test_edits_keep_comments_layout_and_the_link(app):
     target = app.write("dotfiles/config.toml", MINE + RULES)
     app.config_file.symlink_to(target)
     app.run("add", "b", "--no-check", "--env", "A=1", "--", "b", TOK="hush-hush")
-    assert target.read_bytes().startswith((MINE + RULES).encode()) and app.config_file.is_symlink()
+    assert target.read_bytes().startswith((MINE + RULES).encode())
+    assert app.config_file.is_symlink()
     app.run("remove", "b")
     assert target.read_bytes() == (MINE + RULES).encode()
     app.run("remove", "a")
@@ -70,62 +71,6 @@ def test_a_project_edit_keeps_trust_but_never_grants_it(app):
     assert "not trusted" in app.run("approvals").stderr
 
 
-def package(kind, identifier, **more):
-    return {"registryType": kind, "identifier": identifier, "version": "1.2.3", "transport": {"type": "stdio"}} | more
-
-
-ENTRIES = {
-    "com.example/npm": {
-        "packages": [
-            package(
-                "npm",
-                "@example/files",
-                packageArguments=[
-                    {"type": "positional", "valueHint": "folder", "isRequired": True},
-                    {"type": "named", "name": "--mode", "value": "${HOME}"},
-                    {"type": "named", "name": "--optional"},
-                ],
-                environmentVariables=[{"name": "API_KEY", "isRequired": True, "isSecret": True}, {"name": "DEBUG"}],
-            )
-        ]
-    },
-    "com.example/pypi": {"packages": [package("oci", "image"), package("pypi", "example-server")]},
-    "com.example/remote": {
-        "remotes": [
-            {
-                "type": "streamable-http",
-                "url": "https://{region}.example.com/mcp",
-                "variables": {"region": {"default": "eu"}},
-                "headers": [
-                    {"name": "Authorization", "value": "Bearer {token}", "variables": {"token": {"isRequired": True}}}
-                ],
-            }
-        ]
-    },
-    "com.example/oci": {"packages": [package("oci", "image")]},
-    "com.example/odd": {"packages": [package("npm", "--call=evil")]},
-}
-
-
-class Registry(Web):
-    def handle(self, request):
-        found = {
-            name: {"server": {"name": name, "version": "1.2.3", "description": "d"} | e} for name, e in ENTRIES.items()
-        }
-        if request.query.get("search") == "boom":
-            request.reply({"error": "down for repair"}, 503)
-        elif request.route == "/v0.1/servers":
-            start = int(request.query.get("cursor", 0))
-            page = [entry for name, entry in found.items() if request.query["search"] in name][start : start + 2]
-            request.reply(
-                {"servers": page, "metadata": {"count": len(page), "nextCursor": str(start + 2) if page else ""}}
-            )
-        elif entry := found.get(unquote(request.route.split("/")[3])):
-            request.reply(entry)
-        else:
-            request.reply({"error": "Server not found"}, 404)
-
-
 @pytest.fixture
 def registry(app):
     app.configure(servers={}, registry_url=app.serve(Registry()).url)
@@ -148,7 +93,8 @@ def test_a_registry_entry_is_pinned_and_shown_before_it_runs(registry):
     add.answer("typed-secret", "API_KEY")
     add.see("npx -y @example/files@1.2.3 /data")
     add.answer("y", "Add it?")
-    assert add.finish() == 0 and "typed-secret" not in add.text
+    assert add.finish() == 0
+    assert "typed-secret" not in add.text
     assert servers(registry) == {
         "remote": {
             "type": "http",
@@ -162,13 +108,15 @@ def test_a_registry_entry_is_pinned_and_shown_before_it_runs(registry):
 
 def test_doctor(app):
     app.configure("Hi.")
-    assert app.json("doctor")["ok"] is True and app.model.requests == []
+    assert app.json("doctor")["ok"] is True
+    assert app.model.requests == []
     app.configure(
         "Hi.", servers={"s": app.stub(), "bad": {"command": "nope"}}, model="mock/mm", approval={"ask": ["s:ad"]}
     )
     checks = {check["name"]: (check["status"], check["detail"]) for check in app.json("doctor", code=3)["checks"]}
     assert [status for status, _ in checks.values()] == ["ok", "ok", "failed", "failed", "warning", "ok"]
-    assert "Install it" in checks["server bad"][1] and "Did you mean 'm'?" in checks["model"][1]
+    assert "Install it" in checks["server bad"][1]
+    assert "Did you mean 'm'?" in checks["model"][1]
     app.config_file.write_text("modle = 1")
     assert "Did you mean 'model'?" in app.run("doctor", code=2).stdout
 
@@ -182,6 +130,8 @@ def test_tab_completes_from_the_last_listing_and_starts_nothing(app):
     app.configure(servers={"stub": entry})
     app.run("tools")
     app.configure(servers={"stub": {"command": "touch", "args": ["started"]}})
-    assert complete("mcphost ca") == ["call"] and complete("mcphost call s") == ["stub"]
-    assert complete("mcphost call stub e") == ["echo", "env"] and complete("mcphost --demo tools c") == ["calc"]
+    assert complete("mcphost ca") == ["call"]
+    assert complete("mcphost call s") == ["stub"]
+    assert complete("mcphost call stub e") == ["echo", "env"]
+    assert complete("mcphost --demo tools c") == ["calc"]
     assert not (app.folder / "started").exists()

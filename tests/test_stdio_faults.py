@@ -5,36 +5,25 @@ import json
 import signal
 import sys
 import time
-from contextlib import asynccontextmanager
 
 import psutil
 import pytest
 
 from mcphost import McphostError
-from mcphost.events import Notice
 from tests.servers.stub import tool
+from tests.support.faults import beside_a_healthy_one
 from tests.support.model import Model
 from tests.support.web import until
 
 pytestmark = pytest.mark.anyio
 
 
-@asynccontextmanager
-async def beside_a_healthy_one(app, entry):
-    """Yields the client and its notices. The faulty server is called `s`."""
-    app.configure(servers={"s": entry, "healthy": app.stub()})
-    notices = []
-    async with app.open(on_event=lambda event: isinstance(event, Notice) and notices.append(event.text)) as client:
-        await client.servers.start()
-        yield client, notices
-        assert (await client.call("healthy", "add", {"a": 1, "b": 1})).text == "2"
-
-
 async def test_junk_on_stdout_and_a_flood_on_stderr(app):
     async with beside_a_healthy_one(app, app.stub(banner=True, noisy=True)) as (client, notices):
         for _ in range(3):
             assert (await client.call("s", "add", {"a": 1, "b": 2})).text == "3"
-    assert len(notices) == 1 and "not MCP" in notices[0]
+    assert len(notices) == 1
+    assert "not MCP" in notices[0]
     assert sum(path.stat().st_size for path in (app.home / "logs").iterdir()) < 1.2 * 2**20
     assert "noise\n" in app.run("logs", "s").stdout
 
@@ -68,7 +57,8 @@ async def test_a_damaged_reply_is_saved(app, line, text):
 async def test_a_failed_start_says_why(app, options, entry, said):
     async with beside_a_healthy_one(app, app.stub(entry, **options)) as (client, _):
         call = await client.call("s", "pid")
-    assert (call.outcome, call.error.kind) == ("not_run", "unavailable") and said in call.error.message
+    assert (call.outcome, call.error.kind) == ("not_run", "unavailable")
+    assert said in call.error.message
 
 
 @pytest.mark.parametrize(
@@ -84,7 +74,8 @@ async def test_a_legacy_server_that_dislikes_the_probe_is_probed_only_once(app, 
 async def test_a_reply_that_is_no_json_rpc_ends_the_call_at_once(app):
     async with beside_a_healthy_one(app, app.stub()) as (client, _):
         call = await client.call("s", "raw", {"line": '{"jsonrpc":"2.0","id":ID,"error":"boom"}'})
-    assert call.outcome == "unknown" and "boom" in call.error.message
+    assert call.outcome == "unknown"
+    assert "boom" in call.error.message
 
 
 async def test_closing_the_host_ends_its_calls_and_starts_nothing(app):
@@ -93,7 +84,8 @@ async def test_closing_the_host_ends_its_calls_and_starts_nothing(app):
         calls = [asyncio.create_task(client.call("s", "sleep", {"seconds": 30})) for _ in range(2)]
         while not app.ledger():
             await asyncio.sleep(0.05)
-    assert [call.outcome for call in await asyncio.gather(*calls)] == ["unknown", "not_run"] and not app.processes()
+    assert [call.outcome for call in await asyncio.gather(*calls)] == ["unknown", "not_run"]
+    assert not app.processes()
 
 
 async def test_a_slow_start_is_shown_and_waited_for(app):
@@ -113,7 +105,9 @@ async def test_a_crash_is_an_unknown_outcome_and_the_server_restarts(app):
     async with beside_a_healthy_one(app, app.stub(grandchild=True)) as (client, notices):
         for _ in range(2):
             call = await client.call("s", "crash")
-            assert call.outcome == "unknown" and "status 7" in call.error.message and "last words" in call.error.message
+            assert call.outcome == "unknown"
+            assert "status 7" in call.error.message
+            assert "last words" in call.error.message
         assert (await client.call("s", "pid")).outcome == "ok"
         assert notices == ["Server 's' exited with status 7. Restarting it."] * 2
     assert [name for name, _ in app.ran()][:3] == ["crash", "crash", "pid"]
@@ -123,7 +117,8 @@ async def test_progress_extends_a_timeout_and_silence_cancels_on_the_server(app)
     async with beside_a_healthy_one(app, app.stub({"timeout": 1})) as (client, _):
         assert (await client.call("s", "sleep", {"seconds": 2.5, "progress": True})).outcome == "ok"
         call = await client.call("s", "sleep", {"seconds": 30})
-        assert call.outcome == "unknown" and "timeout" in call.error.message
+        assert call.outcome == "unknown"
+        assert "timeout" in call.error.message
         assert (await client.call("s", "pid")).outcome == "ok"
     assert len(app.ledger("cancelled")) == 1
 
@@ -139,7 +134,8 @@ async def test_max_concurrency_queues_calls_without_running_down_their_timeouts(
     async with beside_a_healthy_one(app, app.stub({"max_concurrency": 1, "timeout": 2})) as (client, _):
         calls = await asyncio.gather(*(client.call("s", "sleep", {"seconds": 0.5}) for _ in range(6)))
     times = [entry["time"] for entry in app.ledger()]
-    assert {call.outcome for call in calls} == {"ok"} and times[5] - times[0] >= 2.5
+    assert {call.outcome for call in calls} == {"ok"}
+    assert times[5] - times[0] >= 2.5
 
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
@@ -169,7 +165,9 @@ async def test_a_bad_item_costs_only_itself(app):
         assert await client.resources("s") == []
         result = {"content": [{"type": "hologram"}, {"type": "text", "text": "kept"}], "structuredContent": {"n": 3}}
         call = await client.call("s", "give", {"result": result})
-        assert call.outcome == "ok" and call.text.endswith("kept") and call.result["structuredContent"] == {"n": 3}
+        assert call.outcome == "ok"
+        assert call.text.endswith("kept")
+        assert call.result["structuredContent"] == {"n": 3}
         assert "MCP task" in (await client.call("s", "task")).error.message
     assert [
         word in text
@@ -212,7 +210,8 @@ async def test_a_message_may_be_large_but_not_endless(app):
     async with beside_a_healthy_one(app, app.stub()) as (client, _):
         assert len((await client.call("s", "big", {"size": 20_000_000})).text) > 20_000_000
         call = await client.call("s", "big", {"size": 140_000_000})
-        assert call.outcome == "unknown" and "over the limit of 128 MB" in call.error.message
+        assert call.outcome == "unknown"
+        assert "over the limit of 128 MB" in call.error.message
 
 
 async def test_a_server_that_was_written_to_gets_time_to_save_its_work(app):

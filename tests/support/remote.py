@@ -105,3 +105,20 @@ class Guarded(Remote):
         self.refreshes.add(refresh)
         tokens = {"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": self.lifetime}
         return request.reply(tokens)
+
+
+def serve(app, **options):
+    """A `Remote` that records its calls in the test's ledger."""
+    return app.serve(Remote({"ledger": str(app.ledger_file)}, **options))
+
+
+def on_calls(act):
+    """An `intercept` that leaves each tool call to `act`, and all else to the server."""
+
+    def intercept(request, method):
+        if method != "tools/call":
+            return False
+        act(request)
+        return True
+
+    return intercept
