@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from mcphost.models.completions import CompletionReader
+from mcphost.models.completions.reader import CompletionReader
 from mcphost.models.wire import BadEndingError
 from tests.support.model import Events, delta, fragment
 

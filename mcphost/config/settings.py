@@ -47,7 +47,7 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
 class ProviderSettings(Struct, frozen=True, omit_defaults=True):
     base_url: str | None = None
     api_key: str | None = None
-    api: Literal["chat", "responses"] | None = None
+    api: Literal["chat", "responses", "messages"] | None = None
     context_window: Annotated[int, Meta(ge=1000)] | None = None
     max_tools: Annotated[int, Meta(ge=3)] | None = None
     vision: bool | None = None

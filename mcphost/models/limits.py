@@ -13,6 +13,8 @@ from mcphost.models.providers import GOOD_LOCAL_MODEL, Provider
 
 async def learn(http: httpx2.AsyncClient, provider: Provider, model: str, emit: Emit) -> Limits:
     """A server is known by what it answers, since a config may give it any name."""
+    if provider.hosted:
+        return Limits()
     root = provider.base_url.removesuffix("/v1")
 
     async def fetch(url: str, body: Json | None = None, seconds: float = 3) -> Json:

@@ -8,24 +8,18 @@ from msgspec import structs
 from mcphost.config.settings import ProviderSettings
 from mcphost.errors import ContextOverflowError, UnavailableError
 from mcphost.events import Emit, Event, Notice, ReasoningDelta, TextDelta, UsageReported
+from mcphost.models import gemini
+from mcphost.models.apis import open_real_backend
 from mcphost.models.backend import Backend, Limits, OpenBackend, Request
 from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError
 from mcphost.models.pace import Pace
-from mcphost.models.providers import Provider, resolve_provider, split_model
+from mcphost.models.providers import resolve_provider, split_model
 from mcphost.steps import Assistant, Message
-from mcphost.threads import preload
 
 RETRIES = 4
 _RETRIES_BEFORE_ANY_REPLY = 5
 _LONGEST_WAIT = 600.0
 _WORD_PIECE = re.compile(rb"[A-Za-z0-9\x80-\xff]{1,8}")  # a token or more, in most text
-
-
-async def open_real_backend(provider: Provider, model: str) -> Backend:
-    await preload("mcphost.models.streaming")
-    from mcphost.models.streaming import StreamingBackend
-
-    return StreamingBackend(provider, model)
 
 
 class Model:
@@ -86,6 +80,8 @@ class Model:
         self._require_whole_prompt(request, reply.usage.input_tokens)
         self._replies += 1
         emit(UsageReported(reply.usage))
+        if self.provider.plain_schemas:
+            reply = structs.replace(reply, requests=[gemini.unpacked(call) for call in reply.requests])
         return reply
 
     async def reply_unseen(self, request: Request, emit: Emit) -> Assistant:

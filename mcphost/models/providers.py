@@ -18,7 +18,7 @@ GOOD_LOCAL_MODEL = "qwen3"
 class Provider(Struct, frozen=True):
     base_url: str
     key_variable: str | None = None
-    api: Literal["chat", "responses"] = "chat"
+    api: Literal["chat", "responses", "messages"] = "chat"
     hosted: bool = True  # a hosted provider needs its key; any other server is asked what it can do
     assumed_window: int = 128_000  # until the config, the server or an overflow error says otherwise
     max_tools: int = 128

@@ -1,13 +1,15 @@
-"""What the two wire APIs share."""
+"""What the wire APIs share."""
 
 import os
 import re
 from typing import Any, Protocol
 
+from mcphost.answers import Usage
 from mcphost.data import Json, digest, loads
-from mcphost.events import Emit
 from mcphost.models.providers import Provider
 from mcphost.steps import Assistant, ToolRequest
+
+DONE: Json = {"type": "[DONE]"}  # stands for the line with which OpenAI closes a stream
 
 
 class StreamError(Exception):
@@ -32,8 +34,8 @@ class Reader(Protocol):
     """
 
     finished: bool
+    usage: Usage  # so far, since a reply that is thrown away is billed too
 
-    def __init__(self, emit: Emit) -> None: ...
     def feed(self, event: Json) -> None: ...
     def reply(self) -> Assistant: ...
 
@@ -59,6 +61,11 @@ def parse_arguments(text: str) -> Json | None:
     if isinstance(arguments, dict):
         return arguments
     return None
+
+
+def source_of(provider: Provider, model: str) -> str:
+    """Signatures and encrypted reasoning hold only for the model that made them. Stored replies carry this."""
+    return digest(provider.base_url, provider.api, model)[:16]
 
 
 def wire_name(request: ToolRequest) -> str:

@@ -1,0 +1,1 @@
+"""The Responses API, used statelessly: nothing is stored at the provider, so reasoning is replayed."""
