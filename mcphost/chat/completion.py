@@ -6,8 +6,8 @@ import os
 import re
 import shlex
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
-from contextlib import suppress
 
+from msgspec import Struct
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
@@ -22,11 +22,27 @@ Suggestions = Mapping[str, str]  # each with a word of explanation
 Complete = Callable[[Session, list[str]], Awaitable[Suggestions]]
 """Takes the words of a command that are finished, and gives the options for the next."""
 
+_WAIT_SECONDS = 2
+_MOST_VALUES = 30  # of one argument
+_MOST_PATHS = 500
 
-class Completing(Completer):
-    """`find` takes the text before the cursor, and returns the word being typed with all that may replace it."""
 
-    def __init__(self, find: Callable[[str], Awaitable[tuple[str, Suggestions]]]) -> None:
+class CommandHint(Struct, frozen=True):
+    about: str
+    complete: Complete | None
+
+
+class Candidates(Struct, frozen=True):
+    """The word being typed, and all that may replace it."""
+
+    word: str
+    options: Suggestions
+
+
+class AsyncCompleter(Completer):
+    """`find` takes the text before the cursor."""
+
+    def __init__(self, find: Callable[[str], Awaitable[Candidates]]) -> None:
         self._find = find
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
@@ -35,39 +51,58 @@ class Completing(Completer):
     async def get_completions_async(
         self, document: Document, complete_event: CompleteEvent
     ) -> AsyncGenerator[Completion, None]:
-        word = ""
-        options: Suggestions = {}
-        with suppress(McphostError, TimeoutError):
-            async with asyncio.timeout(2):
-                word, options = await self._find(document.text_before_cursor)
-        for text, about in options.items():
-            if text.lower().startswith(word.lower()) and text == visible(text):
-                yield Completion(text, -len(word), display_meta=visible(shorten(about, 60)))
+        try:
+            async with asyncio.timeout(_WAIT_SECONDS):
+                found = await self._find(document.text_before_cursor)
+        except (McphostError, TimeoutError):
+            return
+        for text, about in found.options.items():
+            if text.lower().startswith(found.word.lower()) and text == visible(text):
+                yield Completion(text, -len(found.word), display_meta=visible(shorten(about, 60)))
 
 
-async def complete_line(
-    session: Session, commands: Mapping[str, tuple[str, Complete | None]], text: str
-) -> tuple[str, Suggestions]:
+async def complete_line(session: Session, commands: Mapping[str, CommandHint], text: str) -> Candidates:
     word = re.split(r"\s", text)[-1]
-    if not text.startswith("/"):
-        return word, await _mentions(session, word[1:]) if word.startswith("@") else {}
+    options: Suggestions = {}
+    if text.startswith("/"):
+        options = await _in_command(session, commands, text.removesuffix(word), word)
+    elif word.startswith("@"):
+        options = await _mentions(session, word.removeprefix("@"))
+    return Candidates(word, options)
+
+
+async def _in_command(session: Session, commands: Mapping[str, CommandHint], finished: str, word: str) -> Suggestions:
     try:
-        command, *words = shlex.split(text.removesuffix(word)) or [""]
-    except ValueError:
-        return word, {}
-    if not command:
-        options = {name: about for name, (about, _) in commands.items()}
-        for name in _server_names(session):
-            options |= {
-                f"/{name}:{p['name']}": p.get("description", "")
-                for p in await session.client.offers.at_hand(name, "prompts")
-            }
-        return word, options
+        words = shlex.split(finished)
+    except ValueError:  # a quote is still open
+        return {}
+    if not words:
+        return await _command_names(session, commands)
+    command, *arguments = words
     if ":" in command:
-        server, _, prompt = command[1:].partition(":")
-        return word, await _prompt_arguments(session, server, prompt, words, word)
-    complete = commands.get(command, ("", None))[1]
-    return word, await complete(session, words) if complete else {}
+        server, _, prompt = command.removeprefix("/").partition(":")
+        return await _prompt_arguments(session, server, prompt, arguments, word)
+    hint = commands.get(command)
+    if hint and hint.complete:
+        return await hint.complete(session, arguments)
+    return {}
+
+
+async def _command_names(session: Session, commands: Mapping[str, CommandHint]) -> Suggestions:
+    """The built-in commands, then the servers' prompts."""
+    options = {name: hint.about for name, hint in commands.items()}
+    for server in _server_names(session):
+        for prompt in await session.client.offers.at_hand(server, "prompts"):
+            options[f"/{server}:{prompt['name']}"] = prompt.get("description", "")
+    return options
+
+
+def _named(items: Iterable[Json], name: str) -> Json:
+    """Empty if none has that name."""
+    for item in items:
+        if item["name"] == name:
+            return item
+    return {}
 
 
 def _server_names(session: Session) -> list[str]:
@@ -83,25 +118,32 @@ async def servers(session: Session, words: list[str]) -> Suggestions:
 async def tools(session: Session, words: list[str]) -> Suggestions:
     if len(words) != 1:
         return await servers(session, words)
-    return {
-        shlex.quote(t["name"]): t.get("description", "") for t in await session.client.offers.at_hand(words[0], "tools")
-    }
+    offered = await session.client.offers.at_hand(words[0], "tools")
+    return {shlex.quote(tool["name"]): tool.get("description", "") for tool in offered}
 
 
 async def call_words(session: Session, words: list[str]) -> Suggestions:
     if len(words) < 2:
         return await tools(session, words)
-    schema: Json = next(
-        (t["inputSchema"] for t in await session.client.offers.at_hand(words[0], "tools") if t["name"] == words[1]), {}
-    )
-    given = {word.partition("=")[0] for word in words[2:]}
+    server, name, *pairs = words
+    tool = _named(await session.client.offers.at_hand(server, "tools"), name)
+    schema = tool.get("inputSchema", {})
+    given = {pair.partition("=")[0] for pair in pairs}
     options: dict[str, str] = {}
     for key, field in properties(schema).items():
+        if key in given:
+            continue
+        about = str(follow(field, schema).get("description", ""))
         values = enum_values(field, schema) or [""]
-        if key not in given:
-            about = str(follow(field, schema).get("description", ""))
-            options |= {f"{key}={shlex.quote(as_text(value)) if value != '' else ''}": about for value in values[:30]}
+        for value in values[:_MOST_VALUES]:
+            options[_pair(key, as_text(value))] = about
     return options
+
+
+def _pair(key: str, value: str) -> str:
+    if not value:
+        return f"{key}="
+    return f"{key}={shlex.quote(value)}"
 
 
 async def resources(session: Session, words: list[str]) -> Suggestions:
@@ -117,11 +159,12 @@ async def resources(session: Session, words: list[str]) -> Suggestions:
 async def ask_argument(session: Session, server: str, ref: Json, name: str, label: str, known: dict[str, str]) -> str:
     """Ask for one argument of a prompt or template, with the server's own suggestions."""
 
-    async def find(text: str) -> tuple[str, Suggestions]:
-        return text, dict.fromkeys(await session.client.offers.suggestions(server, ref, name, text, known), "")
+    async def find(text: str) -> Candidates:
+        values = await session.client.offers.suggestions(server, ref, name, text, known)
+        return Candidates(text, dict.fromkeys(values, ""))
 
     with session.screen.asking():
-        answer = await ask_line(visible(f"{label}: "), choices=Completing(find), fresh=False)
+        answer = await ask_line(visible(f"{label}: "), choices=AsyncCompleter(find), fresh=False)
     if answer is None:
         raise UsageError("Nothing was sent.")
     return answer
@@ -131,30 +174,56 @@ async def _prompt_arguments(session: Session, server: str, prompt: str, words: l
     known = dict(pair.split("=", 1) for pair in words if "=" in pair)
     key, equals, text = word.partition("=")
     if equals:
-        values = await session.client.offers.suggestions(
-            server, {"type": "ref/prompt", "name": prompt}, key, text, known
-        )
+        ref = {"type": "ref/prompt", "name": prompt}
+        values = await session.client.offers.suggestions(server, ref, key, text, known)
         return {f"{key}={shlex.quote(value)}": "" for value in values}
-    wanted: list[Json] = next(
-        (p.get("arguments", []) for p in await session.client.offers.at_hand(server, "prompts") if p["name"] == prompt),
-        [],
-    )
-    return {f"{a['name']}=": a.get("description", "") for a in wanted if a["name"] not in known}
+    definition = _named(await session.client.offers.at_hand(server, "prompts"), prompt)
+    options = {}
+    for argument in definition.get("arguments", []):
+        if argument["name"] not in known:
+            options[f"{argument['name']}="] = argument.get("description", "")
+    return options
 
 
 async def _mentions(session: Session, typed: str) -> Suggestions:
-    name, colon, uri = typed.partition(":")
+    server, colon, uri = typed.partition(":")
     if colon:
-        options = dict(await resources(session, [name]))
-        for template in await session.client.offers.at_hand(name, "resourceTemplates"):
-            fixed, _, rest = template["uriTemplate"].partition("{")
-            variable, _, after = rest.partition("}")
-            if uri.startswith(fixed) and variable.isidentifier():
-                ref = {"type": "ref/resource", "uri": template["uriTemplate"]}
-                values = await session.client.offers.suggestions(name, ref, variable, uri.removeprefix(fixed), {})
-                options |= {f"{fixed}{value}{after}": template["name"] for value in values}
-        return {f"@{name}:{uri}": about for uri, about in options.items()}
-    home = os.path.expanduser(typed)
-    paths = [f"{path}/" if os.path.isdir(path) else path for path in sorted(glob.glob(glob.escape(home) + "*"))[:500]]
-    files = {f"@{typed}{path.removeprefix(home)}": "" for path in paths if " " not in path}
-    return {f"@{name}:": "resources" for name in _server_names(session) if await resources(session, [name])} | files
+        return await _resource_mentions(session, server, uri)
+    options = {}
+    for name in _server_names(session):
+        if await resources(session, [name]):
+            options[f"@{name}:"] = "resources"
+    return options | _file_mentions(typed)
+
+
+async def _resource_mentions(session: Session, server: str, typed: str) -> Suggestions:
+    options = dict(await resources(session, [server]))
+    for template in await session.client.offers.at_hand(server, "resourceTemplates"):
+        for uri in await _template_uris(session, server, template["uriTemplate"], typed):
+            options[uri] = template["name"]
+    return {f"@{server}:{uri}": about for uri, about in options.items()}
+
+
+async def _template_uris(session: Session, server: str, template: str, typed: str) -> list[str]:
+    """The template with each value that the server suggests for its first variable."""
+    before, _, rest = template.partition("{")
+    variable, _, after = rest.partition("}")
+    if not typed.startswith(before) or not variable.isidentifier():
+        return []
+    ref = {"type": "ref/resource", "uri": template}
+    values = await session.client.offers.suggestions(server, ref, variable, typed.removeprefix(before), {})
+    return [f"{before}{value}{after}" for value in values]
+
+
+def _file_mentions(typed: str) -> dict[str, str]:
+    start = os.path.expanduser(typed)
+    paths = sorted(glob.glob(glob.escape(start) + "*"))
+    options = {}
+    for path in paths[:_MOST_PATHS]:
+        if " " in path:
+            continue
+        mention = f"@{typed}{path.removeprefix(start)}"
+        if os.path.isdir(path):
+            mention += "/"
+        options[mention] = ""
+    return options

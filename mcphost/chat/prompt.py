@@ -14,12 +14,13 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.styles import Style
 
 from mcphost.chat.commands import COMMANDS
-from mcphost.chat.completion import Completing, complete_line
-from mcphost.chat.mentions import MENTION, came_by_paste
+from mcphost.chat.completion import AsyncCompleter, CommandHint, complete_line
+from mcphost.chat.mentions import escape_pasted, find_mentions
 from mcphost.chat.session import Session
 from mcphost.text import count, visible
 
 _STYLE = Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"})
+_COMMAND_OR_MENTION = re.compile(r"^/|(^|\s)@\S*$")
 
 
 class _SavedHistory(History):
@@ -27,16 +28,14 @@ class _SavedHistory(History):
 
     def __init__(self, session: Session, pasted: set[str]) -> None:
         super().__init__()
-        self._session, self._pasted = session, pasted
+        self._session = session
+        self._pasted = pasted
 
     def load_history_strings(self) -> Iterable[str]:
         return self._session.client.history.typed_lines()
 
     def append_string(self, string: str) -> None:
-        def escaped(match: re.Match[str]) -> str:  # once recalled, a pasted mention would pass for a typed one
-            return f"\\{match[0]}" if not match[1] and came_by_paste(match[0], self._pasted) else match[0]
-
-        super().append_string(MENTION.sub(escaped, string))
+        super().append_string(escape_pasted(string, self._pasted))
 
     def store_string(self, string: str) -> None:
         chat = self._session.chat
@@ -49,19 +48,17 @@ class Prompt:
         self._session = session
         self.pasted: set[str] = set()
         self._printing: set[asyncio.Task[None]] = set()
-        commands = {name: (command.about, command.complete) for name, command in COMMANDS.items()}
+        commands = {name: CommandHint(command.about, command.complete) for name, command in COMMANDS.items()}
         self._input: PromptSession[str] = PromptSession(
             [("class:prompt", "> ")],
             style=_STYLE,
             multiline=True,
             history=_SavedHistory(session, self.pasted),
-            completer=Completing(partial(complete_line, session, commands)),
-            complete_while_typing=Condition(
-                lambda: bool(re.search(r"^/|(^|\s)@\S*$", get_app().current_buffer.text[-999:]))
-            ),
+            completer=AsyncCompleter(partial(complete_line, session, commands)),
+            complete_while_typing=Condition(_is_typing_command_or_mention),
             reserve_space_for_menu=6,
             key_bindings=self._keys(),
-            bottom_toolbar=self._toolbar,
+            bottom_toolbar=partial(_toolbar, session),
             refresh_interval=0.5,
             enable_open_in_editor=True,
             enable_suspend=True,
@@ -90,31 +87,17 @@ class Prompt:
         async def between_frames() -> None:
             # Unlike `run_in_terminal`, this stays in raw mode, so a key that is pressed meanwhile is not mangled.
             await app.renderer.wait_for_cpr_responses()
-            if drawn := app.is_running and not app.is_done:
+            drawn = app.is_running and not app.is_done
+            if drawn:
                 app.renderer.erase()
             write()
             if drawn:
                 app.renderer.request_absolute_cursor_position()
                 app.invalidate()
 
-        self._printing.add(task := asyncio.create_task(between_frames()))
+        task = asyncio.create_task(between_frames())
+        self._printing.add(task)
         task.add_done_callback(self._printing.discard)
-
-    def _toolbar(self) -> str:
-        session = self._session
-        servers = [server for server in session.client.servers.status() if server.state != "off"]
-        ready = sum(server.state == "ready" for server in servers)
-        failed = sum(server.state == "failed" for server in servers)
-        parts = [
-            f"{ready}/{len(servers)} servers" + (f" ({failed} failed)" if failed else ""),
-            count(sum(len(server.tools) for server in servers), "tool"),
-            f"context {session.chat.context_used:.0%}",
-        ]
-        model, width = visible(session.chat.model or "no model"), get_app().output.get_size().columns
-        if len(text := " · ".join([model, *parts])) < width:
-            return text
-        rest = f" · {ready}/{len(servers)} · {parts[1]} · {session.chat.context_used:.0%}"
-        return model[-max(width - len(rest) - 1, 4) :] + rest
 
     def _keys(self) -> KeyBindings:
         keys = KeyBindings()
@@ -135,14 +118,39 @@ class Prompt:
         @keys.add("c-c", filter=~is_searching)
         def clear(event: KeyPressEvent) -> None:
             if not event.current_buffer.text:
-                self._session.say("Ctrl-D or /quit leaves.", "dim")
+                self._session.say("To leave, press Ctrl-D or type /quit.", "dim")
             event.current_buffer.reset()
             self.pasted.clear()
 
         @keys.add(Keys.BracketedPaste)
         def paste(event: KeyPressEvent) -> None:
             text = event.data.replace("\r\n", "\n").replace("\r", "\n")
-            self.pasted.update(match[0] for match in MENTION.finditer(text))
+            self.pasted.update(find_mentions(text))
             event.current_buffer.insert_text(text)
 
         return keys
+
+
+def _is_typing_command_or_mention() -> bool:
+    end_of_text = get_app().current_buffer.text[-999:]  # a long paste must not slow down every key
+    return _COMMAND_OR_MENTION.search(end_of_text) is not None
+
+
+def _toolbar(session: Session) -> str:
+    servers = [server for server in session.client.servers.status() if server.state != "off"]
+    ready = sum(server.state == "ready" for server in servers)
+    failed = sum(server.state == "failed" for server in servers)
+    model = visible(session.chat.model or "no model")
+    tools = count(sum(len(server.tools) for server in servers), "tool")
+    context = f"{session.chat.context_used:.0%}"
+    readiness = f"{ready}/{len(servers)} servers"
+    if failed:
+        readiness += f" ({failed} failed)"
+
+    width = get_app().output.get_size().columns
+    full = f"{model} · {readiness} · {tools} · context {context}"
+    if len(full) < width:
+        return full
+    figures = f" · {ready}/{len(servers)} · {tools} · {context}"
+    room_for_model = max(width - len(figures) - 1, 4)
+    return model[-room_for_model:] + figures

@@ -41,7 +41,7 @@ class Session:
         if failure and all(failure.kind != known.kind for known in self.failures):
             self.failures.append(failure)
 
-    def begin_anew(self) -> None:
+    def start_new_chat(self) -> None:
         self._switch_to(self.client.chat(model=self.chat.model, save=not self.chat.private))
 
     def resume(self, id: str) -> None:

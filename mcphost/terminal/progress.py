@@ -11,21 +11,31 @@ from mcphost.api.batch import Tally
 from mcphost.terminal.plain import note
 from mcphost.text import count, duration
 
+_DRAW_EVERY = 0.2  # seconds
 _LOG_EVERY = 60.0  # seconds, where stderr is a log and no terminal
 
 
 class Progress:
     def __init__(self, tally: Tally, jobs: int) -> None:
-        self._tally, self._jobs, self._began = tally, jobs, time.monotonic()
+        self._tally = tally
+        self._jobs = jobs
+        self._began = time.monotonic()
 
     @contextmanager
     def shown(self, *, bar: bool) -> Iterator[None]:
         """Ends with the summary, however the run ends."""
         with ExitStack() as stack:
             stack.callback(lambda: note(self._summary()))
-            draw = stack.enter_context(self._bar()) if bar else lambda: note(self._line())
-            stack.callback(asyncio.create_task(_repeat(draw, 0.2 if bar else _LOG_EVERY)).cancel)
+            if bar:
+                draw = stack.enter_context(self._bar())
+                ticker = asyncio.create_task(_repeat(draw, _DRAW_EVERY))
+            else:
+                ticker = asyncio.create_task(_repeat(self._log, _LOG_EVERY))
+            stack.callback(ticker.cancel)
             yield
+
+    def _log(self) -> None:
+        note(self._line())
 
     @contextmanager
     def _bar(self) -> Iterator[Callable[[], None]]:
@@ -45,27 +55,40 @@ class Progress:
 
     def _line(self) -> str:
         tally = self._tally
-        done, usage = tally.finished, tally.usage
-        rate = (done - tally.earlier) / (time.monotonic() - self._began)
-        parts = [f"{done:,}/{tally.total:,} done", f"{tally.failed:,} failed", f"{rate:.1f}/s"]
-        parts.append(count(usage.input_tokens + usage.output_tokens, "token"))
-        parts += [f"{duration((tally.total - done) / rate)} left"] if rate else []
+        elapsed = time.monotonic() - self._began
+        rate = (tally.finished - tally.earlier) / elapsed
+        parts = [
+            f"{tally.finished:,}/{tally.total:,} done",
+            f"{tally.failed:,} failed",
+            f"{rate:.1f}/s",
+            count(tally.usage.input_tokens + tally.usage.output_tokens, "token"),
+        ]
+        if rate:
+            seconds_left = (tally.total - tally.finished) / rate
+            parts.append(f"{duration(seconds_left)} left")
         if self._jobs == 1:
             parts.append("--jobs N is faster")
         return " · ".join(parts)
 
     def _summary(self) -> str:
         tally = self._tally
-        outcomes = Counter({"ok": tally.ok})
-        for kind, rows in tally.failures.items():
-            outcomes[status_of(kind).replace("error", "failed")] += rows
-        outcomes["not finished"] = tally.total - tally.finished
-        said = ", ".join(f"{number:,} {word}" for word, number in outcomes.items() if number)
-        earlier = f" ({tally.earlier:,} from before)" if tally.earlier else ""
-        tokens = f"; {tally.usage.input_tokens:,} tokens in, {tally.usage.output_tokens:,} out"
         took = duration(time.monotonic() - self._began)
-        spent = tokens if tally.usage.input_tokens else ""
-        return f"{count(tally.total, 'row')} in {took}: {said or 'none'}{earlier}{spent}."
+        summary = f"{count(tally.total, 'row')} in {took}: {_outcomes(tally)}"
+        if tally.earlier:
+            summary += f" ({tally.earlier:,} from before)"
+        if tally.usage.input_tokens:
+            summary += f"; {tally.usage.input_tokens:,} tokens in, {tally.usage.output_tokens:,} out"
+        return f"{summary}."
+
+
+def _outcomes(tally: Tally) -> str:
+    """Such as "7 ok, 2 failed"."""
+    outcomes = Counter({"ok": tally.ok})
+    for kind, rows in tally.failures.items():
+        outcomes[status_of(kind).replace("error", "failed")] += rows
+    outcomes["not finished"] = tally.total - tally.finished
+    parts = [f"{rows:,} {outcome}" for outcome, rows in outcomes.items() if rows]
+    return ", ".join(parts) or "none"
 
 
 def advise(tally: Tally, *, overwrite: bool, repeat_calls: bool) -> None:
@@ -83,8 +106,8 @@ def advise(tally: Tally, *, overwrite: bool, repeat_calls: bool) -> None:
         note(f"To go on with {rows}, run {command} with --retry-failed. No call that ran is repeated.")
     if tally.stuck:
         note(
-            f"--retry-failed leaves {count(tally.stuck, 'row')} alone, where a call ran or may have. Check its effect."
-            " --repeat-calls starts every row that is not ok afresh, and makes its calls again."
+            f"--retry-failed leaves {count(tally.stuck, 'row')} alone, because a call ran or may have run."
+            " Check what it did. --repeat-calls starts every row that is not ok over, and makes its calls again."
         )
 
 

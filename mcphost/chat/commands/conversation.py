@@ -41,7 +41,7 @@ async def compact(session: Session, words: list[str]) -> None:
 @command("/new")
 async def new(session: Session, words: list[str]) -> None:
     """Start a new conversation."""
-    session.begin_anew()
+    session.start_new_chat()
     session.say("A new conversation.", "dim")
 
 
@@ -53,7 +53,7 @@ async def _saved_ids(session: Session, words: list[str]) -> Suggestions:
 
 @command("/resume [ID]", _saved_ids)
 async def resume(session: Session, words: list[str]) -> None:
-    """List saved conversations, or take one up."""
+    """List saved conversations, or resume one."""
     if words:
         session.resume(words[0])
     else:
