@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcphost.data import Json
 from mcphost.errors import Failure, Kind, gravest
@@ -19,32 +19,56 @@ def status_of(kind: Kind | None) -> Status:
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """`output_tokens` includes reasoning."""
+    """What some requests used. `Usage()` stands for no request. `output_tokens` includes reasoning."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0  # the part of `input_tokens` that was read from the provider's cache
     cache_write_tokens: int = 0  # the part that was written to it, where that is billed apart
-    cost: float | None = None  # in US dollars, or None where no price is known
+    cost: float | None = None  # in US dollars, or None unless that of every request is known
+    partial_cost: float = 0.0  # where `cost` is None, that of the requests whose cost is known
+    unreported: int = 0  # requests whose usage never came, so that their tokens are missing too
+
+    @property
+    def known_cost(self) -> float:
+        """The least that was spent."""
+        if self.cost is None:
+            return self.partial_cost
+        return self.cost
 
     def __add__(self, other: "Usage") -> "Usage":
         if self == Usage():
             return other
         if other == Usage():
             return self
-        cost = None
-        if self.cost is not None and other.cost is not None:
-            cost = self.cost + other.cost
-        return Usage(
+        tokens = Usage(
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.cached_tokens + other.cached_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
-            cost,
+        )
+        return tokens.with_cost(
+            self.known_cost + other.known_cost,
+            is_whole=self.cost is not None and other.cost is not None,
+            unreported=self.unreported + other.unreported,
         )
 
+    def with_cost(self, dollars: float, *, is_whole: bool, unreported: int) -> "Usage":
+        dollars = round(dollars, 12)  # or 0.1 and 0.2 would make 0.30000000000000004
+        if is_whole:
+            return structs.replace(self, cost=dollars, unreported=unreported)
+        return structs.replace(self, partial_cost=dollars, unreported=unreported)
+
     def as_json(self) -> Json:
-        return {key: getattr(self, key) for key in ("input_tokens", "output_tokens", "cached_tokens", "cost")}
+        cost = self.cost
+        if self == Usage():
+            cost = 0.0
+        return {
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "cached_tokens": self.cached_tokens,
+            "cost": cost,
+        }
 
 
 class Answer(Struct, frozen=True, kw_only=True):

@@ -1,11 +1,14 @@
 """What can go wrong. An error is classified where it arises, and its kind says what to do about it."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from mcphost.secrets import redact
+
+if TYPE_CHECKING:
+    from mcphost.answers import Usage
 
 Kind = Literal[
     "interrupted",  # by Ctrl-C or a signal
@@ -21,6 +24,7 @@ Kind = Literal[
     "rate_limit",
     "timeout",
     "failures",  # too many rows of a batch failed
+    "max_cost",  # the limit on spending was reached
     "store",
     "system",  # such as a full disk, or too many open files
     "bug",
@@ -39,7 +43,7 @@ _RANKS: dict[Kind, int] = {
     "unknown": 3,
     "denied": 5,
 }
-_STOP_THE_RUN: set[Kind] = {"unavailable", "login", "rate_limit", "store", "system"}
+_STOP_THE_RUN: set[Kind] = {"unavailable", "login", "rate_limit", "max_cost", "store", "system"}
 
 
 class Failure(Struct, frozen=True):
@@ -63,6 +67,7 @@ class McphostError(Exception):
     """A failure that the user can act on. The message names the cause and the next step, and holds no secret."""
 
     kind: Kind = "error"
+    usage: "Usage | None" = None  # that of a request to a model, which failed and is billed all the same
 
     def __init__(self, message: str) -> None:
         # It may quote half of a surrogate pair, which could be neither stored nor printed.
@@ -119,6 +124,12 @@ class ContextOverflowError(ModelError):
     def __init__(self, message: str, window: int | None = None) -> None:
         super().__init__(message)
         self.window = window
+
+
+class CostLimitError(McphostError):
+    """No request was sent, because the money that the user allowed is spent."""
+
+    kind: Kind = "max_cost"
 
 
 class StoreError(McphostError):

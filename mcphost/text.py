@@ -96,3 +96,16 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if len(names) > len(shown):
         return f"Choose from: {choices}, …"
     return f"Choose from: {choices}."
+
+
+def dollars(amount: float) -> str:
+    """To the cent from a dollar up. Below that with more places, so that no cost is rounded to nothing."""
+    if amount >= 1 or amount == 0:
+        return f"${amount:,.2f}"
+    if amount < 0.000001:
+        return "under $0.000001"
+    places = 4
+    if amount < 0.001:
+        places = 6
+    fraction = f"{amount:.{places}f}".rstrip("0")
+    return "$" + fraction.ljust(len("0.00"), "0")

@@ -4,17 +4,24 @@ import asyncio
 
 from mcphost.agent.agent import Agent, AgentOptions
 from mcphost.calls.host import Host
+from mcphost.config.settings import ProviderSettings
 from mcphost.config.variables import expand
 from mcphost.errors import ConfigError, UsageError
-from mcphost.models.backend import OpenBackend
+from mcphost.models.apis import open_real_backend
+from mcphost.models.backend import Backend, OpenBackend
+from mcphost.models.meter import Meter, MeteredBackend
 from mcphost.models.model import Model
+from mcphost.models.providers import Provider
 
 
 class Agents:
-    def __init__(self, host: Host, options: AgentOptions, open_backend: OpenBackend | None = None) -> None:
+    def __init__(
+        self, host: Host, options: AgentOptions, meter: Meter, open_backend: OpenBackend | None = None
+    ) -> None:
         self.host = host
+        self.meter = meter
         self._options = options
-        self._open_backend = open_backend
+        self._open_backend = open_backend or open_real_backend
         self._by_name: dict[str, Agent] = {}
         self._models: list[Model] = []
 
@@ -24,7 +31,7 @@ class Agents:
             raise UsageError("No model is chosen. Name one as PROVIDER/MODEL; `mcphost models` lists them.")
         if name not in self._by_name:
             model = Model(
-                _expanded(name), self.host.config.providers, self._open_backend, retries=self._options.retries
+                _expanded(name), self.host.config.providers, self._open_metered, retries=self._options.retries
             )
             self._models.append(model)
             agent = Agent(self.host, model, self._options)
@@ -37,6 +44,16 @@ class Agents:
 
     async def close(self) -> None:
         await asyncio.gather(*(model.close() for model in self._models))
+
+    async def _open_metered(self, provider: Provider, model: str) -> Backend:
+        settings = self.host.config.providers.get(provider.name, ProviderSettings())
+        backend = MeteredBackend(await self._open_backend(provider, model), self.meter, provider, settings, model)
+        try:
+            await backend.require_a_price()
+        except BaseException:
+            await backend.close()
+            raise
+        return backend
 
 
 def _expanded(name: str) -> str:

@@ -12,7 +12,7 @@ from mcphost.batch.rows import Row, read_rows, shard, source_name
 from mcphost.batch.runner import Runner
 from mcphost.batch.tally import Tally
 from mcphost.batch.worker import Worker
-from mcphost.events import Notice
+from mcphost.events import Event, Notice, UsageReported
 from mcphost.threads import in_thread
 
 __all__ = ["Batch", "BatchOptions", "Tally", "open_batch"]
@@ -52,13 +52,18 @@ class Batch:
     async def run(self) -> Tally:
         """A row that fails says so in its record. `stopped` in the tally says why the run ended early, if it did."""
         await self.prepare()
-        with self._destination.begin() as write:
+        with self._destination.begin() as write, self._core.meter.events.subscribe(self._count_usage):
             runner = Runner(self._rows, self._destination.journal, self._worker, self._options, self.tally)
             await runner.run(write, self._jobs_that_fit())
         return self.tally
 
     async def close(self) -> None:
         await self._agents.close()
+
+    def _count_usage(self, event: Event) -> None:
+        """By request and not by row, since a row may hold an earlier run's requests, and a request may be no row's."""
+        if isinstance(event, UsageReported):
+            self.tally.usage += event.usage
 
     def _jobs_that_fit(self) -> int:
         limit = platform.open_file_limit()

@@ -11,7 +11,7 @@ from mcphost.api.approvals import Approvals
 from mcphost.api.core import Core
 from mcphost.api.offers import Offers
 from mcphost.api.options import Options
-from mcphost.api.records import Audit, History
+from mcphost.api.records import Audit, DailyUsage, History
 from mcphost.api.servers import Servers
 from mcphost.data import Json
 from mcphost.events import Emit, Event, ignore
@@ -131,6 +131,14 @@ class Client:
                     chat.close()  # a caller may stop here, and resume the conversation at once
                 yield item
 
+    def usage(self, since: float | None = None) -> list[DailyUsage]:
+        """What every command has used, by day and model, oldest first. `since` is in seconds since the epoch."""
+        return self._core.store.usage.by_day(since)
+
+    def renew_max_cost(self) -> None:
+        """If `max_cost` is spent, allow as much again."""
+        self._core.meter.renew()
+
     def batch(self, source: str | Path, **options: Any) -> "AbstractAsyncContextManager[Batch]":
         """Read and check a file of rows. The `options` are the fields of `BatchOptions`."""
         from mcphost.api.batch import BatchOptions, open_batch
@@ -146,6 +154,7 @@ async def open_host(
     model: str | None = None,
     system: str | None = None,
     max_steps: int | None = None,
+    max_cost: float | None = None,
     allow: Iterable[str] = (),
     deny: Iterable[str] = (),
     approve: Callable[[Question], Awaitable[bool | Choice]] | None = None,
@@ -156,7 +165,9 @@ async def open_host(
     `servers` adds the SDK's `MCPServer` objects, by name, which run in this process. A call that the model makes
     runs only if a rule or a saved grant allows it, or `approve` returns True.
     """
-    options = Options(config=config, model=model, system=system, max_steps=max_steps, allow=[*allow], deny=[*deny])
+    options = Options(
+        config=config, model=model, system=system, max_steps=max_steps, max_cost=max_cost, allow=[*allow], deny=[*deny]
+    )
     async with Client(options, answerers=_answerers(approve), on_event=on_event, in_process=servers) as client:
         client.servers.status()  # reads the config, so that a wrong one raises here
         yield client

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mcphost.agent.agents import Agents
     from mcphost.agent.host_tools import HostTool
     from mcphost.models.backend import OpenBackend
+    from mcphost.models.meter import Meter
 
 
 class Core:
@@ -45,6 +46,7 @@ class Core:
         self._store: Store | None = None
         self._host: Host | None = None
         self._agents: Agents | None = None
+        self._meter: Meter | None = None
 
     @property
     def store(self) -> Store:
@@ -65,6 +67,14 @@ class Core:
             self._agents = self.new_agents()
         return self._agents
 
+    @property
+    def meter(self) -> "Meter":
+        from mcphost.models.meter import Meter
+
+        if self._meter is None:
+            self._meter = Meter(self.store.usage.add, self.options.max_cost)
+        return self._meter
+
     def new_agents(self, **changes: Any) -> "Agents":
         """Agents apart from those of the client's chats, with other `AgentOptions`."""
         from mcphost.agent.agent import AgentOptions
@@ -77,7 +87,7 @@ class Core:
             host_tools=self._host_tools,
             **changes,
         )
-        return Agents(self.host, options, self._open_backend)
+        return Agents(self.host, options, self.meter, self._open_backend)
 
     @property
     def model(self) -> str | None:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from mcphost.errors import UsageError
+
 
 class Options(Struct, frozen=True, kw_only=True):
     """Each field is the command's option of that name, and wins over the config."""
@@ -14,8 +16,13 @@ class Options(Struct, frozen=True, kw_only=True):
     model: str | None = None
     system: str | None = None
     max_steps: int | None = None
+    max_cost: float | None = None  # US dollars, for all that the client asks of models
     servers: Sequence[str] = ()  # use only these
     allow: Sequence[str] = ()
     deny: Sequence[str] = ()
     yes: bool = False
     require_servers: bool = True  # whether a question needs every server that is not `optional`
+
+    def __post_init__(self) -> None:
+        if self.max_cost is not None and not 0 < self.max_cost < float("inf"):
+            raise UsageError("--max-cost takes a number of US dollars above 0, like 0.50.")

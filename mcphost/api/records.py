@@ -8,9 +8,10 @@ from mcphost.errors import UsageError
 from mcphost.steps import Step
 from mcphost.store.conversations import Saved
 from mcphost.store.files import save_file
+from mcphost.store.usage import DailyUsage
 from mcphost.tools import Call
 
-__all__ = ["Audit", "History", "Saved", "saved_parts"]
+__all__ = ["Audit", "DailyUsage", "History", "Saved", "saved_parts"]
 
 
 class History:

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from msgspec import structs
+
 from mcphost.answers import Answer
 from mcphost.batch import output, retry
 from mcphost.batch.journal import Journal
@@ -80,15 +82,13 @@ class Runner:
 
     async def _run_row(self, number: int) -> None:
         answer = await self._attempt(number)
-        record = output.record(self._rows[number], answer)
-        self._tally.usage += answer.usage
         if answer.turn_error and answer.turn_error.stops_the_run:
-            self._cut_short[number] = record
+            self._cut_short[number] = output.record(self._rows[number], _as_cut_short(answer))
             self._stop(answer.turn_error)
             return
         error = answer.error
         kind = error.kind if error else None
-        self._journal.finish(number, kind, record)
+        self._journal.finish(number, kind, output.record(self._rows[number], answer))
         self._count(number, kind)
         self._row_finished.set()
         self._streak.add(number, answer.turn_error or error)
@@ -132,7 +132,9 @@ class Runner:
         async with self._testing_the_model:  # meanwhile, no job whose row was refused begins another
             if test and not self._tally.stopped:
                 refusal = await self._worker.refusal_of_any_question()
-                if refusal:
+                if refusal and refusal.kind == "max_cost":
+                    self._stop(refusal)
+                elif refusal:
                     self._stop(Failure("unavailable", f"The model refuses every question. {refusal.message}"))
         if self._tally.stopped and self._tally.stopped.kind == "unavailable":
             self._journal.excuse(rows)
@@ -189,3 +191,10 @@ class Runner:
         if stopped and stopped.kind == "rate_limit":  # a 429 loses no row
             return output.record(self._rows[number], Answer(turn_error=stopped))
         return None
+
+
+def _as_cut_short(answer: Answer) -> Answer:
+    """A row that the money did not reach has not failed."""
+    if answer.turn_error and answer.turn_error.kind == "max_cost":
+        return structs.replace(answer, turn_error=_INTERRUPTED)
+    return answer

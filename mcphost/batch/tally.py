@@ -16,7 +16,7 @@ class Tally(Struct, kw_only=True):
     failures: Counter[Kind] = field(default_factory=Counter)
     earlier: int = 0  # rows that were finished before this run
     stuck: int = 0  # failed rows that cannot be retried without repeating a call
-    usage: Usage = Usage()
+    usage: Usage = Usage()  # of this run alone
     stopped: Failure | None = None  # why the run ended early
 
     @property

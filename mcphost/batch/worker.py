@@ -32,7 +32,9 @@ class Worker:
         """Start what the rows need, and check each direct call against its tool."""
         direct = [row for row in rows if row.prompt is None]
         if len(direct) < len(rows):
-            await self._agents.get(self._model).prepare(self._report)
+            agent = self._agents.get(self._model)
+            await agent.prepare(self._report)
+            await agent.model.load()  # a model with no price for --max-cost fails the run here, and not each row
         servers = self._host.servers
         named = {row.server for row in direct}
         await servers.start_required(server for server in servers.active if server.name in named)

@@ -11,6 +11,7 @@ from mcphost.config.settings import (
     ApprovalSettings,
     FileSettings,
     OAuthSettings,
+    PriceSettings,
     ProviderSettings,
     RuleSettings,
     ServerSettings,
@@ -89,6 +90,7 @@ class ConfigFile:
             self._fail(["mcp"], "unknown table. Did you mean [mcpServers.NAME]?")
         self._check_servers(data)
         for name, entry in self._entries(data, "providers"):
+            self._check_prices(entry.get("prices", {}), ["providers", name, "prices"])
             self._convert(entry, ProviderSettings, ["providers", name])
         if isinstance(data.get("approval"), dict):
             self._check_approval(data["approval"])
@@ -103,6 +105,15 @@ class ConfigFile:
                     raise
                 self.notes.append(f"{name}: left out ({error})")
                 del data["mcpServers"][name]
+
+    def _check_prices(self, prices: Any, where: list[str]) -> None:
+        example = 'prices = { "MODEL" = { input = 3, output = 15 } }'
+        if not isinstance(prices, dict) or not all(isinstance(rates, dict) for rates in prices.values()):
+            self._fail(where, f"give the dollars a million tokens of each model, like {example}.")
+        for model, rates in prices.items():
+            if any(isinstance(rate, dict) for rate in rates.values()):  # TOML reads gpt-4.1 as `1` inside `gpt-4`
+                self._fail([*where, model], f"put a model's name that has a dot in quotes, like {example}.")
+            self._convert(rates, PriceSettings, [*where, model])
 
     def _check_approval(self, approval: Json) -> None:
         for action, rules in approval.items():

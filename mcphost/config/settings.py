@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Count = Annotated[int, Meta(gt=0)]
+Rate = Annotated[float, Meta(ge=0, le=10**6)]
 Scalar = str | int | float | bool
 
 
@@ -44,6 +45,15 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     keep_alive: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None joins a keeper that runs; 0 never does
 
 
+class PriceSettings(Struct, frozen=True, omit_defaults=True):
+    """US dollars a million tokens. Without a rate of their own, cache reads and writes cost as other input does."""
+
+    input: Rate
+    output: Rate
+    cached: Rate | None = None
+    cache_write: Rate | None = None
+
+
 class ProviderSettings(Struct, frozen=True, omit_defaults=True):
     base_url: str | None = None
     api_key: str | None = None
@@ -54,6 +64,7 @@ class ProviderSettings(Struct, frozen=True, omit_defaults=True):
     timeout: Seconds = 600
     headers: dict[str, str] = {}
     request: dict[str, Any] = {}
+    prices: dict[str, PriceSettings] = {}  # by the model's name
 
 
 class RuleSettings(Struct, frozen=True):

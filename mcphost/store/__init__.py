@@ -7,6 +7,7 @@ from mcphost.store.database import Database
 from mcphost.store.grants import Grants
 from mcphost.store.memory import Memory
 from mcphost.store.migrations import MIGRATIONS
+from mcphost.store.usage import UsageLog
 
 
 class Store:
@@ -16,6 +17,7 @@ class Store:
         self.conversations = Conversations(self.database)
         self.grants = Grants(self.database)
         self.memory = Memory(self.database)
+        self.usage = UsageLog(self.database)
 
     def close(self) -> None:
         self.database.close()

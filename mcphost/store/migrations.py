@@ -25,6 +25,7 @@ MIGRATIONS = [
     """,
     # Steps of more kinds. `parent` is the id that the calls of one request share. `servers` is a JSON list of those
     # that a conversation was limited to. `within` is the folder that a grant is limited to.
+    # `usage` starts with the tokens of the saved conversations, whose steps have no time of their own and no cost.
     """
     ALTER TABLE audit ADD COLUMN parent TEXT;
     ALTER TABLE conversations ADD COLUMN servers TEXT;
@@ -36,6 +37,18 @@ MIGRATIONS = [
         body TEXT NOT NULL, PRIMARY KEY (server, tool, launch, within)
     );
     INSERT INTO grants (server, tool, launch, body) SELECT server, tool, launch, body FROM old_grants ORDER BY rowid;
-    DROP TABLE old_grants
+    DROP TABLE old_grants;
+    CREATE TABLE usage (
+        time REAL NOT NULL, model TEXT NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL,
+        cached_tokens INTEGER NOT NULL, cache_write_tokens INTEGER NOT NULL, cost REAL, unreported INTEGER NOT NULL
+    );
+    INSERT INTO usage SELECT updated, model, input_tokens, coalesce(output_tokens, 0), 0, 0, NULL, 0 FROM (
+        SELECT updated, model,
+            json_extract(body, '$.usage.input_tokens') AS input_tokens,
+            json_extract(body, '$.usage.output_tokens') AS output_tokens
+        FROM conversations JOIN (
+            SELECT conversation, CASE WHEN json_valid(CAST(step AS TEXT)) THEN CAST(step AS TEXT) END AS body FROM steps
+        ) ON conversation = id
+    ) WHERE input_tokens > 0
     """,
 ]

@@ -1,0 +1,79 @@
+"""What a model's tokens cost: by the config, or by the table that `genai-prices` ships. Nothing is fetched."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from mcphost.answers import Usage
+from mcphost.config.settings import PriceSettings, ProviderSettings
+from mcphost.models.providers import BUILT_IN, Provider
+from mcphost.threads import preload
+
+Price = Callable[[Usage], float]
+"""The dollars that one request costs."""
+
+
+class Listing(Struct, frozen=True):
+    """What the table says of a model."""
+
+    price: Price | None = None
+    window: int | None = None
+
+
+def configured_price(rates: PriceSettings) -> Price:
+    def rate_or_input(rate: float | None) -> float:
+        if rate is None:
+            return rates.input
+        return rate
+
+    def price(usage: Usage) -> float:
+        uncached_tokens = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+        millionths = (
+            uncached_tokens * rates.input
+            + usage.cached_tokens * rate_or_input(rates.cached)
+            + usage.cache_write_tokens * rate_or_input(rates.cache_write)
+            + usage.output_tokens * rates.output
+        )
+        return millionths / 1_000_000
+
+    return price
+
+
+async def look_up(provider: Provider, settings: ProviderSettings, model: str) -> Listing:
+    """The table is slow to import, so it is loaded only for a provider that it could know."""
+    if not _is_the_hosted_service(provider, settings):
+        return Listing()
+    await preload("genai_prices.data")
+    import genai_prices
+
+    try:
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=provider.name)
+    except LookupError:
+        return Listing()
+    rates = found.model.get_prices(datetime.now(UTC))
+    if rates.input_mtok is None or rates.output_mtok is None:  # the table would count those tokens as free
+        return Listing(window=found.model.context_window)
+
+    context = {}
+    tier = provider.request.get("service_tier")
+    if isinstance(tier, str):
+        context["service_tier"] = tier
+
+    def price(usage: Usage) -> float:
+        counts = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+        )
+        return float(found.model.calc_price(counts, found.provider, price_context=context).total_price)
+
+    return Listing(price, found.model.context_window)
+
+
+def _is_the_hosted_service(provider: Provider, settings: ProviderSettings) -> bool:
+    """At another address, the same name may be any model at any price."""
+    if not provider.hosted:
+        return False
+    return not settings.base_url or provider.base_url == BUILT_IN[provider.name].base_url

@@ -1,0 +1,334 @@
+"""What requests cost, where that is recorded and shown, and the limit on it. No hosted provider is contacted."""
+
+import asyncio
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from mcphost import Client, McphostError, Options, Usage
+from mcphost.errors import ModelError
+from mcphost.events import Notice, TextDelta
+from mcphost.models.backend import Limits
+from mcphost.models.faults import PassingError
+from mcphost.steps import Assistant, Spent, ToolRequest
+from mcphost.text import dollars
+from tests.released import restore
+from tests.support.batch import records
+from tests.support.model import Events, delta
+
+pytestmark = pytest.mark.anyio
+
+# At a dollar for each token of input, a reply of Usage(1) costs a dollar.
+A_DOLLAR_A_TOKEN = {"ollama": {"prices": {"m": {"input": 1_000_000, "output": 0}}}}
+
+
+class Billing:
+    """A back end. Each entry is the usage of a reply, a whole reply, an error or a coroutine. The last one repeats."""
+
+    def __init__(self, *script, window=None):
+        self.script = list(script)
+        self.window = window
+        self.requests = 0
+
+    def client(self, model="ollama/m", max_cost=None, **more):
+        async def open_backend(provider, model):
+            return self
+
+        return Client(Options(model=model, max_cost=max_cost, allow=["*:*"]), open_backend=open_backend, **more)
+
+    async def limits(self, emit):
+        return Limits(self.window)
+
+    async def reply(self, request, emit):
+        self.requests += 1
+        step = self.script[0]
+        if len(self.script) > 1:
+            self.script.pop(0)
+        if callable(step):
+            step = await step(emit)
+        if isinstance(step, Exception):
+            raise step
+        if isinstance(step, Usage):
+            return Assistant("Fine.", usage=step)
+        return step
+
+    async def close(self):
+        pass
+
+
+@pytest.fixture
+def configure(app, monkeypatch):
+    for name in ("ANTHROPIC", "OPENAI", "OPENROUTER"):
+        monkeypatch.setenv(f"{name}_API_KEY", "a-key-that-is-never-sent")
+
+    def configure(providers=None, servers=None):
+        app.configure(servers=servers or {}, providers=providers or {})
+
+    configure()
+    return configure
+
+
+async def usage_of(model, reported):
+    async with Billing(reported).client(model) as client:
+        answer = await client.ask("Hello")
+    return answer.usage
+
+
+def total(client):
+    return sum((day.usage for day in client.usage()), Usage())
+
+
+# Prices
+
+SONNET = "anthropic/claude-sonnet-4-5"
+
+
+@pytest.mark.parametrize(
+    ("model", "reported", "millionths"),
+    [
+        # Anthropic: $3 a million in, $15 out, $0.30 for a cache read, $3.75 for a cache write.
+        (SONNET, Usage(10_000, 500), 10_000 * 3 + 500 * 15),
+        (SONNET, Usage(10_000, 500, cached_tokens=9_000), 1_000 * 3 + 9_000 * 0.3 + 500 * 15),
+        (SONNET, Usage(10_000, 500, 6_000, 3_000), 1_000 * 3 + 6_000 * 0.3 + 3_000 * 3.75 + 500 * 15),
+        # Past 200,000 tokens of input, cached ones included, the whole request costs $6, $22.50 and $0.60.
+        (SONNET, Usage(200_000, 1_000), 200_000 * 3 + 1_000 * 15),
+        (SONNET, Usage(250_000, 1_000, 200_000), 50_000 * 6 + 200_000 * 0.6 + 1_000 * 22.5),
+        # OpenAI: $1.25 in, $10 out, $0.125 for a cache read, and nothing more for a write.
+        ("openai/gpt-5", Usage(2_000, 900, 1_024, 500), 976 * 1.25 + 1_024 * 0.125 + 900 * 10),
+        # More cached tokens than there was input.
+        (SONNET, Usage(1_000, 0, 5_000), 1_000 * 0.3),
+    ],
+)
+async def test_the_table_agrees_with_worked_examples(configure, model, reported, millionths):
+    usage = await usage_of(model, reported)
+    assert usage.cost == pytest.approx(millionths / 1e6)
+
+
+async def test_the_service_tier_that_the_config_asks_for_sets_the_price(configure):
+    configure({"openai": {"request": {"service_tier": "flex"}}})
+    usage = await usage_of("openai/gpt-5", Usage(2_000, 900))
+    assert usage.cost == pytest.approx((2_000 * 0.625 + 900 * 5) / 1e6)
+
+
+async def test_the_config_wins_over_a_reported_cost_which_wins_over_the_table(configure):
+    reported = Usage(1_000, 100, 600, 300, cost=0.5)
+    assert (await usage_of(SONNET, reported)).cost == 0.5
+    configure({"anthropic": {"prices": {"claude-sonnet-4-5": {"input": 2, "output": 10, "cached": 0.1}}}})
+    assert (await usage_of(SONNET, reported)).cost == pytest.approx((400 * 2 + 600 * 0.1 + 100 * 10) / 1e6)
+
+
+@pytest.mark.parametrize(
+    "model", ["ollama/gpt-5", "openai/gpt-5", "anthropic/not-listed", "openrouter/openrouter/auto"]
+)
+async def test_a_local_moved_or_unlisted_model_has_no_price(app, configure, model):
+    configure({"openai": {"base_url": app.nowhere}})
+    usage = await usage_of(model, Usage(1_000, 100))
+    assert usage.as_json()["cost"] is None
+
+
+@pytest.mark.parametrize("reported", [Usage(), Usage(0, 50), Usage(-5, 5), Usage(10**30, 1)])
+async def test_a_reply_without_usable_counts_makes_a_sum_unknown_and_keeps_the_known_part(configure, reported):
+    configure(A_DOLLAR_A_TOKEN)
+    async with Billing(Usage(2), reported, Usage(3)).client() as client, client.chat() as chat:
+        for _ in range(3):
+            await chat.ask("Hello")
+        assert chat.usage.cost is None
+        assert chat.usage.known_cost == 5
+        assert total(client) == chat.usage
+
+
+def test_no_request_costs_nothing():
+    assert Usage().as_json()["cost"] == 0
+
+
+@pytest.mark.parametrize(
+    ("providers", "told", "window"),
+    [({}, None, 8_192), ({}, 50_000, 50_000), ({"openai": {"context_window": 20_000}}, None, 20_000)],
+)
+async def test_the_table_gives_the_window_where_nothing_else_does(configure, providers, told, window):
+    configure(providers)
+    async with Billing(Usage(1_000, 1), window=told).client("openai/gpt-4") as client, client.chat() as chat:
+        answer = await chat.ask("Hello")
+        async with client.chat(answer.conversation, save=False) as resumed:
+            assert resumed.context_used == pytest.approx(1_000 / window)
+
+
+@pytest.mark.parametrize(
+    ("prices", "said"),
+    [
+        ("3", "dollars a million tokens"),
+        ("{ input = 3, output = 15 }", "dollars a million tokens"),
+        ("{ gpt-4.1 = { input = 3, output = 15 } }", "a dot in quotes"),
+        ("{ m = { input = 3 } }", "output"),
+        ("{ m = { input = -3, output = 1 } }", "prices.m.input"),
+        ("{ m = { input = nan, output = 1 } }", "prices.m.input"),
+        ("{ m = { input = 3, output = 1, cache = 1 } }", "Did you mean 'cached'"),
+    ],
+)
+async def test_a_wrong_price_is_refused_with_the_fix(app, prices, said):
+    app.config_file.write_text(f"[providers.openai]\nprices = {prices}\n")
+    with pytest.raises(McphostError, match=said):
+        async with app.open():
+            pass
+
+
+@pytest.mark.parametrize(
+    ("amount", "shown"),
+    [(0, "$0.00"), (1234.567, "$1,234.57"), (0.5, "$0.50"), (0.01234, "$0.0123"), (0.000042, "$0.000042")],
+)
+def test_a_small_cost_is_not_rounded_to_nothing(amount, shown):
+    assert dollars(amount) == shown
+
+
+# The record
+
+
+async def test_replies_summaries_sampling_and_failed_tries_are_each_counted_once(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    failed_try = PassingError("Busy.", wait=0)
+    failed_try.usage = Usage(1)
+    asked = {"messages": [{"role": "user", "content": {"type": "text", "text": "Hi"}}], "maxTokens": 9}
+    async with Billing(failed_try, Usage(10), Usage(100), Usage(1_000)).client() as client:
+        async with client.chat(save=False) as chat:
+            await chat.ask("Hello")
+            await chat.compact()
+            await chat.sample(asked)
+        [day] = client.usage()
+    assert (day.day, day.model, day.requests) == (time.strftime("%Y-%m-%d"), "ollama/m", 4)
+    assert day.usage.cost == 1_111
+
+
+async def test_the_record_outlives_its_conversation_and_starts_where_it_is_asked_to(configure):
+    async with Billing(Usage(7, 2)).client() as client:
+        await client.ask("Hello")
+        client.history.delete_all()
+        assert total(client) == Usage(7, 2)
+        assert client.usage(since=time.time() + 60) == []
+
+
+async def test_a_reply_is_kept_when_its_usage_cannot_be_recorded(app, configure):
+    events = []
+    async with Billing(Usage(7, 2)).client(on_event=events.append) as client:
+        client.usage()
+        with closing(sqlite3.connect(next(app.home.rglob("mcphost.db")))) as store:
+            store.execute("DROP TABLE usage")
+        answers = [await client.ask("Hello"), await client.ask("Hello")]
+    assert [answer.answer for answer in answers] == ["Fine.", "Fine."]
+    assert sum(isinstance(event, Notice) and "will lack" in event.text for event in events) == 1
+
+
+# The limit
+
+
+async def test_no_request_starts_once_the_limit_is_spent_and_the_turn_can_go_on(app, configure):
+    configure(A_DOLLAR_A_TOKEN, {"s": app.stub()})
+    call = Assistant(requests=[ToolRequest("r", "s__echo", {"text": "hi"})], usage=Usage(2))
+    backend = Billing(call, Usage(1))
+    async with backend.client(max_cost=2) as client, client.chat() as chat:
+        stopped = await chat.ask("Hello")
+        assert stopped.error.kind == "max_cost"
+        assert backend.requests == 1
+        client.renew_max_cost()
+        assert (await chat.retry()).answer == "Fine."
+    assert len(app.ran()) == 1
+
+
+async def test_a_reply_without_usage_ends_a_limited_run(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    async with Billing(Usage()).client(max_cost=100) as client:
+        assert (await client.ask("Hello")).answer == "Fine."
+        assert "reported no usage" in (await client.ask("Hello")).error.message
+
+
+async def test_a_request_that_is_cut_off_counts_against_the_limit_and_is_recorded_as_unknown(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    began = asyncio.Event()
+
+    async def never_ends(emit):
+        emit(TextDelta("Well"))
+        began.set()
+        await asyncio.Event().wait()
+
+    async with Billing(never_ends, Usage(1)).client(max_cost=10) as client:
+        turn = asyncio.create_task(client.ask("Hello"))
+        await began.wait()
+        turn.cancel()
+        await asyncio.wait([turn])
+        assert (await client.ask("Hello")).error.kind == "max_cost"
+        assert total(client) == Usage(unreported=1)
+
+
+@pytest.mark.parametrize("limit", [0, -1, float("nan"), float("inf")])
+def test_a_limit_is_a_sum_of_money(limit):
+    with pytest.raises(McphostError, match="above 0"):
+        Options(max_cost=limit)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+async def test_a_batch_stops_at_the_limit_and_resumes_with_no_row_lost_failed_or_paid_twice(app, configure, jobs):
+    configure(A_DOLLAR_A_TOKEN)
+    rows, output = app.write("in.txt", "Hello\n" * 7), app.folder / "out.jsonl"
+    backend = Billing(Usage(1))
+    async with backend.client(max_cost=4) as client, client.batch(rows, output=output, jobs=jobs) as batch:
+        tally = await batch.run()
+    assert (tally.stopped.kind, tally.ok, tally.failed, tally.usage.cost) == ("max_cost", 4, 0, 4)
+    assert {record["status"] for record in records(output.read_text())} == {"ok", "interrupted"}
+
+    async with backend.client(max_cost=3) as client, client.batch(rows, output=output, resume=True) as batch:
+        tally = await batch.run()
+    assert (tally.stopped, tally.ok, tally.usage.cost) == (None, 7, 3)
+    assert [record["usage"]["cost"] for record in records(output.read_text())] == [1] * 7
+    assert backend.requests == 7
+
+
+async def test_a_batchs_test_question_is_counted(app, configure):
+    configure(A_DOLLAR_A_TOKEN)
+    backend = Billing(*[ModelError("Refused.")] * 5, Usage(9))
+    rows = app.write("in.txt", "Hello\n" * 5)
+    async with backend.client() as client, client.batch(rows, output=app.folder / "out.jsonl") as batch:
+        tally = await batch.run()
+    assert tally.usage.cost == 9
+
+
+async def test_a_limit_with_no_price_refuses_a_batch_before_anything_is_sent_or_written(app, configure):
+    backend = Billing(Usage(1))
+    rows, output = app.write("in.txt", "Hello\n"), app.folder / "out.jsonl"
+    with pytest.raises(McphostError, match="none is known for ollama/m") as raised:
+        async with backend.client(max_cost=1) as client, client.batch(rows, output=output) as batch:
+            await batch.run()
+    assert raised.value.kind == "usage"
+    assert backend.requests == 0
+    assert not output.exists()
+
+
+# The commands
+
+
+def billed(**usage):
+    return Events([delta("stop", content="Fine."), {"choices": [], "usage": usage}])
+
+
+def test_reasoning_tokens_are_paid_for_once_as_output(app):
+    reply = billed(prompt_tokens=1_000, completion_tokens=900, completion_tokens_details={"reasoning_tokens": 800})
+    app.configure(reply, servers={}, provider={"prices": {"m": {"input": 1.25, "output": 10}}})
+    usage = app.json("ask", "Hello")["usage"]
+    assert usage["cost"] == pytest.approx((1_000 * 1.25 + (100 + 800) * 10) / 1e6)
+
+
+def test_a_question_to_a_local_model_never_loads_the_table(app):
+    app.configure("Fine.", servers={})
+    imports = app.run("ask", "Hello", PYTHONVERBOSE="1").stderr
+    assert "mcphost.models.meter" in imports
+    assert "genai_prices" not in imports
+
+
+async def test_conversations_of_the_first_release_have_tokens_and_no_cost(app):
+    restore.restore_store(app, restore.configure(app))
+    async with Client() as client:
+        steps = [step for saved in client.history.search() for step in client.history.steps(saved.id)]
+        saved = sum((step.usage for step in steps if isinstance(step, Assistant | Spent)), Usage())
+        assert saved.input_tokens > 0
+        assert total(client) == saved
+        assert saved.cost is None
