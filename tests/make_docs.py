@@ -8,12 +8,23 @@ from concurrent.futures import ThreadPoolExecutor
 from rich.console import Console
 from rich.text import Text
 
-from mcphost.cli.app import COMMANDS
+from mcphost.cli.app import COMMANDS, definition_of
+from mcphost.cli.groups import Group
 from tests.benchmarks.bench import MCPHOST, Model, config, enter_scratch_home
 from tests.support.terminal import Terminal
 from tests.support.tools import ROOT
 
 COLOURS = {"brown": "yellow", "brightblack": "bright_black"}  # pyte's names, to rich's
+
+
+def every_command():
+    yield []
+    for name in COMMANDS:
+        yield [name]
+        definition = definition_of(name)
+        if isinstance(definition, Group):
+            for sub_command in definition.commands:
+                yield [name, sub_command]
 
 
 def reference():
@@ -22,7 +33,7 @@ def reference():
         return f"## {' '.join(['mcphost', *words])}\n\n```text\n{text}```\n"
 
     with ThreadPoolExecutor(2) as pool:
-        sections = pool.map(section, [[], *([name] for name in COMMANDS)])
+        sections = pool.map(section, every_command())
     return "\n".join(["# Commands\n\nThis page is generated from `--help`.\n", *sections])
 
 

@@ -41,15 +41,14 @@ async def batch(
     from mcphost import platform
     from mcphost.chat.welcome import explain_no_model
     from mcphost.cli.exit_codes import exit_code
-    from mcphost.cli.running import opened, read_schema
+    from mcphost.cli.running import opened, read_schema, script_screen
     from mcphost.errors import Failure
     from mcphost.terminal.plain import note
     from mcphost.terminal.progress import Progress, advise
-    from mcphost.terminal.screen import Screen
 
     platform.raise_open_file_limit(_OPEN_FILES)
     to_a_file = output not in (None, "-")
-    screen = Screen("all" if common.verbose else "refused")
+    screen = script_screen(verbose=common.verbose)
     async with (
         opened("batch", common, asking, screen, questions=False) as client,
         client.batch(

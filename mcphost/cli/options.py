@@ -1,7 +1,7 @@
 """Options that several commands share, and how a command's function becomes a typer command."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, NamedTuple
 
 import typer
@@ -11,14 +11,14 @@ from mcphost.cli import suggestions
 
 class Common(NamedTuple):
     config: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Use this config file, also another host's JSON.")
+        str | None, typer.Option(metavar="FILE", help="Use this config file. It may be another host's JSON.")
     ] = None
     demo: Annotated[bool, typer.Option("--demo", help="Use the two bundled servers.")] = False
     verbose: Annotated[bool, typer.Option("--verbose", help="Show each call, the SDK's log and tracebacks.")] = False
 
 
 class Asking(NamedTuple):
-    model: Annotated[str | None, typer.Option("--model", "-m", metavar="PROVIDER/MODEL", help="The model.")] = None
+    model: Annotated[str | None, typer.Option("--model", "-m", metavar="PROVIDER/MODEL", help="Use this model.")] = None
     system: Annotated[str | None, typer.Option(metavar="TEXT", help="Add to the system prompt.")] = None
     max_steps: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most model requests for one question (50).")
@@ -30,51 +30,79 @@ class Asking(NamedTuple):
     allow: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Allow calls to SERVER:TOOL, with globs. Repeatable.")
     ] = None
-    deny: Annotated[list[str] | None, typer.Option(metavar="RULE", help="Deny such calls. Repeatable.")] = None
+    deny: Annotated[list[str] | None, typer.Option(metavar="RULE", help="Deny calls to SERVER:TOOL. Repeatable.")] = (
+        None
+    )
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Allow every call that no deny or ask rule stops.")] = False
 
 
 class Resuming(NamedTuple):
-    latest: Annotated[bool, typer.Option("--continue", "-c", help="Go on with the last one in this folder.")] = False
-    resume: Annotated[str | None, typer.Option(metavar="ID", help="Go on with a saved conversation.")] = None
+    latest: Annotated[bool, typer.Option("--continue", "-c", help="Resume this folder's last conversation.")] = False
+    resume: Annotated[str | None, typer.Option(metavar="ID", help="Resume a saved conversation.")] = None
     no_save: Annotated[bool, typer.Option("--no-save", help="Keep this conversation out of the history.")] = False
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ErrorAsJson = Annotated[bool, typer.Option("--json", help="Print an error as JSON.")]
 Schema = Annotated[str | None, typer.Option(metavar="FILE", help="Make the answer JSON that meets this JSON Schema.")]
 Project = Annotated[bool, typer.Option("--project", help="Edit ./mcphost.toml in place of your own config.")]
 Server = Annotated[str, typer.Argument(metavar="SERVER", autocompletion=suggestions.servers, show_default=False)]
 AnyServer = Annotated[str | None, typer.Argument(metavar="[SERVER]", autocompletion=suggestions.servers)]
+ToolName = Annotated[str, typer.Argument(metavar="TOOL", autocompletion=suggestions.tools, show_default=False)]
 Pairs = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", show_default=False)]
-_GROUPS = (Common, Asking, Resuming)
+_GROUPS = (Asking, Resuming, Common)  # in the order of --help
 
 
-def typer_command(function: Callable[..., Any]) -> Callable[..., None]:
-    """Spread each group of options among the parameters, and run the function to an exit code if it is async."""
-    own = inspect.signature(function).parameters
-    groups = {name: parameter.annotation for name, parameter in own.items() if parameter.annotation in _GROUPS}
+def typer_command(function: Callable[..., Awaitable[int | None]]) -> Callable[..., None]:
+    """What typer calls for a command. It runs the function to an exit code."""
 
     def command(**values: Any) -> None:
-        if not inspect.iscoroutinefunction(function):
-            return
         from mcphost.cli.checks import check_start
         from mcphost.cli.running import run
 
-        options = dict(values)
-        for name, group in groups.items():
-            values[name] = group(*(values.pop(field) for field in group._fields))
+        arguments = _gather_groups(function, values)
 
-        async def work() -> Any:
-            check_start(options)
-            return await function(**values)
+        async def work() -> int | None:
+            check_start(values)
+            return await function(**arguments)
 
-        raise typer.Exit(run(work, values["common"], as_json=values.get("as_json", False)))
+        code = run(work, arguments["common"], as_json=arguments.get("as_json", False))
+        raise typer.Exit(code)
 
-    parameters = [parameter for name, parameter in own.items() if name not in groups]
-    for group in sorted(groups.values(), key=lambda group: group is Common):
-        parameters += inspect.signature(group).parameters.values()
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    command.__doc__ = function.__doc__
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    _describe(command, like=function)
     return command
+
+
+def typer_callback(function: Callable[..., None]) -> Callable[..., None]:
+    """What typer calls before a sub-command. It only declares options, since the sub-command gets them."""
+
+    def callback(**values: Any) -> None:
+        pass
+
+    _describe(callback, like=function)
+    return callback
+
+
+def _describe(wrapper: Callable[..., None], *, like: Callable[..., Any]) -> None:
+    """Give `wrapper` the other function's help and parameters, with one parameter for each option of a group."""
+    own = inspect.signature(like).parameters.values()
+    parameters = [parameter for parameter in own if parameter.annotation not in _GROUPS]
+    for group in _GROUPS:
+        if any(parameter.annotation is group for parameter in own):
+            parameters += inspect.signature(group).parameters.values()
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    wrapper.__doc__ = like.__doc__
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+
+
+def _gather_groups(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:
+    """The function's arguments, from the value of each single option."""
+    arguments = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.annotation in _GROUPS:
+            group = parameter.annotation
+            arguments[name] = group(*(values[field] for field in group._fields))
+        else:
+            arguments[name] = values[name]
+    return arguments

@@ -69,10 +69,10 @@ def _as_failure(error: Exception) -> Failure:
     if isinstance(error, McphostError):
         return error.failure
     if isinstance(error, OSError):
-        place = f" ({error.filename})" if error.filename else ""
-        return Failure(
-            "system", f"{error.strerror or error}{place}. Check the path, its permissions and the free space."
-        )
+        cause = str(error.strerror or error)
+        if error.filename:
+            cause += f" ({error.filename})"
+        return Failure("system", f"{cause}. Check the path, its permissions and the free space.")
     if isinstance(error, UnicodeEncodeError):  # the text may be a secret, so it is not shown
         return Failure("usage", "A file name or an environment variable holds bytes that are not UTF-8. Correct it.")
     return Failure("bug", redact(f"This is a bug in mcphost: {error!r}. Run with --verbose for the traceback."))
@@ -85,6 +85,13 @@ def fail(failure: Failure, *, as_json: bool = False) -> int:
     streams.flush_or_discard()
     note(f"Error: {failure.message}", unmasked=True)  # a tool's own words stay as they are; ours hold no secret
     return exit_code([failure])
+
+
+def script_screen(*, verbose: bool) -> Screen:
+    """For `ask` and `batch`, which show a call only if it is refused, unless asked for more."""
+    if verbose:
+        return Screen("all")
+    return Screen("refused")
 
 
 @asynccontextmanager
@@ -105,7 +112,9 @@ async def opened(
         yes=asking.yes,
         require_servers=command != "chat",  # a person sees which server failed, and can go on without it
     )
-    answerers = screen.answerers if questions else None
+    answerers = None
+    if questions:
+        answerers = screen.answerers
     async with Client(options, answerers=answerers, on_event=screen, command=command) as client:
         yield client
         sys.stdout.flush()  # a reader need not wait for the servers to stop
@@ -120,6 +129,9 @@ def read_schema(path: str | None) -> Json | None:
         schema = loads(read_text(os.path.expanduser(path)))
     except ValueError as error:
         raise UsageError(f"{path} is not JSON: {error}. --schema takes a file that holds a JSON Schema.") from None
-    if fault := schema_fault(schema) if isinstance(schema, dict) else "it is no object":
+    if not isinstance(schema, dict):
+        raise UsageError(f"{path} is not a JSON Schema that can be used: it is not a JSON object.")
+    fault = schema_fault(schema)
+    if fault:
         raise UsageError(f"{path} is not a JSON Schema that can be used: {fault}.")
     return dict(schema) or {"description": "any JSON value"}

@@ -1,28 +1,31 @@
 """Shell completion, from the config and the tools seen last. It starts no server."""
 
 import re
+from collections.abc import Callable, Iterable
 
 import typer
 
 
 def servers(ctx: typer.Context, incomplete: str) -> list[str]:
-    return _names(ctx, incomplete, None)
+    from mcphost.api.names import server_names
+
+    config = ctx.params.get("config")
+    demo = bool(ctx.params.get("demo"))
+    return _matching(incomplete, lambda: server_names(config, demo=demo))
 
 
 def tools(ctx: typer.Context, incomplete: str) -> list[str]:
-    return _names(ctx, incomplete, ctx.params.get("server") or "")
+    from mcphost.api.names import tool_names
+
+    server = ctx.params.get("server") or ""
+    return _matching(incomplete, lambda: tool_names(server))
 
 
-def _names(ctx: typer.Context, incomplete: str, server: str | None) -> list[str]:
-    from mcphost.api.names import server_names, tool_names
+def _matching(incomplete: str, read_names: Callable[[], Iterable[str]]) -> list[str]:
     from mcphost.errors import McphostError
 
-    given = {key: ctx.params.get(key) or ctx.find_root().params.get(key) for key in ("config", "demo")}
     try:
-        if server is None:
-            names = server_names(given["config"], demo=bool(given["demo"]))
-        else:
-            names = tool_names(server)
+        names = read_names()
     except McphostError:
         return []
     # A shell puts a completion on the command line as it is, and a server chooses its tools' names.

@@ -1,0 +1,79 @@
+"""What `ask` does: read the question, show the work, and print the answer."""
+
+import asyncio
+import sys
+from contextlib import ExitStack
+
+from mcphost.answers import Answer
+from mcphost.api.chats import Chat
+from mcphost.api.client import Client
+from mcphost.chat.welcome import explain_no_model
+from mcphost.cli.exit_codes import exit_code
+from mcphost.cli.last_event import LastEvent
+from mcphost.cli.running import script_screen
+from mcphost.data import Json, dumps
+from mcphost.errors import Failure, UsageError
+from mcphost.events import TurnEnded
+from mcphost.files import read_text
+from mcphost.terminal.plain import note, out, out_json
+from mcphost.threads import in_thread
+
+_STDIN_PATIENCE = 3.0
+
+
+async def read_question(words: list[str], *, no_stdin: bool) -> str:
+    parts = [" ".join(words)]
+    if not no_stdin and not sys.stdin.isatty():
+        parts.append(await _read_piped())
+    parts = [part for part in parts if part.strip() not in ("", "-")]
+    if not parts:
+        raise UsageError("There is no question. Write: mcphost ask 'your question'")
+    return "\n\n".join(parts)
+
+
+async def _read_piped() -> str:
+    waiting = "Waiting for standard input to end. If there is none to come, use --no-stdin."
+    reminder = asyncio.get_running_loop().call_later(_STDIN_PATIENCE, note, waiting)
+    try:
+        return await in_thread(lambda: read_text("-"))
+    finally:
+        reminder.cancel()
+
+
+class Answering:
+    def __init__(self, *, verbose: bool, as_json: bool, has_schema: bool) -> None:
+        self.screen = script_screen(verbose=verbose)
+        self._as_json = as_json
+        self._has_schema = has_schema
+        is_watched = sys.stderr.isatty() and sys.stdout.isatty()
+        self._is_streamed = is_watched and not as_json and not has_schema
+        self._end = LastEvent(TurnEnded)
+
+    async def ask(self, client: Client, chat: Chat, question: str, schema: Json | None) -> Answer:
+        if not chat.model:
+            raise await explain_no_model(client)
+        with ExitStack() as stack:
+            stack.enter_context(chat.events.subscribe(self._end))
+            if sys.stderr.isatty():
+                stack.enter_context(self.screen.live(answers=self._is_streamed))
+                stack.enter_context(self.screen.busy("starting"))
+            return await chat.ask(question, schema=schema)
+
+    def so_far(self) -> Answer:
+        """What there is to report after Ctrl-C."""
+        if self._end.event:
+            return self._end.event.answer
+        return Answer(turn_error=Failure("interrupted", "Interrupted."))
+
+    def print(self, answer: Answer) -> int:
+        """Returns the exit code."""
+        has_answer = answer.answer is not None
+        if self._as_json:
+            out_json(answer.as_json())
+        elif self._has_schema and (has_answer or not answer.error):  # a schema may allow null
+            out(dumps(answer.answer), is_json=True)
+        elif answer.answer is not None and not self._is_streamed:
+            out(answer.answer)
+        if answer.turn_error:  # a call's error was shown when that call ended
+            note(f"Error: {answer.turn_error.message}")
+        return exit_code([answer.error])
