@@ -7,33 +7,45 @@ from typing import Any
 
 from mcphost.data import Json, loads
 from mcphost.errors import UsageError
-from mcphost.schema.shape import branches, defaults, properties, types
-from mcphost.schema.validation import fits, problems
+from mcphost.schema.shape import branches, defaults, follow, properties, types
+from mcphost.schema.slips import mend_slips, read_json
+from mcphost.schema.validation import fits, problems, schema_fault
 from mcphost.text import shorten, suggest
 
 
 def coerce(value: Any, node: Any, root: Json) -> Any:
-    """Read strings inside `value` as JSON, only where the schema rules out a string."""
-    if isinstance(value, str) and (wanted := types(node, root)) and "string" not in wanted:
+    """What a user typed, with its strings read as JSON only where the schema rules out a string."""
+    if isinstance(value, str) and _rules_out("string", node, root):
         try:
-            value = loads(value.strip().lower() if value.strip().lower() in ("true", "false") else value)
+            value = read_json(value)
         except ValueError:
             return value
     if isinstance(value, dict):
-        known = properties(node, root)
-        return {key: coerce(item, known[key], root) if key in known else item for key, item in value.items()}
+        return _coerce_fields(value, node, root)
     if isinstance(value, list):
-        items = [branch["items"] for branch in branches(node, root) if "items" in branch]
-        return [coerce(item, items[0], root) for item in value] if len(items) == 1 else value
+        return _coerce_items(value, node, root)
     return value
 
 
-def _without_blanks(arguments: Json, schema: Json) -> Json:
-    """Without the nulls that can only mean "not given"."""
-    if None not in arguments.values():
-        return arguments
-    typed = {key for key, field in properties(schema).items() if "null" not in (types(field, schema) or ["null"])}
-    return {key: value for key, value in arguments.items() if value is not None or key not in typed}
+def _coerce_fields(fields: Json, node: Any, root: Json) -> Json:
+    known = properties(node, root)
+    coerced = dict(fields)
+    for key, value in fields.items():
+        if key in known:
+            coerced[key] = coerce(value, known[key], root)
+    return coerced
+
+
+def _coerce_items(items: list[Any], node: Any, root: Json) -> list[Any]:
+    schemas = [branch["items"] for branch in branches(node, root) if "items" in branch]
+    if len(schemas) != 1:
+        return items
+    return [coerce(item, schemas[0], root) for item in items]
+
+
+def _rules_out(type_name: str, node: Any, root: Json) -> bool:
+    wanted = types(node, root)
+    return bool(wanted) and type_name not in wanted
 
 
 def argument_problems(schema: Json, arguments: Json) -> str:
@@ -44,9 +56,39 @@ def argument_problems(schema: Json, arguments: Json) -> str:
     return problems(schema, defaults(schema) | given)
 
 
+def _without_blanks(arguments: Json, schema: Json) -> Json:
+    """Without the nulls that can only mean "not given"."""
+    if None not in arguments.values():
+        return arguments
+    blanks = _null_keys(arguments, schema) - _needed_keys(schema)
+    return {key: value for key, value in arguments.items() if key not in blanks}
+
+
+def _null_keys(arguments: Json, schema: Json) -> set[str]:
+    """The arguments that are null though their type forbids it."""
+    keys = set()
+    for key, field in properties(schema).items():
+        if key in arguments and arguments[key] is None and _rules_out("null", field, schema):
+            keys.add(key)
+    return keys
+
+
+def _needed_keys(schema: Json) -> set[str]:
+    """The arguments that are required and have no default."""
+    required = follow(schema, schema).get("required")
+    if not isinstance(required, list):
+        return set()
+    return set(map(str, required)) - defaults(schema).keys()
+
+
 def coerce_arguments(arguments: Json, schema: Json) -> Json:
-    """A model's arguments as it meant them."""
-    return _without_blanks(coerce(arguments, schema, schema), schema)
+    """A model's arguments as it meant them. Those that are valid as written are never changed."""
+    if schema_fault(schema) is None and fits(schema, arguments):
+        return arguments
+    mended = mend_slips(arguments, schema)
+    # A required argument that has a default is as good as optional.
+    defaulted = _null_keys(mended, schema) & defaults(schema).keys()
+    return {key: value for key, value in mended.items() if key not in defaulted}
 
 
 def split_pairs(pairs: list[str], known: Iterable[str] = ()) -> dict[str, str]:
@@ -54,31 +96,40 @@ def split_pairs(pairs: list[str], known: Iterable[str] = ()) -> dict[str, str]:
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not (key and equals):
-            name = next((name for name in known if name not in values), None)
-            hint = (
-                f"Did you mean {name}={shlex.quote(shorten(pair, 60))}?" if name else "Quote a value that has spaces."
-            )
-            raise UsageError(f"'{shorten(pair, 60)}' is not KEY=VALUE. {hint}")
+            unset = [name for name in known if name not in values]
+            raise _not_a_pair(pair, unset)
         if key in values:
             raise UsageError(f"'{key}' is given twice. For a list, write {key}='[\"one\", \"two\"]'.")
         values[key] = value
     return values
 
 
+def _not_a_pair(word: str, unset: list[str]) -> UsageError:
+    shown = shorten(word, 60)
+    if unset:
+        return UsageError(f"'{shown}' is not KEY=VALUE. Did you mean {unset[0]}={shlex.quote(shown)}?")
+    return UsageError(f"'{shown}' is not KEY=VALUE. Quote a value that has spaces.")
+
+
 def typed_pairs(pairs: list[str], schema: Json) -> Json:
     """`KEY=VALUE` words as arguments. A key that the schema does not name is a typo, unless it invites others."""
     known = properties(schema)
-    others = schema.get("additionalProperties", "patternProperties" in schema or not known)
+    invites_others = "patternProperties" in schema or not known
+    others = schema.get("additionalProperties", invites_others)
     arguments: Json = {}
     for key, text in split_pairs(pairs, known).items():
         if key not in known and others is False:
             raise UsageError(f"There is no argument '{key}'. {suggest(key, known)}")
-        node = known.get(key, others)
-        value = coerce(text, node, schema)
-        if isinstance(value, str) and set(types(node, schema)) - {"null"} == {"array"} and not text.startswith("["):
-            value = coerce([text], node, schema)
-        arguments[key] = value
+        arguments[key] = _typed(text, known.get(key, others), schema)
     return arguments
+
+
+def _typed(text: str, node: Any, root: Json) -> Any:
+    value = coerce(text, node, root)
+    wants_a_list = set(types(node, root)) - {"null"} == {"array"}
+    if wants_a_list and isinstance(value, str) and not text.startswith("["):
+        return coerce([text], node, root)
+    return value
 
 
 def json_arguments(text: str) -> Json:
