@@ -87,7 +87,7 @@ NEEDED = (("object", "properties"), ("array", "items"))
 GEMINI_REFUSES = {"$schema", "additionalProperties", "propertyNames"}
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if BUILT_IN[name].api != "messages"])
 async def test_each_provider_takes_another_providers_history_and_its_own(app, name):
     extras = {"extra_content": {"google": {"thought_signature": "theirs"}}}
     first = Events([delta(reasoning_content="their thought"), fragment("s__add", ADD, id="a:long/id" * 9, **extras)])

@@ -10,6 +10,7 @@ from mcphost.threads import preload
 _BACKENDS = {
     "chat": ("mcphost.models.completions.backend", "CompletionsBackend"),
     "responses": ("mcphost.models.responses.backend", "ResponsesBackend"),
+    "messages": ("mcphost.models.messages.backend", "MessagesBackend"),
 }
 
 

@@ -47,7 +47,7 @@ BUILT_IN = {
     "lmstudio": Provider("http://localhost:1234/v1", "LM_API_TOKEN", hosted=False),
     "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", api="responses"),
     "azure": Provider("${AZURE_OPENAI_ENDPOINT}/openai/v1", "AZURE_OPENAI_API_KEY", api="responses"),
-    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", assumed_window=200_000),
+    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", api="messages", assumed_window=200_000),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",

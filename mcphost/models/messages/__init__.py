@@ -1,0 +1,1 @@
+"""Anthropic's Messages API, which llama.cpp and some gateways serve too."""
