@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from msgspec import Struct
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.padding import Padding
 from rich.segment import Segment
@@ -37,26 +38,46 @@ def print_table(header: Sequence[str], rows: list[list[str]]) -> None:
     """Only the last column wraps. Where the others leave it no room, each row becomes a few lines."""
     widths = [max(map(len, column)) + 2 for column in zip(header, *rows, strict=True)]
     if sum(widths[:-1]) + min(widths[-1], 20) > console().width:
-        for first, *middle, last in rows:
-            console().print(Text.assemble((first, "bold"), *(f"  {cell}" for cell in middle if cell)), soft_wrap=True)
-            if last:
-                console().print(Padding(Text(last, "dim", overflow="fold"), (0, 0, 0, 2), expand=False))
+        _print_stacked(rows)
         return
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for at, title in enumerate(header):
-        table.add_column(title, style="" if at else "bold", overflow="fold", no_wrap=at < len(header) - 1)
+    for title in header:
+        table.add_column(title, overflow="fold", no_wrap=True)
+    table.columns[0].style = "bold"
+    table.columns[-1].no_wrap = False
     for row in rows:
         table.add_row(*map(Text, row))
     console().print(table)
 
 
-def print_entries(entries: Iterable[tuple[str, str, list[str], str]]) -> None:
-    """A line for each: a dim prefix, a signature and its tags. Below it, a summary cut to the width."""
-    width, text = console().width, Text()
-    for prefix, signature, tags, summary in entries:
-        name, bracket, rest = visible(" ".join(signature.split())).partition("(")
-        text.append(visible(prefix), "dim").append(name, "bold").append(bracket + rest)
-        text.append(f" [{', '.join(tags)}]\n" if tags else "\n", "yellow")
-        if summary:
-            text.append(f"    {visible(shorten(summary, max(width - 5, 20)))}\n", "dim")
+def _print_stacked(rows: list[list[str]]) -> None:
+    for first, *middle, last in rows:
+        others = [f"  {cell}" for cell in middle if cell]
+        console().print(Text.assemble((first, "bold"), *others), soft_wrap=True)
+        if last:
+            console().print(Padding(Text(last, "dim", overflow="fold"), (0, 0, 0, 2), expand=False))
+
+
+class ToolEntry(Struct, frozen=True):
+    server: str
+    signature: str
+    tags: list[str]
+    summary: str
+
+
+def print_tools(entries: Iterable[ToolEntry]) -> None:
+    """A line for each: its server, its signature and its tags. Below it, a summary cut to the width."""
+    room_for_summary = max(console().width - 5, 20)
+    text = Text()
+    for entry in entries:
+        one_line = " ".join(entry.signature.split())
+        name, bracket, arguments = visible(one_line).partition("(")
+        text.append(visible(f"{entry.server} "), "dim")
+        text.append(name, "bold")
+        text.append(bracket + arguments)
+        if entry.tags:
+            text.append(f" [{', '.join(entry.tags)}]", "yellow")
+        text.append("\n")
+        if entry.summary:
+            text.append(f"    {visible(shorten(entry.summary, room_for_summary))}\n", "dim")
     console().print(text, end="", soft_wrap=True)

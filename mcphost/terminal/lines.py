@@ -1,7 +1,6 @@
 """Reading one answer from the person at the terminal."""
 
 import asyncio
-import signal
 import sys
 from collections.abc import Iterable
 
@@ -13,6 +12,7 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from mcphost import platform
+from mcphost.platform.terminal import raise_interrupt
 from mcphost.text import visible
 
 
@@ -32,13 +32,10 @@ async def ask_line(
     output = create_output(sys.stderr)
     if isinstance(output, Vt100_Output):
         output.enable_cpr = False  # the terminal's answer would be thrown away too
-    completer = (
-        choices if isinstance(choices, Completer) else WordCompleter(list(choices), match_middle=True, WORD=True)
-    )
     session: PromptSession[str] = PromptSession(
         output=output,
         is_password=secret,
-        completer=completer if choices else None,
+        completer=_completer(choices),
         enable_open_in_editor=not secret,
         interrupt_exception=_InterruptError,
     )
@@ -51,11 +48,22 @@ async def ask_line(
     except EOFError:
         return None
     except _InterruptError:
-        signal.raise_signal(signal.SIGINT)  # Ctrl-C means here what it means a moment before or after
+        raise_interrupt()  # Ctrl-C means here what it means a moment before or after
         await asyncio.sleep(0)  # lets the cancellation land
         return None
 
 
 async def confirm(question: str) -> bool:
     """Only a yes is a yes."""
-    return (await ask_line([("bold", question), ("", " [y/N] ")]) or "").strip().lower() in ("y", "yes")
+    answer = await ask_line([("bold", question), ("", " [y/N] ")])
+    if answer is None:
+        return False
+    return answer.strip().lower() in ("y", "yes")
+
+
+def _completer(choices: Iterable[str] | Completer) -> Completer | None:
+    if isinstance(choices, Completer):
+        return choices
+    if not choices:
+        return None
+    return WordCompleter(list(choices), match_middle=True, WORD=True)

@@ -26,9 +26,9 @@ def show_tools(listing: Listing[Tool], is_denied: IsDenied, *, searched: bool, a
     if as_json:
         out_json([_tool_as_json(tool) for tool in tools])
     elif sys.stdout.isatty():
-        from mcphost.terminal.console import print_entries
+        from mcphost.terminal.console import ToolEntry, print_tools
 
-        print_entries((f"{tool.server} ", signature(tool), _tags(tool, is_denied), tool.summary) for tool in tools)
+        print_tools(ToolEntry(tool.server, signature(tool), _tags(tool, is_denied), tool.summary) for tool in tools)
     else:
         for tool in tools:
             out(_tool_line(tool, is_denied))
@@ -94,13 +94,16 @@ def show_servers(reports: list[ServerReport], *, as_json: bool = False) -> None:
 
 def _server_as_json(report: ServerReport) -> Json:
     status = report.status
+    tools = None
+    if status.protocol:
+        tools = len(status.tools)
     return {
         "name": status.name,
         "state": status.state,
         "target": report.target,
         "transport": status.transport,
         "protocol": status.protocol,
-        "tools": len(status.tools) if status.protocol else None,
+        "tools": tools,
         "keeper": report.keeper,
         "error": status.error,
     }

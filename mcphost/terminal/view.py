@@ -4,7 +4,8 @@ import asyncio
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -28,6 +29,13 @@ _RESULT_LINES = 3
 _MARKS = {"ok": ("✓", "green"), "error": ("✗", "red"), "unknown": ("?", "yellow"), "not_run": ("⊘", "yellow")}
 
 
+@dataclass
+class _RunningCall:
+    call: Call
+    began: float
+    progress: str = ""
+
+
 class TurnView:
     """With `answers` off it shows only the activity, for when the answer goes to a pipe."""
 
@@ -40,7 +48,7 @@ class TurnView:
         self._thinking = False
         self._after_text = False
         self._status: str | None = None
-        self._running: dict[str, tuple[Call, float, str]] = {}
+        self._running: dict[str, _RunningCall] = {}
         self._live: Live | None = None
         self._held: list[Event] | None = None
 
@@ -53,7 +61,8 @@ class TurnView:
                 thinking = isinstance(event, ReasoningDelta)
                 if thinking != self._thinking:
                     self._flush(final=True)
-                self._thinking, self._status = thinking, None
+                self._thinking = thinking
+                self._status = None
                 self._stream.feed(event.text)
             case Waiting():
                 self._flush(final=True)
@@ -62,10 +71,10 @@ class TurnView:
                 self.print(literal(event.text, "yellow"))
             case CallStarted():
                 self._flush(final=True)
-                self._status, self._running[event.call.id] = None, (event.call, time.monotonic(), "")
+                self._status = None
+                self._running[event.call.id] = _RunningCall(event.call, time.monotonic())
             case CallProgress() if event.call.id in self._running:
-                amount = f"{event.done / event.total:.0%}" if event.total else f"{event.done:g}"
-                self._running[event.call.id] = (*self._running[event.call.id][:2], f"{amount} {event.message or ''}")
+                self._running[event.call.id].progress = _progress(event)
             case CallEnded():
                 self._running.pop(event.call.id, None)
                 self.print(self._ended(event.call))
@@ -80,11 +89,13 @@ class TurnView:
 
     @contextmanager
     def active(self, status: str | None = None) -> Iterator[None]:
-        self._status, self._after_text = status, False
-        ticker = self._ticker = asyncio.create_task(self._tick())
+        self._status = status
+        self._after_text = False
+        ticker = asyncio.create_task(self._tick())
+        self._ticker = ticker
         self._start()
         try:
-            with platform.no_echo() if sys.stdin.isatty() else nullcontext():
+            with _typing_hidden():
                 yield
         finally:
             ticker.cancel()
@@ -96,11 +107,13 @@ class TurnView:
     def paused(self) -> Iterator[None]:
         """Leave the screen to a question. Events wait until it is answered."""
         self._stop()
-        self._held, self._after_text = [], False
+        held: list[Event] = []
+        self._held = held
+        self._after_text = False
         try:
             yield
         finally:
-            held, self._held = self._held, None
+            self._held = None
             if self._ticker:
                 self._start()
             for event in held:
@@ -126,7 +139,8 @@ class TurnView:
 
     def _stop(self) -> None:
         self._flush(final=True)
-        if live := self._live:
+        live = self._live
+        if live:
             self._live = None
             live.update(Text())
             live.stop()
@@ -148,37 +162,76 @@ class TurnView:
             self._write(Segments(segments))
 
     def _bottom(self) -> RenderableType:
-        now, width = time.monotonic(), self.console.width
-        spinner = _SPINNER[int(now / _FRAME) % len(_SPINNER)]
-        lines: list[Text] = []
-        if tail := self._stream.unfinished.strip("\n")[-_TAIL_LINES * width :]:
-            wrapped = literal(tail, "dim italic" if self._thinking else "").wrap(self.console, width - 1)
-            lines += list(wrapped)[-_TAIL_LINES:]
-        for call, began, progress in list(self._running.values())[:_TAIL_LINES]:
-            state = literal(" ".join(f"{progress} {now - began:.0f} s".split())[-width // 2 :], "dim")
-            lines.append(
-                Text.assemble((f"{spinner} ", "cyan"), describe(call, max(width - len(state) - 4, 10)), " ", state)
-            )
+        """The lines that are redrawn: unfinished text and running calls, or else the status."""
+        width = self.console.width
+        lines = self._unfinished_lines()
+        for running in list(self._running.values())[:_TAIL_LINES]:
+            lines.append(_running_line(running, width))
         if not lines:
-            lines.append(Text.assemble((f"{spinner} ", "cyan"), literal(self._status or "", "dim")))
+            lines.append(Text.assemble(_spinner(), literal(self._status or "", "dim")))
         for line in lines:
             line.truncate(width - 1, overflow="ellipsis")
         return Group(*lines)
 
+    def _unfinished_lines(self) -> list[Text]:
+        width = self.console.width
+        tail = self._stream.unfinished.strip("\n")[-_TAIL_LINES * width :]
+        if not tail:
+            return []
+        text = literal(tail)
+        if self._thinking:
+            text.style = "dim italic"
+        return list(text.wrap(self.console, width - 1))[-_TAIL_LINES:]
+
     def _ended(self, call: Call) -> RenderableType:
         mark, colour = _MARKS[call.outcome]
-        took = f" · {duration(call.seconds)}" if call.outcome != "not_run" else ""
-        width = self.console.width
-        head = Text.assemble((f"{mark} ", colour), describe(call, max(width - len(took) - 3, 10)), (took, "dim"))
+        took = ""
+        if call.outcome != "not_run":
+            took = f" · {duration(call.seconds)}"
+        room = max(self.console.width - len(took) - 3, 10)
+        head = Text.assemble((f"{mark} ", colour), describe(call, room), (took, "dim"))
         if call.error:
             return Group(head, Padding(literal(call.error.message, colour), (0, 0, 0, 2), expand=False))
-        text = call.text.strip() or "(no output)"
-        *shown, rest = [*text.split("\n", _RESULT_LINES), ""][: _RESULT_LINES + 1]
-        lines = [literal(f"  {line[: 2 * width]}".expandtabs(4), "dim") for line in shown]
-        folded = bool(rest) or any(line.cell_len >= width for line in lines)
+        return Group(head, *self._result_lines(call.text.strip() or "(no output)"))
+
+    def _result_lines(self, text: str) -> list[Text]:
+        """The start of a result, and a line that says if there is more."""
+        width = self.console.width
+        first_lines = text.split("\n", _RESULT_LINES)[:_RESULT_LINES]
+        lines = [literal(f"  {line[: 2 * width]}".expandtabs(4), "dim") for line in first_lines]
+        is_cut = any(line.cell_len >= width for line in lines)
         for line in lines:
             line.truncate(width - 1, overflow="ellipsis")
-        if folded:
-            more = count(rest.count("\n") + 1, "more line") if rest else "cut"
-            lines.append(Text(f"  … {more}{self._fold_hint}", "dim"))
-        return Group(head, *lines)
+        hidden = text.count("\n") + 1 - _RESULT_LINES
+        if hidden > 0:
+            lines.append(Text(f"  … {count(hidden, 'more line')}{self._fold_hint}", "dim"))
+        elif is_cut:
+            lines.append(Text(f"  … cut{self._fold_hint}", "dim"))
+        return lines
+
+
+def _typing_hidden() -> AbstractContextManager[None]:
+    if sys.stdin.isatty():
+        return platform.no_echo()
+    return nullcontext()
+
+
+def _spinner() -> tuple[str, str]:
+    """Its text at this moment, and its style."""
+    frame = int(time.monotonic() / _FRAME) % len(_SPINNER)
+    return f"{_SPINNER[frame]} ", "cyan"
+
+
+def _progress(event: CallProgress) -> str:
+    amount = f"{event.done:g}"
+    if event.total:
+        amount = f"{event.done / event.total:.0%}"
+    return f"{amount} {event.message or ''}"
+
+
+def _running_line(running: _RunningCall, width: int) -> Text:
+    seconds = time.monotonic() - running.began
+    one_line = " ".join(f"{running.progress} {seconds:.0f} s".split())
+    state = literal(one_line[-width // 2 :], "dim")
+    room = max(width - len(state) - 4, 10)
+    return Text.assemble(_spinner(), describe(running.call, room), " ", state)

@@ -1,0 +1,54 @@
+"""The terminal's descriptors and signals, and the user's pager and editor, which are shell commands."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+_STDIN, _STDOUT, _STDERR = range(3)
+_COMMAND_NOT_FOUND = 127  # a shell's exit status
+
+
+def find_terminal() -> int | None:
+    """The descriptor of the first standard stream that is on a terminal."""
+    for descriptor in (_STDIN, _STDOUT, _STDERR):
+        if os.isatty(descriptor):
+            return descriptor
+    return None
+
+
+@contextmanager
+def redirected_to(terminal: int) -> Iterator[None]:
+    """For a while, stdin and stderr are on `terminal` if they were not on one."""
+    with ExitStack() as stack:
+        for descriptor in (_STDIN, _STDERR):
+            if os.isatty(descriptor):
+                continue
+            before = os.dup(descriptor)
+            stack.callback(os.close, before)
+            stack.callback(os.dup2, before, descriptor)
+            os.dup2(terminal, descriptor)  # a terminal is open for reading and writing on each stream
+        stack.callback(sys.stderr.flush)
+        yield
+
+
+def raise_interrupt() -> None:
+    """Do what Ctrl-C does when the terminal is not in raw mode."""
+    signal.raise_signal(signal.SIGINT)
+
+
+def run_pager(text: str) -> bool:
+    """Returns whether there is a pager. It writes to stderr, since stdout may be a pipe that waits for an answer."""
+    command = os.environ.get("PAGER") or "less"
+    ended = subprocess.run(command, shell=True, input=text.encode() + b"\n", stdout=sys.stderr)
+    return ended.returncode != _COMMAND_NOT_FOUND
+
+
+def run_editor(editor: str, path: Path) -> bool:
+    """Returns whether it ended without an error."""
+    ended = subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True, stdout=sys.stderr)
+    return ended.returncode == 0
