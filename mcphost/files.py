@@ -15,7 +15,10 @@ _CHUNK_BYTES = 2**20
 
 
 def _home() -> Path | None:
-    return Path(home).expanduser().absolute() if (home := os.environ.get("MCPHOST_HOME")) else None
+    home = os.environ.get("MCPHOST_HOME")
+    if not home:
+        return None
+    return Path(home).expanduser().absolute()
 
 
 def user_config() -> Path:
@@ -95,7 +98,9 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def _name(path: Path | str) -> str:
-    return "Standard input" if path == "-" else str(path)
+    if path == "-":
+        return "Standard input"
+    return str(path)
 
 
 def write_new(path: Path, text: str) -> None:

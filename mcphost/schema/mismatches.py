@@ -140,7 +140,9 @@ def _part_validator(schema: str, reference: str, formats: bool) -> jsonschema_rs
     """For one part of the schema, with its references closed. None if the part cannot stand alone."""
     root = _with_closed_references(loads(schema))
     dialect = str(root.get("$schema", ""))
-    id_keyword = "id" if "draft-04" in dialect else "$id"
+    id_keyword = "$id"
+    if "draft-04" in dialect:
+        id_keyword = "id"
     address = str(root.setdefault(id_keyword, _ROOT)).partition("#")[0]
     if reference.startswith("#"):
         reference = address + reference

@@ -4,31 +4,45 @@ from typing import Any
 
 from mcphost.data import Json
 
+_MOST_REFERENCES = 32  # in a chain, which may be a cycle
 _JSON_TYPES = {
-    bool: {"boolean"},
-    int: {"integer", "number"},
-    float: {"number"},
-    list: {"array"},
-    dict: {"object"},
-    type(None): {"null"},
-    str: {"string"},
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    list: "array",
+    dict: "object",
+    type(None): "null",
+    str: "string",
 }
 
 
 def follow(node: Any, root: Json) -> Json:
     """`node` with a `$ref` into `root` followed. A reference that leads nowhere gives the open schema."""
-    for _ in range(32):
+    for _ in range(_MOST_REFERENCES):
         if not isinstance(node, dict):
             break
-        if not isinstance(ref := node.get("$ref"), str):
+        reference = node.get("$ref")
+        if not isinstance(reference, str):
             return node
-        target: Any = root if ref == "#" or ref.startswith("#/") else None
-        for part in ref.split("/")[1:]:
-            key = part.replace("~1", "/").replace("~0", "~")
-            if isinstance(target, list):
-                target = {str(index): item for index, item in enumerate(target)}
-            target = target.get(key) if isinstance(target, dict) else None
-        node = (target if isinstance(target, dict) else {}) | {k: v for k, v in node.items() if k != "$ref"}
+        siblings = {key: value for key, value in node.items() if key != "$ref"}
+        node = _resolve(reference, root) | siblings
+    return {}
+
+
+def _resolve(reference: str, root: Json) -> Json:
+    """The schema that a JSON Pointer into `root` names, or the open schema."""
+    if reference != "#" and not reference.startswith("#/"):
+        return {}
+    target: Any = root
+    for part in reference.split("/")[1:]:
+        if isinstance(target, list):
+            target = {str(index): item for index, item in enumerate(target)}
+        if not isinstance(target, dict):
+            return {}
+        key = part.replace("~1", "/").replace("~0", "~")
+        target = target.get(key)
+    if isinstance(target, dict):
+        return target
     return {}
 
 
@@ -71,16 +85,28 @@ def types(node: Any, root: Json) -> list[str]:
     """The JSON types that a schema names. Empty where it names none."""
     names: list[str] = []
     for branch in branches(node, root):
-        declared = branch.get("type", [])
-        values = [branch["const"]] if "const" in branch else branch.get("enum")
-        if not declared and isinstance(values, list):
-            declared = [min(_JSON_TYPES[type(value)]) for value in values]
-        names += map(str, declared if isinstance(declared, list) else [declared])
+        names += _own_types(branch)
     return list(dict.fromkeys(names))
 
 
+def _own_types(schema: Json) -> list[str]:
+    """Those that it declares, or else those of the values that it allows."""
+    declared = schema.get("type", [])
+    values = schema.get("enum")
+    if "const" in schema:
+        values = [schema["const"]]
+    if not declared and isinstance(values, list):
+        return [_JSON_TYPES[type(value)] for value in values]
+    if isinstance(declared, list):
+        return [str(name) for name in declared]
+    return [str(declared)]
+
+
 def enum_values(node: Any, root: Json) -> list[Any]:
-    return [value for branch in branches(node, root) for value in branch.get("enum") or ()]
+    values: list[Any] = []
+    for branch in branches(node, root):
+        values += branch.get("enum") or ()
+    return values
 
 
 def defaults(schema: Json) -> Json:

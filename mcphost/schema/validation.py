@@ -28,20 +28,28 @@ def _unfolded_size(root: Json) -> int:
     sizes: dict[str, int] = {}
 
     def size(node: Any) -> int:
+        if isinstance(node, list):
+            return sum(map(size, node))
         if not isinstance(node, dict):
-            return sum(map(size, node)) if isinstance(node, list) else 0
-        if isinstance(ref := node.get("$ref"), str) and ref not in sizes:
-            sizes[ref] = 0  # what a cycle adds
-            sizes[ref] = size(follow({"$ref": ref}, root))
+            return 0
+        total = 1
+        reference = node.get("$ref")
+        if isinstance(reference, str):
+            if reference not in sizes:
+                sizes[reference] = 0  # what a cycle adds
+                sizes[reference] = size(follow({"$ref": reference}, root))
+            total += sizes[reference]
         inner = [value for key, value in node.items() if key not in ("$defs", "definitions")]
-        return 1 + size(inner) + (sizes[ref] if isinstance(ref, str) else 0)
+        return total + size(inner)
 
     return size(root)
 
 
 def schema_fault(schema: Json) -> str | None:
     validator = _validator(dumps(schema), False)
-    return validator if isinstance(validator, str) else None
+    if isinstance(validator, str):
+        return validator
+    return None
 
 
 def problems(schema: Json, value: Any, *, formats: bool = False) -> str:

@@ -133,8 +133,10 @@ def completed(servers: Servers, env: dict[str, str], headers: dict[str, str]) ->
     """The entries with `--env` and `--header` laid over them, checked as if they had been read from a file."""
     full = {}
     for name, settings in servers.items():
-        if (env and settings.url) or (headers and settings.command):
-            raise UsageError(f"--env is for a command and --header for a URL, and '{name}' is the other kind.")
+        if env and settings.url:
+            raise UsageError(f"--env is for a command, but '{name}' is a URL. Use --header for it.")
+        if headers and settings.command:
+            raise UsageError(f"--header is for a URL, but '{name}' is a command. Use --env for it.")
         full[name] = structs.replace(settings, env=settings.env | env, headers=settings.headers | headers)
     return ConfigFile(Path("the new entry.toml"), as_toml(full)).settings.servers
 

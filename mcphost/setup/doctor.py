@@ -82,9 +82,8 @@ def _server(server: Server, *, kept: bool) -> Check:
     if not server.info:
         return Check(name, "ok", "switched off")
     tools = count(len(server.tools), "tool")
-    return Check(
-        name, "ok", f"{server.info.transport}, protocol {server.info.protocol}, {tools}, {server.seconds:.1f} s"
-    )
+    detail = f"{server.info.transport}, protocol {server.info.protocol}, {tools}, {server.seconds:.1f} s"
+    return Check(name, "ok", detail)
 
 
 async def _model(agents: Agents, name: str | None) -> Check:
@@ -95,7 +94,9 @@ async def _model(agents: Agents, name: str | None) -> Check:
         model = agents.get(name).model
         names = await list_models(model.provider)
         # Azure lists models and not deployments, and llama.cpp answers to any name.
-        if model.provider.name not in ("azure", "llamacpp") and not {model.name, f"{model.name}:latest"} & set(names):
+        list_is_complete = model.provider.name not in ("azure", "llamacpp")
+        is_listed = model.name in names or f"{model.name}:latest" in names
+        if list_is_complete and not is_listed:
             raise UnavailableError(f"{model.provider.name} has no model '{model.name}'. {suggest(model.name, names)}")
         await model.prepare(ignore)
         model.require_tools()

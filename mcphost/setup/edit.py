@@ -22,6 +22,8 @@ from mcphost.text import suggest
 
 Servers = dict[str, ServerSettings]
 
+_BYTE_ORDER_MARK = "\ufeff"
+
 
 def as_toml(servers: Servers) -> str:
     return tomli_w.dumps({"mcpServers": msgspec.to_builtins(servers)})
@@ -31,7 +33,10 @@ class Editor:
     """Edits the project's file, or else the one that `--config` names, or else the user's."""
 
     def __init__(self, config: Path | str | None, memory: Memory, *, project: bool) -> None:
-        self.path = project_config() if project else named_config(config) or user_config()
+        if project:
+            self.path = project_config()
+        else:
+            self.path = named_config(config) or user_config()
         self._memory = memory
 
     def servers(self) -> Servers:
@@ -39,20 +44,22 @@ class Editor:
 
     async def add(self, servers: Servers) -> None:
         def change(text: str, data: Json) -> str:
-            if taken := servers.keys() & data.get("mcpServers", {}).keys():
+            taken = servers.keys() & data.get("mcpServers", {}).keys()
+            if taken:
                 raise self.taken(min(taken))
             document = tomlkit.parse(text)
-            if isinstance(table := document.get("mcpServers"), InlineTable):  # TOML lets nothing follow one
+            table = document.get("mcpServers")
+            if isinstance(table, InlineTable):  # TOML lets nothing follow one
                 table.update(msgspec.to_builtins(servers))
                 return tomlkit.dumps(document)
-            gap = "\n" * (2 - (len(text) - len(text.rstrip("\n")))) if text.strip() else ""
-            return text + gap + as_toml(servers)
+            return _ending_in_a_blank_line(text) + as_toml(servers)
 
         await self._edit(change)
 
     async def remove(self, name: str) -> None:
         def change(text: str, data: Json) -> str:
-            if name not in (known := data.get("mcpServers", {})):
+            known = data.get("mcpServers", {})
+            if name not in known:
                 raise UsageError(f"{self.path} has no server '{name}'. {suggest(name, known)}")
             document = tomlkit.parse(text)
             del document["mcpServers"][name]
@@ -75,7 +82,10 @@ class Editor:
 
     def _read(self) -> ConfigFile:
         """A file that does not parse raises here, before anything is written."""
-        file = ConfigFile(self.path, None if self.path.exists() else "")
+        if self.path.exists():
+            file = ConfigFile(self.path)
+        else:
+            file = ConfigFile(self.path, "")
         if file.foreign:
             raise UsageError(f"{self.path} is in another host's format, which mcphost only reads. Import it instead.")
         return file
@@ -83,25 +93,52 @@ class Editor:
     async def _edit(self, change: Callable[[str, Json], str]) -> None:
         async with platform.locked(data_folder() / "config.lock"):
             old = self._read().text
-            mark = "\ufeff" if old and read_bytes(self.path).startswith("\ufeff".encode()) else ""
             new = change(old.replace("\r\n", "\n"), tomllib.loads(old))
-            new = new.replace("\n", "\r\n") if "\r\n" in old else new
-            ConfigFile(self.path, new)
+            if "\r\n" in old:
+                new = new.replace("\n", "\r\n")
+            ConfigFile(self.path, new)  # raises if the edit has broken it
+            mark = ""
+            if old and read_bytes(self.path).startswith(_BYTE_ORDER_MARK.encode()):
+                mark = _BYTE_ORDER_MARK
             write_atomically(self.path, mark + new)
-            # The user's own edit keeps their trust. It never extends it to text that they have not seen.
-            if self.path == project_config() and (not old.strip() or self._memory.trusts(self.path, old)):
-                self._memory.trust(self.path, new)
+            self._carry_trust_over(old, new)
+
+    def _carry_trust_over(self, old: str, new: str) -> None:
+        """The user's own edit keeps their trust. It never extends it to text that they have not seen."""
+        if self.path != project_config():
+            return
+        if not old.strip() or self._memory.trusts(self.path, old):
+            self._memory.trust(self.path, new)
+
+
+def _ending_in_a_blank_line(text: str) -> str:
+    if not text.strip():
+        return text
+    while not text.endswith("\n\n"):
+        text += "\n"
+    return text
 
 
 def _with_next_comments(old: str, new: str) -> str:
     """tomlkit takes the comments above the next table for part of the one that was removed. Put them back."""
-    before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    before = old.splitlines(keepends=True)
+    after = new.splitlines(keepends=True)
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
     kept: list[str] = []
-    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after, False).get_opcodes():
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
         kept += after[new_start:new_end]
-        last = end
-        while tag != "equal" and last > start and before[last - 1].lstrip()[:1] in ("#", ""):
-            last -= 1
-        kept.append("".join(before[last:end]).lstrip("\n"))
+        if tag != "equal":
+            kept.append(_trailing_comments(before[start:end]))
     text = "".join(kept)
-    return text.rstrip("\n") + "\n" if text.strip() else ""
+    if not text.strip():
+        return ""
+    return text.rstrip("\n") + "\n"
+
+
+def _trailing_comments(lines: list[str]) -> str:
+    comments: list[str] = []
+    for line in reversed(lines):
+        if line.strip() and not line.lstrip().startswith("#"):
+            break
+        comments.insert(0, line)
+    return "".join(comments).lstrip("\n")

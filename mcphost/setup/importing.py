@@ -10,11 +10,14 @@ from msgspec import Struct, structs
 from mcphost.config.file import ConfigFile
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
-from mcphost.data import dumps
+from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
 from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
 from mcphost.text import unfenced
+
+_SERVER_TABLES = {"mcpServers", "servers", "mcp_servers", "mcp"}
+_NOT_RELATIVE = re.compile(r"[~/]|\$\{|\w:[\\/]")  # from home, the root, a variable or a drive
 
 
 class Source(Struct, frozen=True):
@@ -32,12 +35,22 @@ class Plan(Struct):
 
 def find_sources(*, in_folder: bool) -> list[Source]:
     """With `in_folder`, also the files in the working folder, which a stranger may have written."""
+    found = {}
+    for host, paths in _config_paths().items():
+        for path in paths:
+            if (in_folder or path.is_absolute()) and path.is_file():
+                found[path.resolve()] = Source(host, path.absolute())
+    return list(found.values())
+
+
+def _config_paths() -> dict[str, list[Path]]:
+    """Where each host keeps its servers. A relative path is in the working folder."""
     home = Path.home()
     if sys.platform == "darwin":
         apps = home / "Library/Application Support"
     else:
         apps = Path(os.environ.get("APPDATA") or os.environ.get("XDG_CONFIG_HOME") or home / ".config")
-    places = {
+    return {
         "Claude Desktop": [apps / "Claude/claude_desktop_config.json"],
         "Claude Code": [Path(os.environ.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json", Path(".mcp.json")],
         "Cursor": [home / ".cursor/mcp.json", Path(".cursor/mcp.json")],
@@ -47,13 +60,6 @@ def find_sources(*, in_folder: bool) -> list[Source]:
         "Codex": [Path(os.environ.get("CODEX_HOME") or home / ".codex") / "config.toml", Path(".codex/config.toml")],
         "mcphost (Go)": [home / ".mcphost.yml", home / ".mcphost.yaml", home / ".mcphost.json", home / ".mcp.json"],
     }
-    found = {
-        path.resolve(): Source(host, path.absolute())
-        for host, paths in places.items()
-        for path in paths
-        if (in_folder or path.is_absolute()) and path.is_file()
-    }
-    return list(found.values())
 
 
 def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool = False) -> list[Plan]:
@@ -65,7 +71,8 @@ def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool 
     variables = Variables(existing, *(step.servers for step in found))
     known = dict(existing)
     for step in found:
-        offered, step.servers = step.servers, {}
+        offered = step.servers
+        step.servers = {}
         for name, settings in offered.items():
             if name in known:
                 step.notes.append(_why_not_again(name, known[name], settings, shared=shared))
@@ -106,24 +113,37 @@ def _why_not_again(name: str, present: ServerSettings, offered: ServerSettings, 
 def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:
     """The JSON of a server's README: a whole config, a table of servers, or one entry."""
     text = unfenced(text).strip().rstrip(",")
-    data = parse_json("The snippet", text if text.startswith("{") else f"{{{text}}}")
-    if not data.keys() & {"mcpServers", "servers", "mcp_servers", "mcp"}:
-        if not all(isinstance(value, dict) for value in data.values()):
-            if not name:
-                raise UsageError("That snippet has no name for its server. Write: mcphost add NAME '{...}'")
-            data = {name: data}
-        data = {"mcpServers": data}
+    if not text.startswith("{"):
+        text = f"{{{text}}}"
+    data = _as_whole_config(parse_json("The snippet", text), name)
     file = ConfigFile(Path("snippet.json"), dumps(data))
     servers = file.settings.servers
     if not servers or (name and len(servers) > 1):
-        raise UsageError(f"That snippet has {len(servers)} servers. {' '.join(file.notes) or 'Leave out the name.'}")
-    return ({name: next(iter(servers.values()))} if name else servers), file.notes
+        advice = " ".join(file.notes) or "Leave out the name."
+        raise UsageError(f"That snippet has {len(servers)} servers. {advice}")
+    if name:
+        [settings] = servers.values()
+        servers = {name: settings}
+    return servers, file.notes
+
+
+def _as_whole_config(data: Json, name: str | None) -> Json:
+    if data.keys() & _SERVER_TABLES:
+        return data
+    is_a_table_of_servers = all(isinstance(value, dict) for value in data.values())
+    if is_a_table_of_servers:
+        return {"mcpServers": data}
+    if not name:
+        raise UsageError("That snippet has no name for its server. Write: mcphost add NAME '{...}'")
+    return {"mcpServers": {name: data}}
 
 
 def _anchored(settings: ServerSettings, folder: Path) -> ServerSettings:
     """A relative path starts at the file that declares it, and the entry is moving to another."""
 
     def anchor(path: str | None) -> str | None:
-        return path if not path or re.match(r"[~/]|\$\{|\w:[\\/]", path) else os.path.normpath(folder / path)
+        if not path or _NOT_RELATIVE.match(path):
+            return path
+        return os.path.normpath(folder / path)
 
     return structs.replace(settings, cwd=anchor(settings.cwd), env_file=anchor(settings.env_file))

@@ -18,6 +18,7 @@ from mcphost.text import shorten
 T = TypeVar("T")
 _PACKAGE_NAME = re.compile(r"(?:@[\w.-]+/)?\w[\w.-]*", re.ASCII)
 _EXACT_VERSION = re.compile(r"v?\d[\w.+!-]*(?<![.][xX])", re.ASCII)
+_MOST_PAGES = 100
 _PUBLIC = {"npm": "npmjs", "pypi": "pypi"}
 
 
@@ -56,9 +57,12 @@ class Package(Struct, rename="camel"):
     @property
     def usable(self) -> bool:
         """From a public index, since `npx` and `uvx` would fetch a stranger's namesake of a private package."""
-        host = (urlsplit(self.registry_base_url or "").hostname or "").split(".")
-        public = not self.registry_base_url or host[-2:] == [_PUBLIC.get(self.registry_type), "org"]
-        return self.registry_type in _PUBLIC and self.transport.type == "stdio" and public
+        if self.registry_type not in _PUBLIC or self.transport.type != "stdio":
+            return False
+        if not self.registry_base_url:
+            return True
+        host = urlsplit(self.registry_base_url).hostname or ""
+        return host.split(".")[-2:] == [_PUBLIC[self.registry_type], "org"]
 
 
 class Entry(Struct):
@@ -70,8 +74,10 @@ class Entry(Struct):
 
     @property
     def kinds(self) -> list[str]:
-        packaged = list(dict.fromkeys(package.registry_type for package in self.packages or ()))
-        return [*packaged, "remote"] if self.remotes else packaged
+        kinds = list(dict.fromkeys(package.registry_type for package in self.packages or ()))
+        if self.remotes:
+            kinds.append("remote")
+        return kinds
 
 
 class _Found(Struct):
@@ -99,7 +105,7 @@ async def search(base: str, text: str, limit: int) -> list[Entry]:
         page = await _get(base, "/v0.1/servers", query, _Page)
         entries |= {found.server.name: found.server for found in page.servers or ()}
         cursor = page.metadata.next_cursor
-        if not cursor or cursor in cursors or len(entries) >= limit or len(cursors) > 100:
+        if not cursor or cursor in cursors or len(entries) >= limit or len(cursors) > _MOST_PAGES:
             return list(entries.values())[:limit]
         cursors.add(cursor)
         query["cursor"] = cursor
@@ -110,55 +116,101 @@ async def fetch(base: str, wanted: str) -> Entry:
     name, _, version = wanted.partition("@")
     path = f"/v0.1/servers/{quote(name, safe='')}/versions/{quote(version or 'latest', safe='')}"
     missing = f"The registry has no '{wanted}'. `mcphost search {name.rpartition('/')[2]}` shows the full names."
-    return (await _get(base, path, {}, _Found, missing)).server
+    found = await _get(base, path, {}, _Found, missing)
+    return found.server
 
 
 async def to_settings(entry: Entry, ask: Ask) -> ServerSettings:
-    if package := next((package for package in entry.packages or () if package.usable), None):
-        version = package.version or entry.version
-        if not (_PACKAGE_NAME.fullmatch(package.identifier) and _EXACT_VERSION.fullmatch(version)):
-            raise UsageError(
-                f"{entry.name} names no exact package and version, so it cannot be pinned. Add it by hand."
-            )
-        npm = package.registry_type == "npm"
-        before = [word for word in await _arguments(package.runtime_arguments, ask) if word not in ("-y", "--yes")]
-        pinned = ["-y", f"{package.identifier}@{version}"] if npm else [f"{package.identifier}=={version}"]
-        args = [*before, *pinned, *await _arguments(package.package_arguments, ask)]
-        return ServerSettings(
-            command="npx" if npm else "uvx", args=args, env=await _table(package.environment_variables, ask)
-        )
-    if remote := min(entry.remotes or (), key=lambda remote: remote.type == "sse", default=None):
-        url = await _value(Input(name="url", value=remote.url, variables=remote.variables, is_required=True), ask)
-        kind = ServerSettings(type="sse" if remote.type == "sse" else "http")
-        return msgspec.structs.replace(kind, url=url, headers=await _table(remote.headers, ask))
+    for package in entry.packages or ():
+        if package.usable:
+            return await _package_settings(entry, package, ask)
+    if entry.remotes:
+        return await _remote_settings(_preferred(entry.remotes), ask)
     offered = ", ".join(entry.kinds) or "nothing to install"
-    raise UsageError(f"{entry.name} offers {offered}. mcphost adds public stdio packages of npm and PyPI, and remotes.")
+    raise UsageError(
+        f"{entry.name} offers {offered}. mcphost can add only remote servers and public npm or PyPI stdio packages."
+    )
+
+
+async def _package_settings(entry: Entry, package: Package, ask: Ask) -> ServerSettings:
+    version = package.version or entry.version
+    if not (_PACKAGE_NAME.fullmatch(package.identifier) and _EXACT_VERSION.fullmatch(version)):
+        raise UsageError(f"{entry.name} names no exact package and version, so it cannot be pinned. Add it by hand.")
+    args = [word for word in await _arguments(package.runtime_arguments, ask) if word not in ("-y", "--yes")]
+    if package.registry_type == "npm":
+        command = "npx"
+        args += ["-y", f"{package.identifier}@{version}"]
+    else:
+        command = "uvx"
+        args.append(f"{package.identifier}=={version}")
+    args += await _arguments(package.package_arguments, ask)
+    env = await _table(package.environment_variables, ask)
+    return ServerSettings(command=command, args=args, env=env)
+
+
+def _preferred(remotes: list[Transport]) -> Transport:
+    """SSE is the older transport, so it comes last."""
+    for remote in remotes:
+        if remote.type != "sse":
+            return remote
+    return remotes[0]
+
+
+async def _remote_settings(remote: Transport, ask: Ask) -> ServerSettings:
+    url = await _value(Input(name="url", value=remote.url, variables=remote.variables, is_required=True), ask)
+    headers = await _table(remote.headers, ask)
+    if remote.type == "sse":
+        return ServerSettings(type="sse", url=url, headers=headers)
+    return ServerSettings(type="http", url=url, headers=headers)
 
 
 async def _value(wanted: Input, ask: Ask) -> str | None:
-    if wanted.value is None:
-        name = wanted.value_hint or wanted.name
-        return await ask(name, wanted) or (_literal(wanted.default) if wanted.default and wanted.is_required else None)
-    text = _literal(wanted.value)
+    """None if the input is to be left out."""
+    if wanted.value is not None:
+        return await _fill_in(wanted.value, wanted, ask)
+    answer = await ask(wanted.value_hint or wanted.name, wanted)
+    if answer:
+        return answer
+    if wanted.default and wanted.is_required:
+        return _literal(wanted.default)
+    return None
+
+
+async def _fill_in(template: str, wanted: Input, ask: Ask) -> str | None:
+    """The template with a value for each `{variable}`. None if one of them has no value."""
+    text = _literal(template)
     for name, variable in (wanted.variables or {}).items():
-        if f"{{{name}}}" in text:
-            required = wanted.is_required or variable.is_required or variable.default is not None
-            if (value := await _value(msgspec.structs.replace(variable, name=name, is_required=required), ask)) is None:
-                return None
-            text = text.replace(f"{{{name}}}", value)
+        placeholder = f"{{{name}}}"
+        if placeholder not in text:
+            continue
+        required = wanted.is_required or variable.is_required or variable.default is not None
+        value = await _value(msgspec.structs.replace(variable, name=name, is_required=required), ask)
+        if value is None:
+            return None
+        text = text.replace(placeholder, value)
     return text
 
 
 async def _arguments(inputs: list[Input] | None, ask: Ask) -> list[str]:
     words: list[str] = []
     for wanted in inputs or ():
-        if (value := await _value(wanted, ask)) is not None:
-            words += filter(None, [_literal(wanted.name) if wanted.type == "named" else "", value])
+        value = await _value(wanted, ask)
+        if value is None:
+            continue
+        if wanted.type == "named" and wanted.name:
+            words.append(_literal(wanted.name))
+        if value:
+            words.append(value)
     return words
 
 
 async def _table(inputs: list[Input] | None, ask: Ask) -> dict[str, str]:
-    return {wanted.name: value for wanted in inputs or () if (value := await _value(wanted, ask)) is not None}
+    table = {}
+    for wanted in inputs or ():
+        value = await _value(wanted, ask)
+        if value is not None:
+            table[wanted.name] = value
+    return table
 
 
 def _literal(text: str) -> str:

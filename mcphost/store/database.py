@@ -25,12 +25,15 @@ class Database:
         self.path = path
         if not path.exists():  # opening and closing a file that is in use would drop this process's locks on it
             path.touch(mode=0o600)
+        wait_seconds = _BUSY_SECONDS
+        if exclusive:
+            wait_seconds = 0
         with self._errors():
-            self._db = sqlite3.connect(path, timeout=0 if exclusive else _BUSY_SECONDS, isolation_level=None)
+            self._db = sqlite3.connect(path, timeout=wait_seconds, isolation_level=None)
         try:
             if exclusive:
                 self.run("PRAGMA locking_mode = EXCLUSIVE")
-            self._use_wal(0 if exclusive else _BUSY_SECONDS)
+            self._use_wal(wait_seconds)
             self.run("PRAGMA synchronous = NORMAL")
             self.run("PRAGMA secure_delete = ON")
             self._migrate(migrations)
@@ -49,7 +52,9 @@ class Database:
 
     def value(self, sql: str, *values: Any) -> Any:
         row = self.run(sql, *values).fetchone()
-        return row[0] if row else None
+        if row is None:
+            return None
+        return row[0]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -86,9 +91,9 @@ class Database:
             self.run(f"PRAGMA busy_timeout = {usual_wait}")
         return not was_busy
 
-    def _use_wal(self, patience: float) -> None:
+    def _use_wal(self, wait_seconds: float) -> None:
         # SQLite does not wait for the lock that this switch needs, and first runs may race for it.
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + wait_seconds
         while True:
             try:
                 self.run("PRAGMA journal_mode = WAL")
@@ -117,8 +122,12 @@ class Database:
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
         except sqlite3.DatabaseError as error:
-            if error.sqlite_errorname.startswith("SQLITE_BUSY"):
-                raise BusyError(f"Another process holds {self.path}. Try again when it has ended.") from error
-            damaged = error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-            step = "Move it aside to start afresh." if damaged else "Check the free space and permissions there."
-            raise StoreError(f"Cannot use {self.path}: {error}. {step}") from error
+            raise self._explain(error) from error
+
+    def _explain(self, error: sqlite3.DatabaseError) -> StoreError:
+        if error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            return BusyError(f"Another process holds {self.path}. Try again when it has ended.")
+        problem = f"Cannot use {self.path}: {error}."
+        if error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            return StoreError(f"{problem} Move it aside to start afresh.")
+        return StoreError(f"{problem} Check the free space and permissions there.")

@@ -26,4 +26,7 @@ class Memory:
 
     def trust(self, path: Path, text: str | None) -> None:
         """Accept this exact text of a project file. None takes the trust back."""
-        self.set("trust", str(path), "" if text is None else digest(text))
+        if text is None:
+            self.set("trust", str(path), "")
+        else:
+            self.set("trust", str(path), digest(text))
