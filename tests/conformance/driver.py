@@ -1,10 +1,7 @@
 """The client that the official conformance suite runs: mcphost's own config, host and login, with a scripted person."""
 
-import asyncio
-import json
 import os
 import sys
-import tempfile
 from pathlib import Path
 
 import httpx
@@ -12,18 +9,16 @@ import tomli_w
 
 from mcphost import Answerers, Client, McphostError
 
-SCENARIO = os.environ["MCP_CONFORMANCE_SCENARIO"]
-CONTEXT = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
 SAMPLES = {"number": 2, "integer": 2, "string": "a", "boolean": True}
 
 
-def entry(url):
-    oauth = {key: CONTEXT[key] for key in ("client_id", "client_secret", "signing_algorithm") if key in CONTEXT}
-    if "private_key_pem" in CONTEXT:
-        oauth["private_key"] = CONTEXT["private_key_pem"]
-    if "client-credentials" in SCENARIO:
+def entry(url, scenario, context):
+    oauth = {key: context[key] for key in ("client_id", "client_secret", "signing_algorithm") if key in context}
+    if "private_key_pem" in context:
+        oauth["private_key"] = context["private_key_pem"]
+    if "client-credentials" in scenario:
         oauth["grant"] = "client_credentials"
-    if "cimd" in SCENARIO:
+    if "cimd" in scenario:
         oauth["client_metadata_url"] = "https://conformance-test.local/client-metadata.json"
     return {"url": url, "oauth": oauth}
 
@@ -39,19 +34,25 @@ async def accept(server, params):
     return {"action": "accept", "content": content}
 
 
-async def exercise(client):
-    calls = [(call["name"], call["arguments"]) for call in CONTEXT.get("toolCalls", [])]
-    for tool in [] if calls else await client.tools("s"):
+async def planned_calls(client, context):
+    """Those that the scenario names, or else one of each tool."""
+    if context.get("toolCalls"):
+        return [(call["name"], call["arguments"]) for call in context["toolCalls"]]
+    calls = []
+    for tool in await client.tools("s"):
         fields = tool.schema.get("properties", {})
-        calls.append(
-            (tool.name, {name: SAMPLES.get(fields[name].get("type")) for name in tool.schema.get("required", [])})
-        )
-    for name, arguments in calls:
+        arguments = {name: SAMPLES.get(fields[name].get("type")) for name in tool.schema.get("required", [])}
+        calls.append((tool.name, arguments))
+    return calls
+
+
+async def exercise(client, scenario, context):
+    for name, arguments in await planned_calls(client, context):
         call = await client.call("s", name, arguments)
         print(name, call.outcome, call.error, file=sys.stderr)
         if call.error and call.error.kind == "login":
             return call.error
-    if SCENARIO == "http-standard-headers":
+    if scenario == "http-standard-headers":
         for resource in await client.resources("s"):
             if "uri" in resource:
                 await client.read_resource("s", resource["uri"])
@@ -60,22 +61,19 @@ async def exercise(client):
     return None
 
 
-async def main(url):
-    Path(os.environ["MCPHOST_HOME"], "config.toml").write_text(tomli_w.dumps({"mcpServers": {"s": entry(url)}}))
+async def play(url, scenario, context):
+    """Gives the message of the failure that ended it, if any."""
+    servers = {"s": entry(url, scenario, context)}
+    Path(os.environ["MCPHOST_HOME"], "config.toml").write_text(tomli_w.dumps({"mcpServers": servers}))
     async with Client(answerers=Answerers(elicit=accept)) as client:
         # As a user would: try, run `mcphost login` when told to, and try again.
         for logins in range(3):
             try:
                 if logins:
                     await client.servers.login("s", browse)
-                failure = await exercise(client)
+                failure = await exercise(client, scenario, context)
             except McphostError as error:
                 failure = error.failure
             if not failure or "Run `mcphost login" not in failure.message:
                 break
         return failure and failure.message
-
-
-with tempfile.TemporaryDirectory() as home:
-    os.environ["MCPHOST_HOME"] = home
-    sys.exit(asyncio.run(main(sys.argv[-1])))
