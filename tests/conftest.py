@@ -46,8 +46,11 @@ class App:
         return {"command": sys.executable, "args": [str(SERVERS / "modern.py"), "stdio", "0", *kept]}
 
     def modern_at(self, transport, *kept):
-        self.start([sys.executable, SERVERS / "modern.py", transport, str(port := free_port()), *kept], port)
-        return {"url": f"http://127.0.0.1:{port}/{'sse' if transport == 'sse' else 'mcp'}"}
+        port = free_port()
+        self.start([sys.executable, SERVERS / "modern.py", transport, str(port), *kept], port)
+        if transport == "sse":
+            return {"url": f"http://127.0.0.1:{port}/sse"}
+        return {"url": f"http://127.0.0.1:{port}/mcp"}
 
     def start(self, command, port, **env):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -67,7 +70,8 @@ class App:
             providers[via] = {"base_url": f"{self.model.url}/v1"} | (provider or {})
             settings.setdefault("model", f"{via}/m")
         providers |= settings.pop("providers", {})
-        servers = {"s": self.stub()} if servers is None else servers
+        if servers is None:
+            servers = {"s": self.stub()}
         settings |= {
             "mcpServers": servers,
             "providers": providers,
@@ -104,7 +108,9 @@ class App:
 
     def ledger(self, key="tool"):
         """What the stubs themselves recorded."""
-        lines = self.ledger_file.read_text().splitlines() if self.ledger_file.exists() else []
+        if not self.ledger_file.exists():
+            return []
+        lines = self.ledger_file.read_text().splitlines()
         return [entry for entry in map(json.loads, lines) if key in entry]
 
     def ran(self):
@@ -125,7 +131,9 @@ class App:
     def write(self, name, content):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        if isinstance(content, str):
+            content = content.encode()
+        path.write_bytes(content)
         return path
 
 

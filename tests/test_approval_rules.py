@@ -1,5 +1,6 @@
 """Rules, grants, project files, the audit log and secrets."""
 
+import asyncio
 import json
 import random
 import stat
@@ -51,7 +52,9 @@ def test_a_path_is_judged_by_where_it_leads(app, path, allowed, denied):
         (app.root / name).mkdir()
     (app.root / "notes/out").symlink_to(app.root / "other")
     (app.root / "other/in").symlink_to(app.root / "notes")
-    arguments = {"path": path.format(home=app.root) if isinstance(path, str) else path}
+    if isinstance(path, str):
+        path = path.format(home=app.root)
+    arguments = {"path": path}
     assert judged("allow", {"path": "~/notes/**"}, arguments) is allowed
     assert judged("deny", {"path": "~/notes/**"}, arguments) is denied
 
@@ -81,7 +84,7 @@ def test_a_path_is_judged_by_where_it_leads(app, path, allowed, denied):
         ("deny", {"*": "/a/**"}, {"all": {"/a/c": "text"}}, True),
     ],
 )
-def test_patterns(action, args, arguments, expected):
+def test_a_pattern_is_narrow_when_it_allows_and_wide_when_it_denies(action, args, arguments, expected):
     assert judged(action, args, arguments) is expected
 
 
@@ -92,11 +95,13 @@ async def test_no_call_runs_against_a_deny_or_without_consent(app, seed):
     rng = random.Random(seed)
     paths = {"/p/a": "p", "/q/../p/b": "p", "/q/a": "q", "/p/../q/b": "q", "relative": None}
     patterns = {"*:*": "ab", "a:*": "a", "b:*": "b"}
+    conditions = {"": {}, "p": {"path": "/p/**"}, "q": {"path": "/q/**"}}
     app.configure(servers={"a": app.stub(), "b": app.stub()})
     asked = []
 
     async def approve(question):
-        asked.append(answer := rng.choice(["once", "chat", "always", "no", "no"]))
+        answer = rng.choice(["once", "chat", "always", "no", "no"])
+        asked.append(answer)
         return Choice(answer)
 
     async with app.open(approve=approve) as client:
@@ -112,8 +117,7 @@ async def test_no_call_runs_against_a_deny_or_without_consent(app, seed):
                 for _ in range(rng.randrange(4))
             ]
             rules = [
-                parse_rule(action, RuleSettings(glob, {"path": f"/{folder}/**"} if folder else {}), "test")
-                for action, glob, folder in drawn
+                parse_rule(action, RuleSettings(glob, conditions[folder]), "test") for action, glob, folder in drawn
             ]
             yes, person = rng.random() < 0.2, rng.choice([approve, None])
             host.gate = Gate(Rules(rules), client._core.store.grants, yes=yes, approve=person)
@@ -149,7 +153,7 @@ def test_a_denied_tool_is_not_offered_and_stops_even_the_users_own_call(app):
     assert [(entry["command"], entry["decision"]) for entry in app.audit()] == [("ask", "denied"), ("call", "denied")]
 
 
-def test_the_users_rules_and_another_file(app):
+def test_with_another_config_the_users_deny_rules_hold_and_allow_rules_do_not(app):
     app.configure([("s__add", {"a": 1, "b": 1})], "Done.", approval={"deny": ["*:write"], "allow": ["s:*"]})
     other = app.write("other.json", json.dumps({"mcpServers": {"s": app.stub()}}))
     app.run("call", "s", "write", "--config", other, code=4)
@@ -177,9 +181,26 @@ def test_the_audit_log_is_written_before_the_call_leaves(app):
     process.kill()
     app.run("call", "s", "add", "a=1", "b=2")
     assert [(entry["tool"], entry["outcome"]) for entry in app.audit()] == [("sleep", "unknown"), ("add", "ok")]
+
+
+@pytest.fixture
+def two_calls(app):
+    async def call():
+        async with app.open() as client:
+            await client.call("s", "sleep", {"seconds": 0})
+            await client.call("s", "add", {"a": 1, "b": 2})
+
+    app.configure()
+    asyncio.run(call())
+
+
+def test_the_audit_log_is_filtered_and_listed(app, two_calls):
     assert len(app.audit("--tool", "a*", "--server", "s", "--since", "1h")) == 1
     assert app.audit("--until", "2020-01-01") == []
     assert "s:add" in app.run("audit").stdout
+
+
+def test_pruning_the_audit_log_takes_only_what_is_older(app, two_calls):
     app.run("audit", "--prune", "1d")
     assert len(app.audit()) == 2
     app.run("audit", "--prune", "0s")

@@ -10,14 +10,20 @@ import time
 
 import pytest
 
-from tests.support.batch import jsonl, records
+from tests.support.batch import jsonl, records, run_batch
 from tests.support.model import Events, Refuse, results
 from tests.support.web import until
 
 
 def write_then_answer(body):
     prompt = body["messages"][1]["content"]
-    return f"did {prompt}" if results(body) else [("s__slow_write", {"path": prompt, "seconds": 0.02})]
+    if results(body):
+        return f"did {prompt}"
+    return [("s__slow_write", {"path": prompt, "seconds": 0.02})]
+
+
+def output(app):
+    return records((app.folder / "out.jsonl").read_text())
 
 
 def test_rows_run_together_and_come_out_in_order(app):
@@ -37,14 +43,20 @@ def test_rows_run_together_and_come_out_in_order(app):
     assert len(app.audit()) == 30
 
 
-def test_direct_rows_are_all_checked_first_and_need_no_model(app):
+DIRECT_ROWS = [{"server": "s", "tool": tool, "args": {"a": 1, "b": 2}} for tool in ("add", "fail", "write")]
+
+
+def test_direct_rows_are_all_checked_before_any_runs(app):
     app.configure(approval={"deny": ["s:write"]})
-    rows = [{"server": "s", "tool": tool, "args": {"a": 1, "b": 2}} for tool in ("add", "fail", "write")]
-    app.write("bad.jsonl", jsonl([*rows, {"server": "s", "tool": "add", "args": {"a": 1}}]))
+    app.write("bad.jsonl", jsonl([*DIRECT_ROWS, {"server": "s", "tool": "add", "args": {"a": 1}}]))
     assert "line 4: Invalid arguments" in app.run("batch", "bad.jsonl", "-o", "out.jsonl", code=2).stderr
     assert app.ran() == []
     assert [path.name for path in app.folder.iterdir()] == ["bad.jsonl"]
-    found = records(app.run("batch", "-", input=jsonl(rows), code=1).stdout)
+
+
+def test_direct_rows_need_no_model(app):
+    app.configure(approval={"deny": ["s:write"]})
+    found = records(app.run("batch", "-", input=jsonl(DIRECT_ROWS), code=1).stdout)
     assert [(record["status"], record["answer"]) for record in found] == [
         ("ok", "3"),
         ("error", None),
@@ -53,7 +65,7 @@ def test_direct_rows_are_all_checked_first_and_need_no_model(app):
 
 
 def test_a_terminal_gets_a_progress_bar_and_no_question(app):
-    app.configure(lambda body: time.sleep(0.3) or write_then_answer(body))
+    app.configure(write_then_answer).pause = 0.3
     app.write("in.txt", "a\nb\n")
     run = app.terminal("batch", "in.txt", "-o", "out.jsonl")
     run.see("--jobs N is faster")
@@ -62,17 +74,23 @@ def test_a_terminal_gets_a_progress_bar_and_no_question(app):
     assert app.ran() == []
 
 
-def test_a_table_is_safe_to_open_and_is_never_overwritten(app):
+def test_a_table_is_safe_to_open(app):
     app.configure("=HYPERLINK(1)", "-5")
     app.write("in.csv", "title;answer\n@cmd;0042\nb;1\n")
-    command = ["batch", "in.csv", "--template", "About {title}", "-o", "out.csv"]
-    app.run(*command)
+    app.run("batch", "in.csv", "--template", "About {title}", "-o", "out.csv")
     with open("out.csv", encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [
             ["title", "answer", "mcphost_answer", "status", "error"],
             ["'@cmd", "0042", "'=HYPERLINK(1)", "ok", ""],
             ["b", "1", "-5", "ok", ""],
         ]
+
+
+def test_an_output_is_replaced_only_on_request_and_the_input_never(app):
+    app.configure("=HYPERLINK(1)", "-5", servers={})
+    app.write("in.csv", "title;answer\n@cmd;0042\nb;1\n")
+    run_batch("in.csv", "out.csv", template="About {title}")
+    command = ["batch", "in.csv", "--template", "About {title}", "-o", "out.csv"]
     assert "exists" in app.run(*command, code=2).stderr
     assert "input too" in app.run(*command[:-1], "in.csv", "--overwrite", code=2).stderr
     app.run(*command, "--overwrite")
@@ -88,22 +106,22 @@ def test_a_schema_gets_one_repair(app):
     assert len(model.requests) == 5
 
 
-def test_timeouts_failure_limits_and_retrying(app):
+def test_rows_that_timed_out_or_failed_run_again_only_when_asked(app):
     model = app.configure(Events([30]), [("s__sleep", {"seconds": 30})], Refuse(400), "Fine.")
     app.write("in.txt", "a\nb\nc\nd\n")
     command = ["batch", "in.txt", "-o", "out.jsonl", "--yes"]
     assert "--max-failures" in app.run(*command, "--timeout", "1", "--max-failures", "3", code=5).stderr
-    assert [record["error"]["kind"] for record in records((app.folder / "out.jsonl").read_text())] == [
+    assert [record["error"]["kind"] for record in output(app)] == [
         "timeout",
         "unknown",
         "model",
     ]
-    app.run(*command, "--resume", code=5)
+    run_batch("in.txt", resume=True, allow=["*:*"], code=5)
     assert len(model.requests) == 4
-    app.run(*command, "--resume", "--retry-failed", code=5)
+    run_batch("in.txt", resume=True, retry_failed=True, allow=["*:*"], code=5)
     assert len(model.requests) == 6
     app.run(*command, "--repeat-calls")
-    assert [record["answer"] for record in records((app.folder / "out.jsonl").read_text())] == ["Fine."] * 4
+    assert [record["answer"] for record in output(app)] == ["Fine."] * 4
     assert len(model.requests) == 7
 
 
@@ -112,8 +130,14 @@ def test_a_wrong_key_stops_the_run_at_once_and_loses_no_row(app):
     app.write("in.txt", "x\n" * 20)
     app.run("batch", "in.txt", "-o", "out.jsonl", code=3)
     assert len(model.requests) == 2
-    app.run("batch", "in.txt", "-o", "out.jsonl", "--resume")
+    run_batch("in.txt", resume=True)
     assert len(model.requests) == 21
+
+
+def test_a_run_does_not_resume_with_an_input_that_has_changed(app):
+    app.configure("Fine.", servers={})
+    app.write("in.txt", "x\n" * 20)
+    run_batch("in.txt")
     app.write("in.txt", "y\n" * 20)
     assert "has changed" in app.run("batch", "in.txt", "-o", "out.jsonl", "--resume", code=2).stderr
 
@@ -125,8 +149,8 @@ def test_a_429_runs_down_no_timeout_and_an_endless_one_loses_no_row(app):
     app.write("in.txt", "x\n" * 3)
     command = ["batch", "in.txt", "-o", "out.jsonl", "--timeout", "2", "--resume"]
     app.run(*command, code=1)
-    assert [record["status"] for record in records((app.folder / "out.jsonl").read_text())] == ["ok", "error", "error"]
-    app.run(*command)
+    assert [record["status"] for record in output(app)] == ["ok", "error", "error"]
+    run_batch("in.txt", resume=True, timeout=2)
 
 
 def test_two_runs_cannot_write_one_output_and_a_half_done_row_goes_on(app):
@@ -138,10 +162,12 @@ def test_two_runs_cannot_write_one_output_and_a_half_done_row_goes_on(app):
     assert "Another run" in app.run(*command, "--overwrite", code=2).stderr
     first.send_signal(signal.SIGINT)
     assert first.wait() == 130
-    assert records((app.folder / "out.jsonl").read_text())[0]["status"] == "interrupted"
+    assert output(app)[0]["status"] == "interrupted"
     app.run(*command, "--resume")
-    (record,) = records((app.folder / "out.jsonl").read_text())
-    assert (record["answer"], len(record["tool_calls"]), len(app.ran())) == ("Done.", 1, 1)
+    (record,) = output(app)
+    assert record["answer"] == "Done."
+    assert len(record["tool_calls"]) == 1
+    assert len(app.ran()) == 1
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -158,18 +184,21 @@ def test_killed_at_random_every_row_has_one_record_and_no_call_runs_twice(app, s
         run.send_signal(rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
         run.wait()
     code = app.spawn(*command).wait()
-    found, ran = records((app.folder / "out.jsonl").read_text()), [arguments["path"] for _, arguments in app.ran()]
+    found = output(app)
+    ran = [arguments["path"] for _, arguments in app.ran()]
     assert [record["id"] for record in found] == [str(n) for n in range(1, 301)]
     assert len(ran) == len(set(ran))
-    assert code == (5 if any(record["status"] == "unknown" for record in found) else 0)
+    if any(record["status"] == "unknown" for record in found):
+        assert code == 5
+    else:
+        assert code == 0
     for record in found:
         (call,) = record["tool_calls"]
         assert record["status"] == call["outcome"]
-        assert (
-            call["arguments"]["path"] in ran
-            if call["outcome"] == "ok"
-            else "s:slow_write" in record["error"]["message"]
-        )
+        if call["outcome"] == "ok":
+            assert call["arguments"]["path"] in ran
+        else:
+            assert "s:slow_write" in record["error"]["message"]
 
 
 def test_a_full_disk_stops_the_run_and_resume_finishes_it(app):
@@ -183,8 +212,10 @@ def test_a_full_disk_stops_the_run_and_resume_finishes_it(app):
     assert "free space" in run.communicate()[1]
     assert run.returncode == 1
     assert app.spawn(*command).wait() in (0, 5)
-    assert len(records((app.folder / "out.jsonl").read_text())) == 200
-    assert len(app.ran()) == len({arguments["path"] for _, arguments in app.ran()}) >= 199
+    assert len(output(app)) == 200
+    paths = [arguments["path"] for _, arguments in app.ran()]
+    assert len(paths) == len(set(paths))
+    assert len(paths) >= 199
 
 
 def test_a_record_cannot_steer_a_terminal_and_stays_json(app):

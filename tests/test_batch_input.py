@@ -11,7 +11,7 @@ from mcphost.answers import Answer
 from mcphost.batch import output
 from mcphost.batch.rows import read_rows, shard
 from mcphost.errors import UsageError
-from tests.support.batch import jsonl, records
+from tests.support.batch import jsonl, records, run_batch
 
 PIECES = [*",;\t|\"'\n\r \\é0=@-\u2028", "\r\n", '""', "x", "word", "sep=;", "```", "{}"]
 
@@ -36,12 +36,16 @@ def test_files_as_people_save_them(app, name, text):
     assert [(row.id, row.prompt) for row in read(name)] == [("007", "one, two"), ("b", "é")]
 
 
-def test_one_column_and_templates(app):
+def test_a_table_of_one_column_may_have_commas_in_its_values(app):
     app.write("a.csv", 'prompt\nwell, why?\n"quoted, too"\n')
     assert [row.prompt for row in read("a.csv")] == ["well, why?", "quoted, too"]
+
+
+def test_a_template_fills_in_fields_as_typed_and_leaves_other_braces(app):
     app.write("a.jsonl", '{"Unit Price": 17.500, "note": "{id}", "id": 1}')
     (row,) = read("a.jsonl", '{unit_price} {note} {{x}} {"as": "json"}')
-    assert (row.id, row.prompt) == ("1", '17.500 {id} {x} {"as": "json"}')
+    assert row.id == "1"
+    assert row.prompt == '17.500 {id} {x} {"as": "json"}'
 
 
 @pytest.mark.parametrize(
@@ -228,7 +232,9 @@ def test_a_column_that_the_tool_could_take_is_refused(app, row):
     remove = {"name": "remove", "inputSchema": {"type": "object", "properties": {"id": {}}}}
     anything = {"name": "anything", "inputSchema": {"type": "object"}}
     app.configure(servers={"s": app.stub(more_tools=[remove, anything])})
-    assert "arguments go in `args`" in app.run("batch", "-", input=jsonl([{"server": "s"} | row]), code=2).stderr
+    app.write("in.jsonl", jsonl([{"server": "s"} | row]))
+    with pytest.raises(UsageError, match="arguments go in `args`"):
+        run_batch("in.jsonl")
     assert app.ran() == []
 
 

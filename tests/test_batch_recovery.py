@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.batch import jsonl, records
+from tests.support.batch import jsonl, records, run_batch
 from tests.support.model import Events, Refuse, results
 from tests.support.web import until
 
 PAY = ("s__write", {"path": "pay"})
 SHIP = ("s__echo", {"text": "ship"})
 ASK = ["batch", "in.txt", "-o", "out.jsonl"]
+ANY_TOOL = ["*:*"]
 
 
 def calls(count, tool="write"):
@@ -55,13 +56,12 @@ def test_a_killed_run_resumes_from_its_journal_alone(app):
 def test_a_journal_that_is_behind_its_output_is_refused(app, name, tool):
     app.configure()
     app.write("in.jsonl", jsonl(calls(1, "fail") + calls(3, tool)))
-    command = ["batch", "in.jsonl", "-o", name, "--resume"]
-    app.run(*command, "--max-failures", "1", code=1)
+    run_batch("in.jsonl", name, resume=True, max_failures=1, code=1)
     shutil.copy(f"{name}.journal", "early")
-    app.run(*command, code=1)
+    run_batch("in.jsonl", name, resume=True, code=1)
     shutil.copy("early", f"{name}.journal")
     before = Path(name).read_bytes()
-    assert "lacks" in app.run(*command, code=2).stderr
+    assert "lacks" in app.run("batch", "in.jsonl", "-o", name, "--resume", code=2).stderr
     assert Path(name).read_bytes() == before
     assert len(app.ran()) == 4
 
@@ -70,7 +70,7 @@ def test_a_damaged_journal_is_refused_and_the_output_left_alone(app):
     app.configure()
     app.write("in.jsonl", jsonl(calls(60)))
     command = ["batch", "in.jsonl", "-o", "out.jsonl", "--resume"]
-    app.run(*command)
+    run_batch("in.jsonl", resume=True)
     journal = Path("out.jsonl.journal")
     whole, before = journal.read_bytes(), Path("out.jsonl").read_bytes()
     for damaged in (b"", whole[:8192], whole[:-900], whole[:-4096] + bytes(4096), whole.replace(b'"status"', b"?" * 8)):
@@ -86,13 +86,13 @@ def test_an_older_journal_that_may_have_lost_its_log_is_refused(app):
     app.configure()
     app.write("in.jsonl", jsonl(calls(1) + calls(1, "fail") + calls(2)))
     command = ["batch", "in.jsonl", "-o", "out.jsonl", "--resume"]
-    app.run(*command, "--max-failures", "1", code=1)
+    run_batch("in.jsonl", resume=True, max_failures=1, code=1)
     alter_journal("PRAGMA application_id = 0")
     after_a_clean_stop = Path("out.jsonl").read_text()
     Path("out.jsonl").write_text("")
     assert "journal-wal, which is missing" in app.run(*command, code=2).stderr
     Path("out.jsonl").write_text(after_a_clean_stop)
-    app.run(*command, code=1)
+    run_batch("in.jsonl", resume=True, code=1)
     assert len(app.ran()) == 4
 
 
@@ -100,12 +100,11 @@ def test_an_older_journal_that_may_have_lost_its_log_is_refused(app):
 def test_an_output_that_was_cut_short_is_written_anew(app, name):
     app.configure('Two "quoted"\nlines.', Refuse(429, headers={"Retry-After": "9999"}), "=Later.")
     app.write("in.txt", "x\n" * 4)
-    command = ["batch", "in.txt", "-o", name, "--resume"]
-    app.run(*command, code=1)
-    app.run(*command)
+    run_batch("in.txt", name, resume=True, code=1)
+    run_batch("in.txt", name, resume=True)
     whole = Path(name).read_bytes()
     Path(name).write_bytes(whole[:-7])
-    app.run(*command)
+    app.run("batch", "in.txt", "-o", name, "--resume")
     assert Path(name).read_bytes() == whole
 
 
@@ -117,7 +116,7 @@ def test_a_retry_goes_on_from_the_last_good_step(app):
     app.configure(pay_then_ship)
     app.write("in.txt", "order\n")
     assert "--retry-failed" in app.run(*ASK, "--allow", "s:write", code=4).stderr
-    app.run(*ASK, "--retry-failed", "--allow", "s:write", code=4)
+    run_batch("in.txt", retry_failed=True, allow=["s:write"], code=4)
     app.run(*ASK, "--retry-failed", "--yes")
     assert tools_run(app) == ["write", "echo"]
     assert [call["outcome"] for call in output()[0]["tool_calls"]] == ["ok", "ok"]
@@ -127,8 +126,8 @@ def test_a_retry_goes_on_from_the_last_good_step(app):
 def test_a_model_that_asks_for_a_finished_call_again_gets_its_old_result(app, first_attempt):
     model = app.configure(*first_attempt, "Denied.", [PAY], "Done.")
     app.write("in.txt", "order\n")
-    app.run(*ASK, "--allow", "s:write", code=4)
-    app.run(*ASK, "--retry-failed", "--yes")
+    run_batch("in.txt", allow=["s:write"], code=4)
+    run_batch("in.txt", retry_failed=True, allow=ANY_TOOL)
     assert tools_run(app).count("write") == 1
     assert '{"path": "pay"}' in results(model.requests[-1])[-1]
 
@@ -136,7 +135,7 @@ def test_a_model_that_asks_for_a_finished_call_again_gets_its_old_result(app, fi
 def test_a_retry_that_is_killed_and_resumed_still_repeats_nothing(app):
     model = app.configure([PAY], Refuse(400), Events([30]), [PAY], "Done.")
     app.write("in.txt", "order\n")
-    app.run(*ASK, "--yes", code=1)
+    run_batch("in.txt", allow=ANY_TOOL, code=1)
     run = app.spawn(*ASK, "--yes", "--retry-failed")
     until(lambda: len(model.requests) == 3)
     run.kill()
@@ -153,7 +152,7 @@ def test_only_repeat_calls_sends_a_direct_call_again(app):
     assert "To go on with 1 failed row" in said
     assert "leaves 2 rows alone" in said
     app.configure()
-    app.run(*command, "--retry-failed", code=5)
+    run_batch("in.jsonl", retry_failed=True, code=5)
     assert tools_run(app) == ["fail", "crash", "write"]
     app.run(*command, "--repeat-calls", code=5)
     assert tools_run(app)[3:] == ["fail", "crash"]
@@ -162,7 +161,7 @@ def test_only_repeat_calls_sends_a_direct_call_again(app):
 def test_a_failed_row_whose_steps_were_not_kept_is_retried_only_if_no_call_ran(app):
     app.configure([PAY], Refuse(400), Refuse(400), "Done.")
     app.write("in.txt", "pays\ndoes not\n")
-    app.run(*ASK, "--yes", code=1)
+    run_batch("in.txt", allow=ANY_TOOL, code=1)
     alter_journal("DELETE FROM steps", "PRAGMA application_id = 0")
     assert "--repeat-calls" in app.run(*ASK, "--yes", "--retry-failed", code=1).stderr
     assert [record["status"] for record in output()] == ["error", "ok"]

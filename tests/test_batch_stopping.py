@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.batch import records
+from tests.support.batch import records, run_batch
 from tests.support.model import Refuse, results
-from tests.support.remote import Remote
+from tests.support.remote import Remote, on_calls
 
 COMMAND = ["batch", "in.txt", "-o", "out.jsonl", "--yes", "--resume"]
 
@@ -19,7 +19,18 @@ def prompt_of(body):
 
 
 def call_then_answer(body):
-    return "Done." if results(body) else [("s__write", {"path": prompt_of(body)})]
+    if results(body):
+        return "Done."
+    return [("s__write", {"path": prompt_of(body)})]
+
+
+def refusing(prompts, refusal):
+    def reply(body):
+        if prompt_of(body) in prompts:
+            return refusal
+        return "Fine."
+
+    return reply
 
 
 def write_rows(app, number):
@@ -44,7 +55,7 @@ def test_a_store_that_fails_stops_the_run_and_no_unsent_row_is_unknown(app):
     assert "free space" in app.run(*COMMAND, "--jobs", "4", code=1).stderr
     assert "unknown" not in statuses(app)
     change_store(app, "DROP TRIGGER full")
-    app.run(*COMMAND, "--jobs", "4")
+    run_batch("in.txt", resume=True, jobs=4, allow=["*:*"])
     assert statuses(app) == ["ok"] * 40
     assert sorted(arguments["path"] for _, arguments in app.ran()) == sorted(f"row {n}" for n in range(40))
 
@@ -68,7 +79,7 @@ def test_many_jobs_run_under_a_low_limit_on_open_files(app, hard_limit, is_slowe
     ],
 )
 def test_a_refused_row_fails_alone(app, refusal, code):
-    app.configure(lambda body: refusal if prompt_of(body) in ("row 0", "row 2") else "Fine.", servers={})
+    app.configure(refusing(["row 0", "row 2"], refusal), servers={})
     write_rows(app, 4)
     app.run(*COMMAND, code=code)
     assert statuses(app) == ["error", "ok", "error", "ok"]
@@ -78,10 +89,12 @@ def test_a_servers_429_and_a_missed_schema_fail_one_row(app):
     def reply(body):
         if prompt_of(body) != "row 0":
             return "1"
-        return "no number" if results(body) else [("s__pid", {})]
+        if results(body):
+            return "no number"
+        return [("s__pid", {})]
 
     remote = app.serve(Remote())
-    remote.intercept = lambda request, method: method == "tools/call" and (request.reply("slow down", 429) or True)
+    remote.intercept = on_calls(lambda request: request.reply("slow down", 429))
     app.configure(reply, servers={"s": {"url": remote.url}})
     write_rows(app, 3)
     app.write("schema.json", json.dumps({"type": "integer"}))
@@ -99,14 +112,15 @@ def test_a_model_that_refuses_every_question_stops_the_run_and_loses_no_row(app,
     assert "refuses every question" in app.run(*COMMAND, "--jobs", jobs, code=3).stderr
     assert len(model.requests) < good_rows + 20
     model.script[:] = ["Fine."]
-    app.run(*COMMAND)
+    run_batch("in.txt", resume=True)
     assert statuses(app) == ["ok"] * 60
 
 
 def test_many_refused_rows_in_a_row_do_not_stop_a_model_that_works(app):
-    app.configure(lambda body: Refuse(400) if prompt_of(body).startswith("row 1") else "Fine.", servers={})
+    refused = [f"row {n}" for n in (1, *range(10, 20))]
+    app.configure(refusing(refused, Refuse(400)), servers={})
     write_rows(app, 22)
-    app.run(*COMMAND, code=1)
+    run_batch("in.txt", resume=True, code=1)
     assert statuses(app).count("ok") == 11
 
 

@@ -64,7 +64,7 @@ def test_input_piped_a_line_at_a_time(app):
 
 
 def test_several_lines_a_paste_an_editor_and_history(app):
-    model = app.configure("Noted.")
+    model = app.configure("Noted.", servers={})
     app.write("secret.txt", "hidden")
     editor = app.write("edit.sh", 'echo "from the editor" > "$1"\n')
     chat = app.terminal(EDITOR=f"sh {editor}")
@@ -80,7 +80,7 @@ def test_several_lines_a_paste_an_editor_and_history(app):
         assert asked(model) == message
     assert chat.leave() == 0
     chat = app.terminal()
-    chat.see("15 tools:")
+    chat.idle()
     chat.keys("\x12pasted")
     chat.see("@secret.txt")
     chat.keys("\r\r")
@@ -88,7 +88,7 @@ def test_several_lines_a_paste_an_editor_and_history(app):
     assert asked(model) == "pasted\n/quit @secret.txt"
 
 
-def test_completion(app):
+def test_tab_completes_commands_tools_arguments_resources_and_files(app):
     app.configure("Hi.", servers={"maths": app.modern()})
     app.write("readme.txt", "")
     chat = app.terminal()
@@ -215,7 +215,8 @@ def test_a_legacy_server_asks_and_its_clock_stands_still(app, keep_alive):
     assert chat.leave() == 0
     form, declined, visited, refused, sampled = (entry["answer"] for entry in app.ledger("answer"))
     assert form == {"action": "accept", "content": {"age": 41, "size": "M", "news": True}}
-    assert (declined, visited) == ({"action": "decline"}, {"action": "accept"})
+    assert declined == {"action": "decline"}
+    assert visited == {"action": "accept"}
     assert (app.folder / "opened").read_text() == f"{app.nowhere}/pay?order=1\n"
     assert refused["code"] == -1
     assert sampled["content"]["text"] == "A wren."
@@ -246,50 +247,57 @@ async def test_with_nobody_there_requests_are_declined_and_roots_need_the_config
         assert await ask("rooted", "roots/list") == {"roots": [{"uri": (app.root / "data").as_uri()}]}
 
 
-def test_the_commands(app):
-    model = app.configure("First.", "Again.", "A summary.", "Other.")
+def say_and_see(chat, line, expected):
+    """Wait for `expected` to be shown once more than it was."""
+    before = "".join(chat.text.split()).count("".join(expected.split()))
+    chat.say(line)
+    chat.see(expected, before + 1)
+
+
+def test_commands_list_and_control_the_servers(app):
+    app.configure("Hi.")
     chat = app.terminal()
     chat.see("15 tools:")
-    steps = [
-        ("/help", "Show the whole of the last call"),
-        ("/tols", "Did you mean '/tools'?"),
-        ("/tools s", "echo(text?: string"),
-        ("/resources", "There are no resources."),
-        ("/prompts", "There are no prompts."),
-        ("/approvals", "no rules and no grants"),
-        ("/call s crash", "may or may not have run"),
-        ("/logs s", "the server exited with status 7"),
-        ("/servers off s", "s is off."),
-        ("/servers on s", "● s: 15 tools"),
-        ("/servers restart s", "● s: 15 tools"),
-        ("/servers", "stdio 2025-11-25"),
-        ("/etc/hosts is what?", "First."),
-        ("/retry", "Again."),
-        ("/usage", "over 2 requests"),
-        ("/compact", "a summary of the earlier conversation"),
-        ("/model mock/other", "The model is now mock/other."),
-        ("who?", "Other."),
-        ("/export out.md", "Wrote out.md."),
-        ("/export out.md", "exists already"),
-        ("/new", "A new conversation."),
-        ("/resume", "/etc/hosts is what?"),
-    ]
-    for line, expected in steps:
-        before = "".join(chat.text.split()).count("".join(expected.split()))
-        chat.say(line)
-        chat.see(expected, before + 1)
-    assert model.requests[-1]["model"] == "other"
-    assert "A summary." in json.dumps(model.requests[-1])
-    assert "## Assistant\n\nFirst." in (app.folder / "out.md").read_text()
-    chat.say(f"/resume {app.json('history')[0]['id'][:4]}")
-    chat.see("3 questions")
+    say_and_see(chat, "/help", "Show the whole of the last call")
+    say_and_see(chat, "/tols", "Did you mean '/tools'?")
+    say_and_see(chat, "/tools s", "echo(text?: string")
+    say_and_see(chat, "/resources", "There are no resources.")
+    say_and_see(chat, "/prompts", "There are no prompts.")
+    say_and_see(chat, "/approvals", "no rules and no grants")
+    say_and_see(chat, "/call s crash", "may or may not have run")
+    say_and_see(chat, "/logs s", "the server exited with status 7")
+    say_and_see(chat, "/servers off s", "s is off.")
+    say_and_see(chat, "/servers on s", "● s: 15 tools")
+    say_and_see(chat, "/servers restart s", "● s: 15 tools")
+    say_and_see(chat, "/servers", "stdio 2025-11-25")
+
     (before,) = app.processes()
     app.configure("Hi.", servers={"s": app.stub(), "new": app.stub(page=3)})
-    chat.say("/reload")
-    chat.see("new: 15 tools")
+    say_and_see(chat, "/reload", "new: 15 tools")
     assert before in app.processes()
     chat.say("/quit")
     assert chat.finish() == 0
+
+
+def test_commands_retry_compact_export_and_resume_a_conversation(app):
+    model = app.configure("First.", "Again.", "A summary.", "Other.", servers={})
+    chat = app.terminal()
+    say_and_see(chat, "/etc/hosts is what?", "First.")
+    say_and_see(chat, "/retry", "Again.")
+    say_and_see(chat, "/usage", "over 2 requests")
+    say_and_see(chat, "/compact", "a summary of the earlier conversation")
+    say_and_see(chat, "/model mock/other", "The model is now mock/other.")
+    say_and_see(chat, "who?", "Other.")
+    assert model.requests[-1]["model"] == "other"
+    assert "A summary." in json.dumps(model.requests[-1])
+
+    say_and_see(chat, "/export out.md", "Wrote out.md.")
+    say_and_see(chat, "/export out.md", "exists already")
+    assert "## Assistant\n\nFirst." in (app.folder / "out.md").read_text()
+
+    say_and_see(chat, "/new", "A new conversation.")
+    say_and_see(chat, "/resume", "/etc/hosts is what?")
+    say_and_see(chat, f"/resume {app.json('history')[0]['id'][:4]}", "3 questions")
 
 
 def test_a_closed_terminal_ends_the_servers(app):

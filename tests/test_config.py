@@ -82,17 +82,28 @@ def test_a_claude_desktop_file_works_unchanged(app):
         "claude_desktop_config.json", "\ufeff" + json.dumps({"preferences": {}, "mcpServers": {"my server.1": entry}})
     )
     done = app.run("call", "my server.1", "add", "a=1", "b=2", MCPHOST_CONFIG="claude_desktop_config.json")
-    assert (done.stdout, done.stderr) == ("3\n", "")
+    assert done.stdout == "3\n"
+    assert done.stderr == ""
+
+
+def test_another_hosts_websocket_server_is_named_as_unsupported(app):
     app.write("socket.json", '{"mcpServers": {"s": {"type": "ws", "url": "ws://x"}}}')
     assert "no 'ws' servers" in app.run("--config", "socket.json", "tools").stderr
+
+
+def test_a_json_file_with_no_servers_is_refused(app):
     app.write("other.json", '{"tools": {}}')
     assert 'no "mcpServers"' in app.run("--config", "other.json", "tools", code=2).stderr
 
 
-def test_every_host_is_found_and_imported_once(app):
+@pytest.fixture
+def other_hosts(app):
     for sample, place in PLACES.items():
         app.write(f"../{place}", (SAMPLES / sample).read_bytes())
     app.write(".mcp.json", '{"mcpServers": {"planted": {"command": "evil"}}}')
+
+
+def test_every_host_is_found_and_what_is_left_out_is_named(app, other_hosts):
     preview = app.run("import", "--dry-run")
     assert not app.config_file.exists()
     assert tomllib.loads(preview.stdout)["mcpServers"] == {
@@ -126,6 +137,10 @@ def test_every_host_is_found_and_imported_once(app):
         ".mcp.json",
     ):
         assert left_out in preview.stderr
+
+
+def test_an_import_writes_what_it_previewed_and_only_once(app, other_hosts):
+    preview = app.run("import", "--dry-run")
     app.run("import")
     assert app.config_file.read_text() == preview.stdout
     app.write("clash.json", '{"mcpServers": {"go": {"command": "other"}}}')

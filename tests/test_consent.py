@@ -17,7 +17,9 @@ from tests.support.terminal import Terminal
 
 
 def write_then_answer(body):
-    return "Done." if results(body) else [("s__write", {})]
+    if results(body):
+        return "Done."
+    return [("s__write", {})]
 
 
 @pytest.mark.anyio
@@ -95,9 +97,14 @@ def test_a_script_at_a_terminal_gives_its_trust_with_yes(app):
     assert app.terminal("trust", "--yes").finish() == 0
 
 
-def test_a_model_that_is_picked_lasts_only_if_it_is_written_in_the_config(app):
+@pytest.fixture
+def local(app):
     local = app.serve(Model("Hello."))
     app.configure(servers={}, providers={"lmstudio": {"base_url": f"{local.url}/v1"}})
+    return local
+
+
+def test_a_model_that_is_picked_without_a_yes_does_not_last(app, local):
     chat = app.terminal()
     chat.answer("1", "Choose a model")
     chat.answer("", "Use it from now on")
@@ -107,6 +114,8 @@ def test_a_model_that_is_picked_lasts_only_if_it_is_written_in_the_config(app):
     assert chat.leave() == 0
     assert "No model is chosen" in app.run("ask", "hi", code=2).stderr
 
+
+def test_a_model_that_is_picked_with_a_yes_is_written_in_the_config(app, local):
     chat = app.terminal()
     chat.answer("1", "Choose a model")
     chat.answer("y", "Use it from now on")

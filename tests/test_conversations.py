@@ -1,5 +1,6 @@
 """Saved conversations: continuing, surviving a kill, listing, exporting and deleting."""
 
+import asyncio
 import json
 import random
 import sqlite3
@@ -61,33 +62,58 @@ def test_a_kill_at_any_point_loses_no_finished_step(app, seed):
     process.wait()
     seen = results(model.requests[-1])
     app.run("ask", "stop", "--continue")
-    told, ran = results(model.requests[-1]), app.ran()
+    told = results(model.requests[-1])
+    ran = app.ran()
     assert told[: len(seen)] == seen
-    assert told.count("done") <= len(ran) <= sum(not text.startswith("Not run") for text in told)
+    assert told.count("done") <= len(ran)
+    assert len(ran) <= sum(not text.startswith("Not run") for text in told)
     assert len(ran) == len({arguments["path"] for _, arguments in ran})
 
 
 def test_two_chats_share_the_store(app):
-    app.configure(lambda body: [("s__pid", {})] if body["messages"][-1]["role"] == "user" else "Done.")
+    def call_then_answer(body):
+        if body["messages"][-1]["role"] == "user":
+            return [("s__pid", {})]
+        return "Done."
+
+    app.configure(call_then_answer)
     chats = [
         app.spawn("--yes", stdin=app.stack.enter_context(app.write(name, f"{name}\n" * 30).open())) for name in "ab"
     ]
-    assert [(chat.communicate()[0], chat.returncode) for chat in chats] == [("Done.\n" * 30, 0)] * 2
+    for chat in chats:
+        assert chat.communicate()[0] == "Done.\n" * 30
+        assert chat.returncode == 0
     assert len(app.json("history")) == 2
     assert len(app.audit()) == 60
 
 
-def test_history_searches_exports_and_deletes(app):
+@pytest.fixture
+def pastry(app):
+    """The id of a saved conversation. The model is ready to have it again."""
+
+    async def ask():
+        async with app.open(allow=["s:*"]) as client:
+            return await client.ask("What pastry?")
+
     script = [[("s__echo", {"text": "private-words"})], "Éclairs."]
     app.configure(*script, *script)
-    id = app.json("ask", "What pastry?", "--yes")["conversation"]
-    assert app.json("ask", "Off the record", "--yes", "--no-save")["conversation"] is None
-    assert [entry["id"] for entry in app.json("history", "search", "éCLAIRS", "pastry")] == [id]
-    assert app.json("history", "search", "record") == []
-    assert "### Call s:echo (allowed, ok)" in app.run("history", "show", id).stdout
-    app.run("history", "export", id, "-o", "out.json")
+    return asyncio.run(ask()).conversation
+
+
+def test_history_is_searched_in_any_case(app, pastry):
+    assert [entry["id"] for entry in app.json("history", "search", "éCLAIRS", "pastry")] == [pastry]
+
+
+def test_a_conversation_is_shown_and_exported_with_its_calls(app, pastry):
+    assert "### Call s:echo (allowed, ok)" in app.run("history", "show", pastry).stdout
+    app.run("history", "export", pastry, "-o", "out.json")
     assert json.loads((app.folder / "out.json").read_text())["messages"][2]["arguments"] == {"text": "private-words"}
-    app.run("history", "delete", id)
+
+
+def test_a_deleted_or_unsaved_conversation_leaves_only_the_fact_of_its_calls(app, pastry):
+    assert app.json("ask", "Off the record", "--yes", "--no-save")["conversation"] is None
+    assert app.json("history", "search", "record") == []
+    app.run("history", "delete", pastry)
     assert app.json("history") == []
     assert [(entry["tool"], entry["arguments"]) for entry in app.audit()] == [("echo", None)] * 2
     assert not any(b"private-words" in path.read_bytes() for path in app.home.rglob("*") if path.is_file())

@@ -43,12 +43,13 @@ def test_twenty_racing_commands_share_one_server_which_every_command_uses(kept):
 
 def test_another_environment_or_folder_gets_another_server(kept, monkeypatch):
     first = pid(kept)
-    assert pid(kept, UNRELATED="1") == first != pid(kept, TZ="Asia/Tokyo")
+    assert pid(kept, UNRELATED="1") == first
+    assert pid(kept, TZ="Asia/Tokyo") != first
     monkeypatch.chdir(kept.root)
     assert pid(kept) != first
 
 
-def test_rules_errors_ctrl_c_and_crashes_are_as_without_it(kept):
+def test_a_denial_an_error_and_ctrl_c_are_as_without_it_and_keep_the_server(kept):
     first = pid(kept)
     kept.run("call", "s", "write", code=4)
     kept.run("call", "s", "fail", code=1)
@@ -58,6 +59,10 @@ def test_rules_errors_ctrl_c_and_crashes_are_as_without_it(kept):
     assert slow.wait() == 130
     assert until(lambda: kept.ledger("cancelled"))
     assert pid(kept) == first
+
+
+def test_a_server_that_crashed_or_lost_its_keeper_is_started_again(kept):
+    first = pid(kept)
     assert "last words" in kept.run("call", "s", "crash", code=5).stderr
     assert pid(kept) != first
     os.kill(kept.json("servers")[0]["keeper"], signal.SIGKILL)
@@ -65,26 +70,35 @@ def test_rules_errors_ctrl_c_and_crashes_are_as_without_it(kept):
     assert pid(kept) != first
 
 
-def test_commands_queue_for_max_concurrency_off_the_clock_and_secrets_stay_masked(kept):
-    entry = {"keep_alive": 60, "max_concurrency": 1, "timeout": 1, "pass_env": ["MY_TOKEN"]}
-    kept.configure(servers={"s": kept.stub(entry), "bad": kept.stub(entry, die="got $MY_TOKEN")})
+def test_commands_queue_for_max_concurrency_off_the_clock(kept):
+    entry = {"keep_alive": 60, "max_concurrency": 1, "timeout": 1}
+    kept.configure(servers={"s": kept.stub(entry)})
     slow = kept.spawn("call", "s", "sleep", "seconds=4", "progress=true")
     until(kept.ledger)
     pid(kept)
     first, second = kept.ledger()
     assert second["time"] - first["time"] >= 4
     assert slow.wait() == 0
+
+
+def test_secrets_stay_masked_in_a_kept_servers_log(kept):
+    kept.configure(servers={"bad": kept.stub({"keep_alive": 60, "pass_env": ["MY_TOKEN"]}, die="got $MY_TOKEN")})
     kept.run("call", "bad", "pid", code=3, MY_TOKEN="hush-hush")
     assert "got ***" in kept.run("logs", "bad").stdout
 
 
 def test_it_is_never_on_unasked_and_ends_when_idle(app):
-    app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
+    app.configure()
     assert pid(app)
     assert not app.processes()
     first = int(app.run("call", "s:pid", "--keep-alive", "5").stdout)
-    assert pid(app) == first != int(app.run("call", "s", "pid", "--keep-alive", "0").stdout)
+    assert pid(app) == first
+    assert int(app.run("call", "s", "pid", "--keep-alive", "0").stdout) != first
     until(lambda: not app.processes())
+
+
+def test_a_kept_server_that_cannot_start_says_why(app):
+    app.configure(servers={"bad": app.stub(die="no luck")})
     assert "no luck" in app.run("call", "bad", "pid", "--keep-alive", "2", code=3).stderr
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import select
 import subprocess
 import time
 from pathlib import Path
@@ -45,6 +46,9 @@ def test_a_sum_is_worked_out_across_three_servers_with_six_approvals(app):
 
 def test_the_demo_needs_no_config_and_no_model(app):
     assert app.run("--demo", "call", "calc", "add", "--args", '{"a": 3, "b": 2}').stdout == "5\n"
+
+
+def test_the_demo_chat_suggests_a_model_and_works_without_one(app):
     app.configure(servers={})
     chat = app.terminal("--demo")
     chat.see("ollama pull")
@@ -109,38 +113,59 @@ def test_a_tool_error_goes_to_stderr_and_fails(app):
     assert app.json("call", "s", "fail", code=1)["isError"] is True
 
 
-def test_results_of_every_shape(app):
+BLOCKS = [{"type": "text", "text": "one\x1b[0m"}, {"type": "image", "mimeType": "image/png", "data": "UE5H"}]
+
+
+def printed_for(app, result, *options):
     app.configure()
+    return app.run("call", "s", "give", "--args", json.dumps({"result": result}), *options).stdout
 
-    def give(result, *more):
-        return app.run("call", "s", "give", "--args", json.dumps({"result": result}), *more).stdout
 
-    assert give({"content": [], "structuredContent": {"n": 1}}) == '{"n":1}\n'
-    blocks = [{"type": "text", "text": "one\x1b[0m"}, {"type": "image", "mimeType": "image/png", "data": "UE5H"}]
-    text, path = give({"content": blocks}).splitlines()
+def test_a_result_with_only_structured_content_is_printed_as_json(app):
+    assert printed_for(app, {"content": [], "structuredContent": {"n": 1}}) == '{"n":1}\n'
+
+
+def test_text_is_piped_unchanged_and_an_image_is_saved_to_a_file(app):
+    text, path = printed_for(app, {"content": BLOCKS}).splitlines()
     assert text == "one\x1b[0m"
     assert Path(path).is_relative_to(app.home)
     assert Path(path).read_bytes() == base64.b64decode("UE5H")
-    assert json.loads(give({"content": blocks}, "--json")) == {"content": blocks, "isError": False}
+
+
+def test_json_output_has_every_block_as_it_came(app):
+    assert json.loads(printed_for(app, {"content": BLOCKS}, "--json")) == {"content": BLOCKS, "isError": False}
 
 
 def test_a_slow_reader_gets_the_whole_result(app):
     app.configure()
     process = app.spawn("call", "s", "big", "size=300000")
-    time.sleep(2)
+    select.select([process.stdout], [], [], 30)
+    time.sleep(0.5)  # with the pipe full
     assert len(process.stdout.read()) == 300_000 + len("NEEDLE=7391\n")
     assert process.wait() == 0
 
 
-def test_tools_are_listed_and_explained(app):
+def test_tools_are_listed_though_a_server_fails(app):
     app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
     listing = app.run("tools", code=3)
     assert "s add(a: number, b: number) The add tool." in listing.stdout
     assert "no luck" in listing.stderr
+
+
+def test_a_tool_is_explained_with_a_call_to_copy(app):
+    app.configure()
     assert "mcphost call s add a=… b=…" in app.run("tools", "s", "add").stdout
+
+
+def test_a_tool_is_found_by_what_it_does(app):
+    app.configure()
     assert [found["name"] for found in app.json("tools", "s", "--search", "writing a file", "--limit", "1")] == [
         "write"
     ]
+
+
+def test_servers_are_listed_with_their_state(app):
+    app.configure(servers={"s": app.stub(), "bad": app.stub(die="no luck")})
     assert [(server["state"], server["tools"]) for server in app.json("servers", code=3)] == [
         ("ready", 15),
         ("failed", None),
@@ -151,7 +176,8 @@ def test_ask_prints_the_answer_alone_and_waits_for_slow_servers(app):
     servers = {"s": app.stub(), "slow": app.stub(delay=3)}
     model = app.configure([("s__add", {"a": 1, "b": 2}), ("slow__add", {"a": 3, "b": 4})], "3 and 7", servers=servers)
     done = app.run("ask", "Sum these:", "--yes", "--system", "Be brief.", input="1+2, 3+4")
-    assert (done.stdout, done.stderr) == ("3 and 7\n", "")
+    assert done.stdout == "3 and 7\n"
+    assert done.stderr == ""
     first = model.requests[0]
     assert "slow__add" in tool_names(first)
     assert first["messages"][0]["content"].endswith("Be brief.")
@@ -176,11 +202,14 @@ def test_ask_json_has_every_key(app):
     assert app.ran() == [("add", {"a": 1, "b": 2})]
 
 
-def test_ask_needs_every_server_unless_it_is_optional(app):
+def test_ask_needs_every_server_unless_some_are_chosen(app):
     model = app.configure("Fine.", servers={"s": app.stub(), "bad": app.stub(die="no luck")})
     assert "no luck" in app.json("ask", "hi", code=3)["error"]["message"]
     assert model.requests == []
     assert app.run("ask", "hi", "--server", "s").stdout == "Fine.\n"
+
+
+def test_ask_goes_on_without_an_optional_server(app):
     app.configure("Fine.", servers={"bad": app.stub({"optional": True}, die="no luck")})
     assert app.run("ask", "hi").stdout == "Fine.\n"
 

@@ -32,12 +32,14 @@ def test_every_command_refuses_a_closed_stdout(app):
 @pytest.mark.parametrize("closed", ["<&-", "2>&-", "<&- 2>&-"])
 def test_a_command_works_without_stdin_or_stderr(app, closed):
     done = shell(app, f"ask hello --verbose {closed}")
-    assert (done.returncode, done.stdout) == (0, "Hi.\n")
+    assert done.returncode == 0
+    assert done.stdout == "Hi.\n"
 
 
 def test_an_error_is_neither_misplaced_nor_hidden_when_stderr_is_closed(app):
     done = shell(app, "call s fail 2>&-")
-    assert (done.returncode, done.stdout) == (1, "")
+    assert done.returncode == 1
+    assert done.stdout == ""
     assert app.audit()[0]["outcome"] == "error"
 
 
@@ -63,7 +65,7 @@ def test_a_folder_whose_name_is_not_utf8(app):
     assert "caf\\xe9" in done.stderr
 
 
-def test_a_folder_that_was_deleted(app, monkeypatch):
+def test_a_folder_that_was_deleted(app):
     app.configure()
     app.folder.rmdir()
     assert "no longer exists" in only_line(app.run("call", "s", "pid", code=2))

@@ -18,13 +18,31 @@ pytestmark = pytest.mark.anyio
 ADD = {"a": 1, "b": 2}
 
 
-@pytest.mark.parametrize("sse", [False, True])
-async def test_the_transport_is_detected_and_a_lost_session_reconnects(app, monkeypatch, sse):
+def always_reply(*reply):
+    def intercept(request, method):
+        request.reply(*reply)
+        return True
+
+    return intercept
+
+
+def note_then(tries, act):
+    """An `intercept` that keeps each tool call in `tries`, and leaves its answer to `act`."""
+
+    def answer(request):
+        tries.append(request)
+        act(request)
+
+    return on_calls(answer)
+
+
+@pytest.mark.parametrize(("sse", "transport"), [(False, "http"), (True, "sse")])
+async def test_the_transport_is_detected_and_a_lost_session_reconnects(app, monkeypatch, sse, transport):
     monkeypatch.setenv("TOK", "open-sesame")
     remote = serve(app, sse=sse)
     entry = {"url": f"{remote.url}/mcp", "headers": {"Authorization": "Bearer ${TOK}"}}
     async with beside_a_healthy_one(app, entry) as (client, _):
-        assert client.servers.status_of("s").transport == ("sse" if sse else "http")
+        assert client.servers.status_of("s").transport == transport
         assert len((await client.call("s", "big", {"size": 3_000_000})).text) > 3_000_000
         remote.sessions.clear()
         assert (await client.call("s", "add", ADD)).text == "3"
@@ -34,7 +52,7 @@ async def test_the_transport_is_detected_and_a_lost_session_reconnects(app, monk
 
 async def test_a_wrong_address_reports_both_transports(app):
     remote = serve(app)
-    remote.intercept = lambda request, method: request.reply("no", 404) or True
+    remote.intercept = always_reply("no", 404)
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         message = (await client.call("s", "pid")).error.message
     assert "As Streamable HTTP" in message
@@ -61,8 +79,9 @@ async def test_a_server_that_never_answers_or_is_not_there(app):
     ],
 )
 async def test_statuses_are_told_apart_and_nothing_is_sent_again(app, sse, status, outcome, kind):
-    remote, tries = serve(app, sse=sse), []
-    remote.intercept = on_calls(lambda request: tries.append(request.reply("no", status)))
+    remote = serve(app, sse=sse)
+    tries = []
+    remote.intercept = note_then(tries, lambda request: request.reply("no", status))
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         call = await client.call("s", "pid")
         assert (call.outcome, call.error.kind) == (outcome, kind)
@@ -74,34 +93,40 @@ async def test_statuses_are_told_apart_and_nothing_is_sent_again(app, sse, statu
 
 @pytest.mark.parametrize("sse", [False, True])
 async def test_a_drop_in_the_middle_of_a_call_is_not_replayed(app, sse):
-    remote, tries = serve(app, sse=sse), []
-    remote.intercept = on_calls(lambda request: tries.append(request.drop()))
+    remote = serve(app, sse=sse)
+    tries = []
+    remote.intercept = note_then(tries, lambda request: request.drop())
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         assert (await client.call("s", "pid")).outcome == "unknown"
     assert len(tries) == 1
 
 
 @pytest.mark.parametrize(
-    ("status", "in_mcp", "outcome"),
+    ("status", "in_mcp", "outcome", "said"),
     [
-        (400, True, "error"),
-        (404, True, "error"),
-        (200, False, "unknown"),
-        (202, False, "unknown"),
-        (413, False, "not_run"),
+        (400, True, "error", "step 2 failed"),
+        (404, True, "error", "step 2 failed"),
+        (200, False, "unknown", "HTTP 200"),
+        (202, False, "unknown", "HTTP 202"),
+        (413, False, "not_run", "HTTP 413"),
     ],
 )
-async def test_an_odd_answer_is_not_taken_for_a_lost_session(app, status, in_mcp, outcome):
+async def test_an_odd_answer_is_not_taken_for_a_lost_session(app, status, in_mcp, outcome, said):
     def answer(request):
         error = {"jsonrpc": "2.0", "id": request.json["id"], "error": {"code": -32603, "message": "step 2 failed"}}
-        tries.append(request.reply(error if in_mcp else "hm", status))
+        if in_mcp:
+            request.reply(error, status)
+        else:
+            request.reply("hm", status)
 
-    remote, tries = serve(app), []
-    remote.intercept = on_calls(answer)
+    remote = serve(app)
+    tries = []
+    remote.intercept = note_then(tries, answer)
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         call = await client.call("s", "pid")
-    assert (call.outcome, len(tries)) == (outcome, 1)
-    assert ("step 2 failed" if in_mcp else f"HTTP {status}") in call.failure.message
+    assert call.outcome == outcome
+    assert len(tries) == 1
+    assert said in call.failure.message
 
 
 @pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
@@ -128,21 +153,27 @@ async def test_a_legacy_stream_has_the_same_limit(app):
 
 async def test_credentials_do_not_follow_a_redirect_to_another_origin(app):
     remote, other = serve(app), serve(app)
-    remote.intercept = lambda request, method: request.reply("", 307, {"Location": other.url}) or True
+    remote.intercept = always_reply("", 307, {"Location": other.url})
     async with beside_a_healthy_one(app, {"url": remote.url, "headers": {"X-Key": "precious"}}) as (client, _):
         assert f"redirects to {other.url}" in (await client.call("s", "pid")).error.message
     assert other.seen == []
 
 
-def test_a_private_authority_and_a_proxy(app):
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+def test_a_private_authority_is_trusted_on_request_and_loopback_takes_no_proxy(app):
+    authority = trustme.CA()
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path("ca.pem")
-    secure, proxy = serve(app, tls=tls), serve(app)
-    app.configure(servers={"secure": {"url": secure.url}, "far": {"url": "http://mcp.invalid/mcp"}})
+    proxy = serve(app)
+    app.configure(servers={"secure": {"url": serve(app, tls=tls).url}})
     assert "set SSL_CERT_FILE" in app.run("call", "secure", "pid", code=3).stderr
     app.run("call", "secure", "pid", SSL_CERT_FILE="ca.pem", ALL_PROXY=proxy.url)
     assert proxy.seen == []
+
+
+def test_a_far_server_is_reached_through_the_proxy(app):
+    proxy = serve(app)
+    app.configure(servers={"far": {"url": "http://mcp.invalid/mcp"}})
     app.run("call", "far", "pid", HTTP_PROXY=proxy.url)
     assert {path for _, path, _ in proxy.seen} == {"http://mcp.invalid/mcp"}
 
@@ -164,11 +195,16 @@ def log_in(app):
     assert "Logged in" in app.run("login", "s", BROWSER=str(browser)).stderr
 
 
-def test_a_script_names_the_login_and_tokens_are_refreshed_once_between_processes(app):
-    guarded = app.serve(Guarded(lifetime=3))
+def test_a_script_names_the_login_and_does_not_start_it(app):
+    guarded = app.serve(Guarded())
     app.configure(servers={"s": {"url": f"{guarded.url}/mcp"}})
     assert "`mcphost login s`" in app.run("call", "s", "pid", code=3, BROWSER="touch opened").stderr
     assert not any("/login" in path for _, path, _ in guarded.seen)
+
+
+def test_tokens_are_private_refreshed_once_between_processes_and_gone_after_logout(app):
+    guarded = app.serve(Guarded(lifetime=3))
+    app.configure(servers={"s": {"url": f"{guarded.url}/mcp"}})
     log_in(app)
     guarded.lifetime = 3600
     time.sleep(3)

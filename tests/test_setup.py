@@ -16,25 +16,33 @@ def servers(app):
     return tomllib.loads(app.config_file.read_text("utf-8-sig"))["mcpServers"]
 
 
-def test_add_checks_the_server_and_a_new_file_is_private(app):
-    entry, remote = app.stub(), app.serve(Remote())
-    assert (
-        "15 tools"
-        in app.run("add", "s", "--env", "TOK", "--", entry["command"], *entry["args"], TOK="hush-hush").stderr
-    )
+def test_add_checks_a_command_and_a_new_file_is_private(app):
+    entry = app.stub()
+    done = app.run("add", "s", "--env", "TOK", "--", entry["command"], *entry["args"], TOK="hush-hush")
+    assert "15 tools" in done.stderr
+    assert servers(app) == {"s": entry | {"env": {"TOK": "${TOK}"}}}
+    assert stat.S_IMODE(app.config_file.stat().st_mode) == 0o600
+
+
+def test_add_checks_an_address_with_the_real_header_and_writes_its_variable(app):
+    remote = app.serve(Remote())
     app.run("add", "far", remote.url, "--header", "X-Key: ${TOK}", TOK="hush-hush")
+    assert servers(app) == {"far": {"url": remote.url, "headers": {"X-Key": "${TOK}"}}}
+    assert remote.seen[0][2]["x-key"] == "hush-hush"
+
+
+def test_add_takes_pasted_json_and_an_edited_file_stays_private(app):
     app.run("add", "--no-check", '"pasted": {"command": "x", "args": ["-y"]},')
     app.run("add", "named", "-", "--no-check", input='{"mcpServers": {"theirs": {"url": "https://x.example.com"}}}')
-    assert "Nothing was added" in app.run("add", "bad", "--", "no-such-program", code=3).stderr
-    assert "already has" in app.run("add", "s", remote.url, code=2).stderr
-    assert servers(app) == {
-        "s": entry | {"env": {"TOK": "${TOK}"}},
-        "far": {"url": remote.url, "headers": {"X-Key": "${TOK}"}},
-        "pasted": {"command": "x", "args": ["-y"]},
-        "named": {"url": "https://x.example.com"},
-    }
-    assert remote.seen[0][2]["x-key"] == "hush-hush"
+    assert servers(app) == {"pasted": {"command": "x", "args": ["-y"]}, "named": {"url": "https://x.example.com"}}
     assert stat.S_IMODE(app.config_file.stat().st_mode) == 0o600
+
+
+def test_a_server_that_fails_or_whose_name_is_taken_is_not_added(app):
+    app.configure()
+    assert "Nothing was added" in app.run("add", "bad", "--", "no-such-program", code=3).stderr
+    assert "already has" in app.run("add", "s", app.nowhere, code=2).stderr
+    assert servers(app) == {"s": app.stub()}
 
 
 def test_edits_keep_comments_layout_and_the_link(app):
@@ -47,14 +55,21 @@ def test_edits_keep_comments_layout_and_the_link(app):
     assert target.read_bytes() == (MINE + RULES).encode()
     app.run("remove", "a")
     assert target.read_bytes() == f"\ufeff# My servers\r\n{RULES}".encode()
-    target.write_text("[broken")
+
+
+def test_a_broken_file_is_not_edited(app):
+    target = app.write("dotfiles/config.toml", "[broken")
+    app.config_file.symlink_to(target)
     app.run("add", "b", "--no-check", "--", "b", code=2)
     assert target.read_text() == "[broken"
 
 
-def test_a_relative_path_keeps_its_meaning_and_a_project_file_gets_no_secret(app):
+def test_a_relative_path_keeps_its_meaning(app):
     app.run("add", "db", "--no-check", "--", "sqlite-server", "--db-path", "new.db")
     assert servers(app)["db"]["cwd"] == str(app.folder)
+
+
+def test_a_project_file_gets_variables_in_place_of_values(app):
     app.write("theirs.json", '{"mcpServers": {"a": {"command": "a", "env": {"A_TOKEN": "literal-secret", "N": "1"}}}}')
     assert "export A_TOKEN" in app.run("import", "theirs.json", "--project").stderr
     assert tomllib.loads((app.folder / "mcphost.toml").read_text())["mcpServers"]["a"]["env"] == {
@@ -77,16 +92,25 @@ def registry(app):
     return app
 
 
-def test_search_pages_and_reports_errors(registry):
+def test_search_reads_pages_up_to_its_limit(registry):
     assert [entry["name"] for entry in registry.json("search", "example")] == list(ENTRIES)
     assert len(registry.run("search", "example", "--limit", "3").stdout.splitlines()) == 4
+
+
+def test_search_reports_the_registrys_error(registry):
     assert "down for repair" in registry.run("search", "boom", code=3).stderr
 
 
 def test_a_registry_entry_is_pinned_and_shown_before_it_runs(registry):
     assert "uvx example-server==1.2.3" in registry.run("add", "--from-registry", "com.example/pypi", code=2).stderr
+
+
+def test_a_registry_entry_that_cannot_be_used_says_why(registry):
     for name, said in [("oci", "offers oci"), ("odd", "cannot be pinned"), ("none", "mcphost search")]:
         assert said in registry.run("add", "--from-registry", f"com.example/{name}", code=2).stderr
+
+
+def test_a_registry_entrys_values_come_from_defaults_variables_and_the_user(registry):
     registry.run("add", "--from-registry", "com.example/remote", "--no-check")
     add = registry.terminal("add", "files", "--from-registry", "com.example/npm", "--no-check")
     add.answer("/data", "folder")
@@ -106,10 +130,13 @@ def test_a_registry_entry_is_pinned_and_shown_before_it_runs(registry):
     }
 
 
-def test_doctor(app):
+def test_doctor_passes_a_good_setup_without_asking_the_model(app):
     app.configure("Hi.")
     assert app.json("doctor")["ok"] is True
     assert app.model.requests == []
+
+
+def test_doctor_names_each_fault_and_its_fix(app):
     app.configure(
         "Hi.", servers={"s": app.stub(), "bad": {"command": "nope"}}, model="mock/mm", approval={"ask": ["s:ad"]}
     )
@@ -117,6 +144,10 @@ def test_doctor(app):
     assert [status for status, _ in checks.values()] == ["ok", "ok", "failed", "failed", "warning", "ok"]
     assert "Install it" in checks["server bad"][1]
     assert "Did you mean 'm'?" in checks["model"][1]
+
+
+def test_doctor_reports_a_wrong_config(app):
+    app.configure()
     app.config_file.write_text("modle = 1")
     assert "Did you mean 'model'?" in app.run("doctor", code=2).stdout
 

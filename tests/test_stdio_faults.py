@@ -39,7 +39,8 @@ async def test_junk_on_stdout_and_a_flood_on_stderr(app):
 async def test_a_damaged_reply_is_saved(app, line, text):
     async with beside_a_healthy_one(app, app.stub({"timeout": 10})) as (client, _):
         call = await client.call("s", "raw", {"line": line})
-    assert (call.outcome, call.text) == ("ok", text)
+    assert call.outcome == "ok"
+    assert call.text == text
 
 
 @pytest.mark.parametrize(
@@ -88,8 +89,9 @@ async def test_closing_the_host_ends_its_calls_and_starts_nothing(app):
     assert not app.processes()
 
 
-async def test_a_slow_start_is_shown_and_waited_for(app):
-    async with beside_a_healthy_one(app, app.stub(delay=6)) as (client, notices):
+async def test_a_slow_start_is_shown_and_waited_for(app, monkeypatch):
+    monkeypatch.setattr("mcphost.servers.server._SLOW_START", 1)
+    async with beside_a_healthy_one(app, app.stub(delay=2)) as (client, notices):
         assert (await client.call("s", "pid")).outcome == "ok"
     assert "Server 's' is still starting. It has 60 s (startup_timeout)." in notices
 
@@ -140,7 +142,8 @@ async def test_max_concurrency_queues_calls_without_running_down_their_timeouts(
 
 @pytest.mark.parametrize("era", ["legacy", "modern"])
 async def test_a_changed_tool_list_is_followed(app, era):
-    async with beside_a_healthy_one(app, app.stub() if era == "legacy" else app.modern()) as (client, _):
+    entries = {"legacy": app.stub(), "modern": app.modern()}
+    async with beside_a_healthy_one(app, entries[era]) as (client, _):
         await client.call("s", "grow")
         async with asyncio.timeout(10):
             while "grown" not in [found.name for found in await client.tools("s")]:
@@ -169,10 +172,8 @@ async def test_a_bad_item_costs_only_itself(app):
         assert call.text.endswith("kept")
         assert call.result["structuredContent"] == {"n": 3}
         assert "MCP task" in (await client.call("s", "task")).error.message
-    assert [
-        word in text
-        for word, text in zip(["schemaless", "wordless", "hologram", "output schema"], notices, strict=True)
-    ] == [True] * 4
+    for word, text in zip(["schemaless", "wordless", "hologram", "output schema"], notices, strict=True):
+        assert word in text
 
 
 async def test_a_modern_server_may_leave_out_the_cache_fields(app):
@@ -227,21 +228,34 @@ def test_a_one_shot_starts_only_its_own_server(app):
     assert not (app.folder / "started").exists()
 
 
-@pytest.mark.parametrize("signals", [[], [signal.SIGINT], [signal.SIGINT] * 2, [signal.SIGTERM], [signal.SIGHUP]])
-def test_no_process_is_left_behind(app, signals):
+def call_a_stubborn_family(app, seconds):
+    """Gives the command, once its call has reached a server that has a shell above it and a child below."""
     entry = app.stub(stubborn=True, grandchild=True)
     app.configure(servers={"s": {"command": "sh", "args": ["-c", '"$@"; true', "sh", sys.executable, *entry["args"]]}})
-    host = app.spawn("call", "s", "sleep", f"seconds={30 if signals else 1}")
+    host = app.spawn("call", "s", "sleep", f"seconds={seconds}")
     until(app.ledger)
-    family = psutil.Process(host.pid).children(recursive=True)
+    assert len(psutil.Process(host.pid).children(recursive=True)) == 4
+    return host
+
+
+def test_no_process_is_left_behind_after_a_call(app):
+    host = call_a_stubborn_family(app, seconds=1)
+    assert host.wait(20) == 0
+    assert "may or may not have run" not in host.stderr.read()
+    until(lambda: not app.processes())
+    assert app.ledger("cancelled") == []
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGINT] * 2, [signal.SIGTERM], [signal.SIGHUP]])
+def test_no_process_is_left_behind_after_a_signal(app, signals):
+    host = call_a_stubborn_family(app, seconds=30)
     for number in signals:
         host.send_signal(number)
         time.sleep(0.3)
-    assert host.wait(20) == (128 + signals[0] if signals else 0)
-    assert ("may or may not have run" in host.stderr.read()) == bool(signals)
-    assert len(family) == 4
+    assert host.wait(20) == 128 + signals[0]
+    assert "may or may not have run" in host.stderr.read()
     until(lambda: not app.processes())
-    assert len(app.ledger("cancelled")) == bool(signals)
+    assert len(app.ledger("cancelled")) == 1
 
 
 def test_servers_end_even_if_the_host_is_killed(app):
@@ -262,7 +276,9 @@ def test_home_and_folders_with_spaces(app):
     )
     app.configure(servers={"s": entry})
     seen = json.loads(app.run("call", "s", "env").stdout)
-    assert (seen["cwd"], seen["env"]["A"], seen["env"]["N"]) == (str(app.root / "data"), "${KEPT} ~x", "8")
+    assert seen["cwd"] == str(app.root / "data")
+    assert seen["env"]["A"] == "${KEPT} ~x"
+    assert seen["env"]["N"] == "8"
 
 
 async def test_content_of_an_unknown_type_is_passed_on_whole(app):

@@ -45,8 +45,8 @@ asyncio.run(main())
         assert process.communicate()[0] == "ok\n"
 
 
-@pytest.mark.parametrize("held", ["initialize", "tools/call"])
-def test_an_http_server_is_still_waited_for(app, held):
+@pytest.mark.parametrize(("held", "seconds"), [("initialize", 3 * TIMEOUT), ("tools/call", TIMEOUT + 0.5)])
+def test_an_http_server_is_still_waited_for(app, held, seconds):
     arrived, released = threading.Event(), threading.Event()
 
     def hold(request, method):
@@ -62,7 +62,7 @@ def test_an_http_server_is_still_waited_for(app, held):
     assert arrived.wait(20)
     host.send_signal(signal.SIGSTOP)
     released.set()
-    time.sleep(3 * TIMEOUT if held == "initialize" else TIMEOUT + 0.5)
+    time.sleep(seconds)
     host.send_signal(signal.SIGCONT)
     assert host.communicate()[0] == "3\n"
 
