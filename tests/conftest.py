@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -21,6 +22,11 @@ from tests.support.web import free_port, listening, until
 
 SERVERS = Path(__file__).parent / "servers"
 COMMAND = str(Path(sys.executable).with_name("mcphost"))
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl-C ignored, and each command that a test starts would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class App:
