@@ -16,7 +16,7 @@ from mcphost.steps import Assistant, Spent, ToolRequest
 from mcphost.text import dollars
 from tests.released import restore
 from tests.support.batch import records
-from tests.support.model import Events, delta
+from tests.support.model import Events, delta, fragment
 
 pytestmark = pytest.mark.anyio
 
@@ -332,3 +332,53 @@ async def test_conversations_of_the_first_release_have_tokens_and_no_cost(app):
         assert saved.input_tokens > 0
         assert total(client) == saved
         assert saved.cost is None
+
+
+def configure_a_dear_model(app, *script):
+    """Each `billed(prompt_tokens=1_000)` costs $0.25."""
+    return app.configure(*script, provider={"prices": {"m": {"input": 250, "output": 0}}})
+
+
+def dear_call():
+    call = fragment("s__echo", '{"text": "hi"}', index=0, id="call_1")
+    return Events([call, delta("tool_calls"), {"choices": [], "usage": {"prompt_tokens": 1_000}}])
+
+
+def test_a_question_that_the_limit_stops_can_be_continued_and_both_runs_are_listed(app):
+    configure_a_dear_model(app, dear_call(), billed(prompt_tokens=1_000))
+    stopped = app.run("ask", "Hello", "--yes", "--max-cost", "0.2", code=1)
+    assert "--continue" in stopped.stderr
+    assert app.run("ask", "Go on.", "--continue", "--max-cost", "0.2").stdout == "Fine.\n"
+    assert len(app.ran()) == 1
+    assert app.run("usage").stdout.splitlines()[1].split()[1:] == ["mock/m", "2", "2,000", "0", "0", "$0.50"]
+    assert [day["cost"] for day in app.json("usage", "--since", "1h")] == [0.5]
+
+
+@pytest.mark.parametrize("command", [["ask", "Hello"], ["chat"]])
+def test_a_limit_with_no_price_is_a_wrong_command(app, command):
+    model = app.configure("Fine.", servers={})
+    assert "needs a price" in app.run(*command, "--max-cost", "1", code=2).stderr
+    assert model.requests == []
+
+
+def test_a_chat_shows_its_cost_and_retry_goes_past_the_limit(app):
+    configure_a_dear_model(app, dear_call(), billed(prompt_tokens=1_000))
+    chat = app.terminal("--yes", "--max-cost", "0.2")
+    chat.say("Hello")
+    chat.see("/retry goes on")
+    chat.see("1,000 tokens in, 0 out · $0.25")
+    chat.say("/retry")
+    chat.see("Fine.")
+    chat.see("% · $0.50")
+    chat.say("/usage")
+    chat.see("Cost: $0.50.")
+    chat.leave()
+
+
+def test_a_batch_that_the_limit_stops_says_what_it_spent_and_how_to_go_on(app):
+    configure_a_dear_model(app, billed(prompt_tokens=1_000))
+    rows = app.write("in.txt", "Hello\n" * 4)
+    said = app.run("batch", rows, "-o", "out.csv", "--max-cost", "0.5", code=1).stderr
+    assert "2 ok, 2 not finished; 2,000 tokens in, 0 out; $0.50." in said
+    assert "--resume" in said
+    assert "4 ok (2 from before)" in app.run("batch", rows, "-o", "out.csv", "--resume").stderr

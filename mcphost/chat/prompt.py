@@ -17,6 +17,7 @@ from mcphost.chat.commands import COMMANDS
 from mcphost.chat.completion import AsyncCompleter, CommandHint, complete_line
 from mcphost.chat.mentions import escape_pasted, find_mentions
 from mcphost.chat.session import Session
+from mcphost.terminal.costs import brief_figures
 from mcphost.text import count, visible
 
 _STYLE = Style.from_dict({"prompt": "bold ansicyan", "bottom-toolbar": "noreverse ansibrightblack"})
@@ -148,9 +149,12 @@ def _toolbar(session: Session) -> str:
         readiness += f" ({failed} failed)"
 
     width = get_app().output.get_size().columns
-    full = f"{model} · {readiness} · {tools} · context {context}"
+    spending = brief_figures(session.chat.usage)
+    full = " · ".join([model, readiness, tools, f"context {context}", *spending])
     if len(full) < width:
         return full
     figures = f" · {ready}/{len(servers)} · {tools} · {context}"
+    if session.chat.usage.known_cost:
+        figures += f" · {spending[-1]}"
     room_for_model = max(width - len(figures) - 1, 4)
     return model[-room_for_model:] + figures

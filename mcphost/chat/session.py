@@ -13,6 +13,7 @@ from mcphost.api.client import Client
 from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.events import CallEnded, Event, ServerStarted, ServerStatus
 from mcphost.steps import Assistant, User
+from mcphost.terminal.costs import describe_cost, describe_tokens
 from mcphost.terminal.plain import out
 from mcphost.terminal.screen import Screen
 from mcphost.terminal.setup import NO_MODEL_IN_CHAT
@@ -27,6 +28,7 @@ class Session:
         self.last_call: Call | None = None
         self.failures: list[Failure] = []  # the first of each kind
         self.done = False
+        self._stopped_at_max_cost = False
         self._while_open = ExitStack()
         self._starts: set[asyncio.Task[None]] = set()
         self._switch_to(chat)
@@ -81,6 +83,8 @@ class Session:
 
     async def retry(self) -> None:
         self.require_model()
+        if self._stopped_at_max_cost:
+            self.client.renew_max_cost()
         await self._show_turn(self.chat.retry())
 
     async def _show_turn(self, turn: Awaitable[Answer]) -> None:
@@ -92,9 +96,13 @@ class Session:
             out(answer.answer)
         if answer.turn_error:
             self.say(answer.turn_error.message, "red")
-        figures = [duration(time.monotonic() - began)]
+        self._stopped_at_max_cost = answer.turn_error is not None and answer.turn_error.kind == "max_cost"
+        if self._stopped_at_max_cost:
+            self.say("/retry goes on, and may spend as much again.", "yellow")
+        figures = []
         if answer.usage != Usage():
-            figures.insert(0, f"{answer.usage.input_tokens:,} tokens in, {answer.usage.output_tokens:,} out")
+            figures += [describe_tokens(answer.usage), describe_cost(answer.usage)]
+        figures.append(duration(time.monotonic() - began))
         self.say(" · ".join(figures), "dim")
 
     def _switch_to(self, chat: Chat) -> None:

@@ -76,4 +76,6 @@ class Answering:
             out(answer.answer)
         if answer.turn_error:  # a call's error was shown when that call ended
             note(f"Error: {answer.turn_error.message}")
+        if answer.turn_error and answer.turn_error.kind == "max_cost" and answer.conversation:
+            note(f"To go on, ask 'Go on.' with --resume {answer.conversation}, or with --continue.")
         return exit_code([answer.error])

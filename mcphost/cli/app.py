@@ -43,6 +43,7 @@ SECTIONS = {
     },
     "Records": {
         "history": "history:history",
+        "usage": "usage:usage",
         "audit": "audit:audit",
         "approvals": "approvals:approvals",
     },

@@ -27,6 +27,8 @@ async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple
     try:
         if model:
             chat.use_model(model)
+        if model and asking.max_cost:
+            await chat.warm_up()  # refuses a model that has no price
     except BaseException:
         chat.close()
         raise

@@ -23,6 +23,9 @@ class Asking(NamedTuple):
     max_steps: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The most model requests for one question (50).")
     ] = None
+    max_cost: Annotated[
+        float | None, typer.Option(metavar="DOLLARS", help="Start no model request once this much is spent.")
+    ] = None
     server: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", autocompletion=suggestions.servers, help="Use only this server. Repeatable."),

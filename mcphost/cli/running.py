@@ -106,6 +106,7 @@ async def opened(
         model=asking.model,
         system=asking.system,
         max_steps=asking.max_steps,
+        max_cost=asking.max_cost,
         servers=asking.server or (),
         allow=asking.allow or (),
         deny=asking.deny or (),

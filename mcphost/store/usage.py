@@ -9,7 +9,7 @@ from mcphost.data import Json
 from mcphost.store.database import Database
 
 _BY_DAY_AND_MODEL = """
-    SELECT date(time, 'unixepoch', 'localtime') AS day, model, count(*), count(cost), total(cost),
+    SELECT date(time, 'unixepoch', 'localtime') AS day, model, count(*), count(cost), round(total(cost), 9),
         sum(input_tokens), sum(output_tokens), sum(cached_tokens), sum(cache_write_tokens), sum(unreported)
     FROM usage WHERE time >= ? GROUP BY day, model ORDER BY day, model
 """

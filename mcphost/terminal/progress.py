@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from mcphost.answers import status_of
+from mcphost.answers import Usage, status_of
 from mcphost.api.batch import Tally
+from mcphost.terminal.costs import brief_figures, describe_cost, describe_tokens
 from mcphost.terminal.plain import note
 from mcphost.text import count, duration
 
@@ -62,6 +63,7 @@ class Progress:
             f"{tally.failed:,} failed",
             f"{rate:.1f}/s",
             count(tally.usage.input_tokens + tally.usage.output_tokens, "token"),
+            *brief_figures(tally.usage),
         ]
         if rate:
             seconds_left = (tally.total - tally.finished) / rate
@@ -76,8 +78,8 @@ class Progress:
         summary = f"{count(tally.total, 'row')} in {took}: {_outcomes(tally)}"
         if tally.earlier:
             summary += f" ({tally.earlier:,} from before)"
-        if tally.usage.input_tokens:
-            summary += f"; {tally.usage.input_tokens:,} tokens in, {tally.usage.output_tokens:,} out"
+        if tally.usage != Usage():
+            summary += f"; {describe_tokens(tally.usage)}; {describe_cost(tally.usage)}"
         return f"{summary}."
 
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from mcphost.answers import Usage
 from mcphost.chat.commands.table import command
 from mcphost.chat.completion import Suggestions
 from mcphost.chat.session import Session
@@ -9,6 +10,7 @@ from mcphost.errors import UsageError
 from mcphost.files import write_new
 from mcphost.steps import Assistant, Spent
 from mcphost.terminal import records
+from mcphost.terminal.costs import describe_cost, describe_tokens
 from mcphost.terminal.plain import out
 from mcphost.terminal.transcript import transcript
 from mcphost.text import count
@@ -16,10 +18,12 @@ from mcphost.text import count
 
 @command("/usage")
 async def usage(session: Session, words: list[str]) -> None:
-    """Show the tokens of this conversation."""
+    """Show the tokens and the cost of this conversation."""
     chat = session.chat
     requests = count(sum(isinstance(step, Assistant | Spent) for step in chat.steps), "request")
-    out(f"{chat.usage.input_tokens:,} tokens in and {chat.usage.output_tokens:,} out, over {requests}.")
+    out(f"{describe_tokens(chat.usage)}, over {requests}.")
+    if chat.usage != Usage():
+        out(f"Cost: {describe_cost(chat.usage, 'unknown')}.")
     out(f"The last request filled about {chat.context_used:.0%} of the window.")
 
 
