@@ -7,6 +7,7 @@ import random
 import pytest
 
 from mcphost.models.completions.reader import CompletionReader
+from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError
 from tests.support.model import Events, delta, fragment
 
@@ -17,7 +18,7 @@ RAN_WITH_OSLO = ("echo", {"text": "Oslo"})
 
 
 def gathered(events):
-    reader = CompletionReader(lambda event: None)
+    reader = CompletionReader(lambda event: None, Provider(""))
     for event in [*events, delta("tool_calls")]:
         reader.feed(event)
     return reader.reply().requests

@@ -1,4 +1,4 @@
-"""Providers, each behind an endpoint that refuses what that provider refuses, and their failures."""
+"""Providers, each behind an endpoint that refuses what that provider refuses, and the loop around them."""
 
 import json
 import random
@@ -6,19 +6,14 @@ import re
 
 import pytest
 
-from mcphost.events import Notice, ReasoningDelta
 from mcphost.models.providers import BUILT_IN
 from mcphost.models.schemas import repaired
 from tests.servers.stub import tool
+from tests.support.asking import ADD, ask, ollama, pictures
 from tests.support.model import Events, Model, Refuse, delta, fragment, results, tool_names
 
 pytestmark = pytest.mark.anyio
-ADD = '{"a": 1, "b": 2}'
-PICTURE = {
-    "result": {
-        "content": [{"type": "text", "text": "A dot"}, {"type": "image", "mimeType": "image/png", "data": "UE5H"}]
-    }
-}
+PICTURE = pictures("UE5H")
 AWKWARD = {
     "name": "notes.find",
     "inputSchema": {
@@ -37,13 +32,6 @@ AWKWARD = {
         },
     },
 }
-
-
-async def ask(app, prompt="go", **options):
-    events = []
-    async with app.open(allow=["*:*"], on_event=events.append) as client:
-        answer = await client.ask(prompt, **options)
-    return answer, [event.text for event in events if isinstance(event, Notice | ReasoningDelta)]
 
 
 def nodes(schema):
@@ -100,50 +88,9 @@ async def test_each_provider_takes_another_providers_history_and_its_own(app, na
     async with app.open(model=f"{name}/m", allow=["*:*"]) as client:
         answer = await client.ask("now a picture", resume=earlier.conversation)
     assert (answer.answer, answer.error) == ("Done.", None)
-    assert "their" not in json.dumps(strict.requests) and strict.requests[0]["temperature"] == 0
+    assert "their" not in json.dumps(strict.requests)
+    assert strict.requests[0]["temperature"] == 0
     assert ("base64,UE5H" in json.dumps(strict.requests[-1])) == (name != "deepseek")
-
-
-async def test_a_providers_extras_go_back_to_it(app):
-    signature, details = {"google": {"thought_signature": "sig"}}, [{"type": "reasoning.encrypted", "data": "x"}]
-    events = [
-        {"choices": []},
-        {"choices": [{"content_filter_results": {}}]},
-        delta(reasoning_content="Hm, "),
-        delta(reasoning_content="add.", reasoning_details=details),
-        fragment("s__add", ADD, id="one"),
-        fragment(extra_content=signature),
-        {"choices": [], "x_groq": {"usage": {"prompt_tokens": 9, "completion_tokens": 4}}},
-    ]
-    model = app.configure(Events(events), Events([delta("stop", content=[{"type": "text", "text": "Three."}])]))
-    answer, shown = await ask(app)
-    replayed = model.requests[1]["messages"][2]
-    assert (answer.answer, answer.usage.input_tokens, shown) == ("Three.", 9, ["Hm, ", "add."])
-    assert (replayed["reasoning_content"], replayed["reasoning_details"]) == ("Hm, add.", details)
-    assert replayed["tool_calls"][0]["extra_content"] == signature
-
-
-async def test_the_responses_api_replays_reasoning_and_phase(app):
-    model = app.configure([("s__give", PICTURE)], "A dot.", "Yes.", provider={"api": "responses"})
-    first, _ = await ask(app)
-    await ask(app, "Sure?", resume=first.conversation)
-    items = model.requests[2]["input"]
-    assert [item["type"] for item in items] == [
-        *("message", "reasoning", "function_call", "function_call_output", "reasoning", "message", "message")
-    ]
-    assert items[1]["encrypted_content"] == "sealed1" and items[5]["phase"] == "final_answer"
-    assert [part["type"] for part in items[3]["output"]] == ["input_text", "input_image"]
-
-
-async def test_a_refusal_for_size_ends_and_spoils_no_later_question(app):
-    model = app.configure(lambda body: Refuse(413) if "BAD" in json.dumps(body) else "Fine.")
-    async with app.open() as client:
-        assert [(await client.ask(prompt)).answer for prompt in ("BAD", "BAD " * 2000, "good " * 4000)] == [
-            None,
-            None,
-            "Fine.",
-        ]
-    assert len(model.requests) <= 5
 
 
 async def test_each_kind_of_bad_call_goes_back_as_what_it_was(app):
@@ -171,7 +118,9 @@ async def test_each_kind_of_bad_call_goes_back_as_what_it_was(app):
         "The tool failed",
     ]
     told = results(model.requests[1])
-    assert all(map(str.startswith, told, starts)) and told[-1] == "(no output)" and answer.status == "ok"
+    assert all(map(str.startswith, told, starts))
+    assert told[-1] == "(no output)"
+    assert answer.status == "ok"
     assert app.ran()[:3] == [("pid", {}), ("fail", {}), ("echo", {"count": 7, "tags": [1, 2], "text": "8"})]
     assert [call.decision for call in answer.tool_calls[1:5]] == [None] * 4
 
@@ -182,7 +131,9 @@ async def test_only_read_only_neighbours_overlap(app):
     answer, _ = await ask(app)
     times = [entry["time"] for entry in app.ledger()]
     assert [call.arguments["seconds"] for call in answer.tool_calls] == [1.5, 1.25, 1, 0.75, 0.5]
-    assert times[1] < times[0] + 1.25 < times[2] and times[3] >= times[2] + 1 and times[4] >= times[3] + 0.75
+    assert times[1] < times[0] + 1.25 < times[2]
+    assert times[3] >= times[2] + 1
+    assert times[4] >= times[3] + 0.75
 
 
 async def test_names_never_collide_or_misroute(app):
@@ -200,90 +151,15 @@ async def test_names_never_collide_or_misroute(app):
     assert [(call.text, call.tool) for call in answer.tool_calls] == [(s, t) for s, own in tools.items() for t in own]
 
 
-@pytest.mark.parametrize(
-    ("step", "said"),
-    [
-        (Events([fragment("s__add", ADD, id="a")], done=False), "cut short"),
-        (Events([fragment("s__add", ADD, id="a"), delta("length")]), "length limit"),
-        (
-            Events([delta(content="So"), fragment("s__add", ADD, id="a"), {"error": {"message": "upstream died"}}]),
-            "died",
-        ),
-        (Events([delta("stop", content=" ")]), "empty answer"),
-        (Events(["<html>"]), "no stream of its API"),
-        (Refuse(400, [{"error": {"message": "Unknown field"}}]), "HTTP 400: Unknown field."),
-        (
-            Refuse(400, {"error": {"message": "Invalid schema: tools[1].function.parameters"}}),
-            'exclude_tools = ["echo"]',
-        ),
-        (Refuse(429, {"error": {"type": "insufficient_quota", "message": "Pay up"}}), "quota or credit is spent"),
-        (Refuse(401, {"error": {"message": "Bad key sk-my-own-key"}}), "Bad key ***"),
-    ],
-)
-async def test_a_failed_reply_runs_nothing_and_is_not_tried_again(app, step, said):
-    model = app.configure(step, provider={"api_key": "sk-my-own-key"})
-    answer, _ = await ask(app)
-    assert answer.status == "error" and said in answer.error.message
-    assert app.ran() == [] and len(model.requests) == 1
-
-
-async def test_passing_failures_are_retried_visibly(app):
-    malformed = Events([{"error": {"code": "tool_use_failed", "message": "bad call"}}])
-    app.configure(
-        Refuse(429, headers={"Retry-After": "1"}), Refuse(503, headers={"Retry-After": "0"}), malformed, "At last."
-    )
-    answer, shown = await ask(app)
-    assert answer.answer == "At last." and len(shown) == 3 and "Trying again in 1 s" in shown[0]
-
-
-async def test_images_that_are_refused_become_a_note(app):
-    def blind(body):
-        return Refuse(400, "image input is not supported") if "image_url" in json.dumps(body) else "I cannot see it."
-
-    model = app.configure([("s__give", PICTURE)], blind)
-    answer, _ = await ask(app)
-    assert answer.status == "ok" and "cannot see images" in results(model.requests[-1])[0]
-
-
 async def test_endless_calling_is_stopped_and_a_call_in_text_is_not_run(app):
     app.configure([("s__add", {"a": 1, "b": 1})])
-    assert "same call" in (await ask(app))[0].error.message and len(app.ran()) == 8
+    assert "same call" in (await ask(app))[0].error.message
+    assert len(app.ran()) == 8
     model = app.configure(lambda body: [("s__add", {"a": len(results(body)), "b": 1})])
-    assert "limit of 50 steps" in (await ask(app))[0].error.message and len(model.requests) == 50
+    assert "limit of 50 steps" in (await ask(app))[0].error.message
+    assert len(model.requests) == 50
     app.configure('<tool_call>{"name": "s__crash", "arguments": {}}</tool_call>')
     assert "as text, so nothing ran" in (await ask(app))[0].error.message
-
-
-def ollama(model, capabilities, window):
-    loaded = []
-    model.pages |= {
-        "/api/show": {"capabilities": capabilities},
-        "/api/generate": lambda request: loaded.append({"name": "m:latest", "context_length": window}) or {},
-        "/api/ps": lambda request: {"models": loaded},
-    }
-
-
-async def test_a_local_server_is_never_left_to_cut_the_prompt_or_drop_the_tools(app):
-    model = app.configure("Fine.")
-    ollama(model, ["completion", "tools"], 4096)
-    assert "OLLAMA_CONTEXT_LENGTH" in (await ask(app, "word " * 5000))[0].error.message
-    ollama(model, ["completion"], 4096)
-    assert "ollama pull" in (await ask(app))[0].error.message
-    model = app.configure("Fine.")
-    model.pages["/props"] = {
-        "default_generation_settings": {"n_ctx": 8192},
-        "chat_template_caps": {"supports_tools": False},
-    }
-    assert "--jinja" in (await ask(app))[0].error.message and model.requests == []
-
-
-async def test_a_reply_to_a_prompt_that_was_cut_all_the_same_is_no_answer_and_runs_nothing(app):
-    counted = {"usage": {"prompt_tokens": 300}}
-    app.configure(Events([fragment("s__add", ADD, id="a"), delta("stop", content="Hm?") | counted]))
-    answer, _ = await ask(app, "word " * 5000)
-    assert answer.status == "error"
-    assert "read only 300 tokens" in answer.error.message
-    assert app.ran() == []
 
 
 def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app):
@@ -291,7 +167,9 @@ def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app)
     ollama(bare, ["completion"], 4096)
     app.configure(providers={"lmstudio": {"base_url": f"{local.url}/v1"}, "ollama": {"base_url": f"{bare.url}/v1"}})
     done = app.run("ask", "hi", code=2)
-    assert "--model lmstudio/m" in done.stderr and "ollama pull" in done.stderr and local.requests == []
+    assert "--model lmstudio/m" in done.stderr
+    assert "ollama pull" in done.stderr
+    assert local.requests == []
     assert app.run("models").stdout == "lmstudio/m\n"
     chat = app.terminal()
     chat.answer("1", "Choose a model")
@@ -326,4 +204,6 @@ def test_any_schema_is_repaired_to_a_small_closed_form(seed):
         refusal("gemini" if seed % 2 else "anthropic", {"tools": [{"parameters": fixed, "strict": 0}], "store": 0})
         is None
     )
-    assert fixed["type"] == "object" and "$ref" not in json.dumps(fixed) and len(json.dumps(fixed)) < 500_000
+    assert fixed["type"] == "object"
+    assert "$ref" not in json.dumps(fixed)
+    assert len(json.dumps(fixed)) < 500_000

@@ -36,7 +36,9 @@ async def list_models(provider: Provider) -> list[str]:
         return sorted(str(entry["id"]).removeprefix("models/") for entry in listed or ())
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
-        reason = f"HTTP {status}. Check its {'key' if status in (401, 403) else '`base_url`'}"
+        reason = f"HTTP {status}. Check its `base_url`"
+        if status in (401, 403):
+            reason = f"HTTP {status}. Check its key"
     except httpx.HTTPError as error:
         reason = f"{network.explain(error)}. Check that it runs, and its `base_url`"
     except (ValueError, LookupError, TypeError):
@@ -48,26 +50,45 @@ async def _offer(name: str, configured: dict[str, ProviderSettings]) -> Offer | 
     provider = None
     try:
         provider = resolve_provider(name, configured)
-        names = [model for model in await list_models(provider) if not any(word in model for word in _NOT_FOR_CHAT)]
+        listed = await list_models(provider)
     except McphostError as error:
-        # A key that is not set, or a port on which nothing runs, is not worth a word.
-        return Offer(name, False, note=str(error)) if name in configured or (provider and provider.hosted) else None
+        if name in configured or (provider and provider.hosted):
+            return Offer(name, False, note=str(error))
+        return None  # a key that is not set, or a port on which nothing runs, is not worth a word
+    names = list(filter(_is_for_chat, listed))
     offer = Offer(name, network.is_loopback(provider.base_url))
     if name == "ollama":
-        async with _client(provider) as client:
-            able = await asyncio.gather(*(_takes_tools(client, provider, model) for model in names))
-        if not (names := [model for model, takes_tools in zip(names, able, strict=True) if takes_tools]):
+        names = await _those_that_take_tools(provider, names)
+        if not names:
             offer.note = f"Ollama has no model that takes tools. Run `ollama pull {GOOD_LOCAL_MODEL}`."
     offer.models = [f"{name}/{model}" for model in names]
     return offer
 
 
+def _is_for_chat(model: str) -> bool:
+    return not any(word in model for word in _NOT_FOR_CHAT)
+
+
 def _client(provider: Provider) -> httpx.AsyncClient:
-    headers = {"Authorization": f"Bearer {provider.key}"} if provider.key else {}
-    if provider.key and provider.name == "anthropic":  # its list of models belongs to its native API
-        headers = {"x-api-key": provider.key, "anthropic-version": "2023-06-01"}
-    seconds = 2 if network.is_loopback(provider.base_url) else 8
-    return httpx.AsyncClient(headers=headers | provider.headers, timeout=seconds, **network.route(provider.base_url))
+    seconds = 8
+    if network.is_loopback(provider.base_url):
+        seconds = 2
+    headers = _key_headers(provider) | provider.headers
+    return httpx.AsyncClient(headers=headers, timeout=seconds, **network.route(provider.base_url))
+
+
+def _key_headers(provider: Provider) -> dict[str, str]:
+    if not provider.key:
+        return {}
+    if provider.name == "anthropic":  # its list of models belongs to its native API
+        return {"x-api-key": provider.key, "anthropic-version": "2023-06-01"}
+    return {"Authorization": f"Bearer {provider.key}"}
+
+
+async def _those_that_take_tools(provider: Provider, models: list[str]) -> list[str]:
+    async with _client(provider) as client:
+        able = await asyncio.gather(*(_takes_tools(client, provider, model) for model in models))
+    return [model for model, takes_tools in zip(models, able, strict=True) if takes_tools]
 
 
 async def _takes_tools(client: httpx.AsyncClient, provider: Provider, model: str) -> bool:

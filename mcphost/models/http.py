@@ -9,6 +9,7 @@ import httpx2
 import msgspec
 
 from mcphost import network
+from mcphost.answers import Usage
 from mcphost.data import MAX_MESSAGE_BYTES, Json, without_surrogates
 from mcphost.errors import McphostError, ModelError
 from mcphost.models.faults import UnreachableError, interpret, interpret_ending
@@ -46,15 +47,11 @@ class Poster:
         """One whole reply, as `reader` gathers it. Raises the errors of `faults`."""
         response = await self._post(path, body)
         try:
-            await self._feed(reader, response)
-            return reader.reply()
-        except StreamError as error:
-            raise interpret(self._provider, self._model, None, error.body, response.headers) from error
-        except BadEndingError as ending:
-            raise interpret_ending(self._label, ending) from ending
-        except (httpx2.SSEError, *_WRONG_SHAPE) as error:
-            message = f"{self._label} sent what is no stream of its API ({error}). Check `base_url` and `api`."
-            raise ModelError(message) from error
+            return await self._read(response, reader)
+        except McphostError as error:
+            if reader.usage != Usage():
+                error.usage = reader.usage
+            raise
         finally:
             await response.aclose()
 
@@ -79,6 +76,18 @@ class Poster:
             raise self._unreachable(error) from error
         raise self._refusal(response)
 
+    async def _read(self, response: httpx2.Response, reader: Reader) -> Assistant:
+        try:
+            await self._feed(reader, response)
+            return reader.reply()
+        except StreamError as error:
+            raise interpret(self._provider, self._model, None, error.body, response.headers) from error
+        except BadEndingError as ending:
+            raise interpret_ending(self._label, ending, response.headers) from ending
+        except (httpx2.SSEError, *_WRONG_SHAPE) as error:
+            message = f"{self._label} sent what is no stream of its API ({error}). Check `base_url` and `api`."
+            raise ModelError(message) from error
+
     async def _feed(self, reader: Reader, response: httpx2.Response) -> None:
         try:
             async with aclosing(events(response)) as stream:
@@ -90,8 +99,11 @@ class Poster:
             if not reader.finished:
                 reason = network.explain(error)
                 raise ModelError(f"The reply of {self._label} was cut short: {reason}. Try again.") from error
-        if not reader.finished:
-            raise ModelError(f"The reply of {self._label} was cut short. Try again.")
+        if reader.finished:
+            return
+        if _is_one_document(response):
+            raise ValueError("JSON that holds no reply")
+        raise ModelError(f"The reply of {self._label} was cut short. Try again.")
 
     def _refusal(self, response: httpx2.Response) -> McphostError:
         try:
@@ -109,13 +121,28 @@ class Poster:
 
 
 async def events(response: httpx2.Response) -> AsyncGenerator[Json]:
-    """The decoded events of a stream."""
+    """The decoded events of a stream. A server that does not stream gives its whole reply as the only one."""
+    if _is_one_document(response):
+        yield await _whole_body(response)
+        return
     async for event in httpx2.EventSource(response, max_event_size=MAX_MESSAGE_BYTES):
         _check_size(response)
         if event.data.startswith("[DONE]"):
             yield DONE
         elif event.data.strip():
             yield _decode(event.data)
+
+
+def _is_one_document(response: httpx2.Response) -> bool:
+    return response.headers.get("content-type", "").lower().startswith("application/json")
+
+
+async def _whole_body(response: httpx2.Response) -> Any:
+    chunks = []
+    async for chunk in response.aiter_bytes():
+        _check_size(response)
+        chunks.append(chunk)
+    return _decode(b"".join(chunks))
 
 
 def _check_size(response: httpx2.Response) -> None:

@@ -1,25 +1,49 @@
 """A model behind one interface, whichever API it speaks. Every conversation that uses it shares its pace."""
 
 import asyncio
-import re
+from functools import partial
 
 from msgspec import structs
 
 from mcphost.config.settings import ProviderSettings
+from mcphost.data import digest
 from mcphost.errors import ContextOverflowError, UnavailableError
 from mcphost.events import Emit, Event, Notice, ReasoningDelta, TextDelta, UsageReported
-from mcphost.models import gemini
+from mcphost.models import cuts, gemini, images, refusals
 from mcphost.models.apis import open_real_backend
 from mcphost.models.backend import Backend, Limits, OpenBackend, Request
-from mcphost.models.faults import ImagesRefusedError, PassingError, UnreachableError
+from mcphost.models.faults import InternalError, PassingError, RefusedError, UnreachableError
+from mcphost.models.images import without_images as without_images
 from mcphost.models.pace import Pace
+from mcphost.models.parameter_names import StandIns
 from mcphost.models.providers import resolve_provider, split_model
-from mcphost.steps import Assistant, Message
+from mcphost.models.wire import source_of
+from mcphost.steps import Assistant
 
 RETRIES = 4
 _RETRIES_BEFORE_ANY_REPLY = 5
 _LONGEST_WAIT = 600.0
-_WORD_PIECE = re.compile(rb"[A-Za-z0-9\x80-\xff]{1,8}")  # a token or more, in most text
+
+
+class _Listener:
+    """Passes events on. Once text has been shown it cannot be taken back, so nothing is sent again."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.heard_text = False
+        self._emit = emit
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, TextDelta):
+            self.heard_text = True
+        self._emit(event)
+
+
+def _without_text(emit: Emit) -> Emit:
+    def emit_all_but_text(event: Event) -> None:
+        if not isinstance(event, TextDelta | ReasoningDelta):
+            emit(event)
+
+    return emit_all_but_text
 
 
 class Model:
@@ -47,6 +71,8 @@ class Model:
         self._limits = Limits()
         self._knows_limits = False
         self._replies = 0
+        self._source = source_of(self.provider, self.name)
+        self._refused_schemas: set[str] = set()
 
     async def load(self) -> Backend:
         """Nothing is contacted."""
@@ -65,33 +91,27 @@ class Model:
 
     async def reply(self, request: Request, emit: Emit) -> Assistant:
         """Raises ModelError or UnavailableError. What is returned arrived whole."""
-        backend = await self.prepare(emit)
+        await self.prepare(emit)
         if request.tools:
             self.require_tools()
+        stand_ins = StandIns(request.tools)
+        request = self._without_what_was_refused(stand_ins.put_in(request))
+        listener = _Listener(emit)
         try:
-            reply = await self._try_until_it_passes(backend, request, emit)
-        except ImagesRefusedError:
-            if not any(map(_has_images, request.messages)):
-                raise
-            self.sees = False
-            emit(Notice(f"{self.label} does not take images. It gets a note in place of each."))
-            request = structs.replace(request, messages=list(map(without_images, request.messages)))
-            reply = await self._try_until_it_passes(backend, request, emit)
-        self._require_whole_prompt(request, reply.usage.input_tokens)
+            reply = await self._try_until_it_passes(request, listener)
+        except RefusedError as refusal:
+            reply = await self._try_with_less(request, refusal, listener)
+        await self._require_whole_prompt(request, reply, emit)
         self._replies += 1
         emit(UsageReported(reply.usage))
+        calls = reply.requests
         if self.provider.plain_schemas:
-            reply = structs.replace(reply, requests=[gemini.unpacked(call) for call in reply.requests])
-        return reply
+            calls = [gemini.unpacked(call) for call in calls]
+        return structs.replace(reply, requests=[stand_ins.take_out(call) for call in calls])
 
     async def reply_unseen(self, request: Request, emit: Emit) -> Assistant:
         """As `reply`, for text that is not meant for the user, such as a summary."""
-
-        def emit_all_but_text(event: Event) -> None:
-            if not isinstance(event, TextDelta | ReasoningDelta):
-                emit(event)
-
-        return await self.reply(request, emit_all_but_text)
+        return await self.reply(request, _without_text(emit))
 
     def require_tools(self) -> None:
         if self._limits.no_tools:
@@ -107,20 +127,39 @@ class Model:
         if self._backend:
             await self._backend.close()
 
-    async def _try_until_it_passes(self, backend: Backend, request: Request, emit: Emit) -> Assistant:
-        failures = 0
-        replies_before = self._replies
-        has_spoken = False
+    def _without_what_was_refused(self, request: Request) -> Request:
+        if request.schema and digest(request.schema) in self._refused_schemas:
+            request = structs.replace(request, schema=None)
+        return images.leave_out(request, images.refused_before(request, self._source))
 
-        def watch(event: Event) -> None:
-            nonlocal has_spoken
-            has_spoken = has_spoken or isinstance(event, TextDelta)
-            emit(event)
-
-        while True:
-            await self.pace.wait()
+    async def _try_with_less(self, request: Request, refusal: RefusedError, listener: _Listener) -> Assistant:
+        """Raises `refusal` unless leaving something out helps."""
+        if listener.heard_text:
+            raise refusal
+        probe = partial(self._send, emit=_without_text(listener))
+        async for omission in refusals.omissions(request, self._source, probe):
             try:
-                return await backend.reply(request, watch)
+                reply = await self._try_until_it_passes(omission.applied_to(request), listener)
+            except RefusedError:
+                if listener.heard_text:
+                    raise
+                continue
+            if omission.schema:
+                self._refused_schemas.add(digest(request.schema))
+            if omission.images:
+                listener(Notice(f"{refusal} The model gets a note in place of each image that was refused."))
+                reply = images.record_refusal(reply, omission.images)
+            return reply
+        raise refusal
+
+    async def _try_until_it_passes(self, request: Request, listener: _Listener) -> Assistant:
+        failures = 0
+        internal_errors = 0
+        replies_before = self._replies
+        takes_other_requests = False
+        while True:
+            try:
+                return await self._send(request, listener)
             except PassingError as error:
                 if self._replies > replies_before:  # others get through, so the endpoint is alive
                     failures = 0
@@ -128,9 +167,19 @@ class Model:
                 failures += 1
                 if isinstance(error, UnreachableError):  # whatever is started there next has limits of its own
                     self._knows_limits = False
-                if has_spoken or failures > self._patience(error):  # text that was shown cannot be taken back
+                if isinstance(error, InternalError) and takes_other_requests:  # as llama.cpp refuses an image
+                    raise RefusedError(str(error)) from error
+                if listener.heard_text or failures > self._patience(error):
                     raise
-                await self._back_off(error, failures, emit)
+                await self._back_off(error, failures, listener)
+                internal_errors += isinstance(error, InternalError)
+            if internal_errors >= 2 and refusals.has_parts_to_omit(request):
+                takes_other_requests = await refusals.is_healthy(partial(self._send, emit=_without_text(listener)))
+
+    async def _send(self, request: Request, emit: Emit) -> Assistant:
+        backend = await self.load()
+        await self.pace.wait()
+        return await backend.reply(request, emit)
 
     async def _back_off(self, error: PassingError, failures: int, emit: Emit) -> None:
         seconds = error.wait
@@ -152,12 +201,25 @@ class Model:
             return 0
         return min(self._retries, _RETRIES_BEFORE_ANY_REPLY)
 
-    def _require_whole_prompt(self, request: Request, counted: int) -> None:
+    async def _require_whole_prompt(self, request: Request, reply: Assistant, emit: Emit) -> None:
         """A reply to part of the prompt is no answer, and its calls must not run."""
-        if self._limits.cuts_silently and counted >= self.window:
-            raise ContextOverflowError(f"{self.label} cut the prompt to its window of {self.window:,} tokens.")
-        if _too_few_tokens(request, counted):
-            raise ContextOverflowError(f"{self.label} cut the prompt: it read only {counted:,} tokens of it.")
+        counted = reply.usage.input_tokens
+        if cuts.too_few_tokens(request, counted):
+            error = ContextOverflowError(f"{self.label} cut the prompt: it read only {counted:,} tokens of it.")
+        elif self._limits.cuts_silently and await self._was_cut_to_fit(request, counted, emit):
+            error = ContextOverflowError(f"{self.label} cut the prompt to fit its window of {self.window:,} tokens.")
+        else:
+            return
+        error.usage = reply.usage
+        raise error
+
+    async def _was_cut_to_fit(self, request: Request, counted: int, emit: Emit) -> bool:
+        if counted >= self.window:
+            return True
+        if not cuts.ollama_may_have_cut(request, counted, self._limits.window or self.window, self._source):
+            return False
+        longer = await self._try_until_it_passes(cuts.with_a_longer_start(request), _Listener(_without_text(emit)))
+        return 0 < longer.usage.input_tokens <= counted
 
     def _take_limits(self, limits: Limits) -> None:
         self._limits = limits
@@ -166,24 +228,3 @@ class Model:
             self.window = min(limits.window, self.provider.context_window or limits.window)
         if self.provider.vision is None and limits.vision is not None:
             self.sees = bool(limits.vision)
-
-
-def _too_few_tokens(request: Request, counted: int) -> bool:
-    """Whether the server's count is far below what any tokenizer would make of the request's text."""
-    if not counted:
-        return False
-    texts = [request.system, *(message.text for message in request.messages)]
-    if counted * 6 > sum(len(text.encode(errors="replace")) for text in texts):
-        return False  # the usual case, which needs no closer look
-    pieces = len(_WORD_PIECE.findall(" ".join(texts).encode(errors="replace")))
-    return pieces > 1000 and counted < pieces / 2
-
-
-def _has_images(message: Message) -> bool:
-    return not isinstance(message, Assistant) and bool(message.images)
-
-
-def without_images(message: Message) -> Message:
-    if isinstance(message, Assistant) or not message.images:
-        return message
-    return structs.replace(message, text=f"{message.text}\n[You cannot see images, so it is left out.]", images=[])

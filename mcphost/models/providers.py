@@ -31,6 +31,12 @@ class Provider(Struct, frozen=True):
     call_id: str = r".{1,40}"
     user_may_follow_tool: bool = True
     plain_schemas: bool = False  # only the OpenAPI subset of JSON Schema
+    max_tokens_field: str = "max_tokens"
+    encrypts_reasoning_on_request: bool = False  # it returns none unless `include` asks
+    cache_marks_for: str | None = None  # models with this in their name cache nothing unless it is marked
+    cost_is_in_dollars: bool = False  # a gateway's `usage.cost` may be in any unit
+    # Most hold to a schema with a grammar, which would forbid calls.
+    structured_output: Literal["never", "without tools", "with tools"] = "without tools"
 
     name: str = ""
     key: str | None = None
@@ -39,14 +45,29 @@ class Provider(Struct, frozen=True):
     headers: dict[str, str] = {}
     request: Json = {}
 
+    def needs_cache_marks(self, model: str) -> bool:
+        return self.cache_marks_for is not None and self.cache_marks_for in model.lower()
+
 
 BUILT_IN = {
     "ollama": Provider("http://localhost:11434/v1", hosted=False),
     "llamacpp": Provider("http://127.0.0.1:8080/v1", "LLAMA_API_KEY", hosted=False),
     "vllm": Provider("http://localhost:8000/v1", "VLLM_API_KEY", hosted=False),
     "lmstudio": Provider("http://localhost:1234/v1", "LM_API_TOKEN", hosted=False),
-    "openai": Provider("https://api.openai.com/v1", "OPENAI_API_KEY", api="responses"),
-    "azure": Provider("${AZURE_OPENAI_ENDPOINT}/openai/v1", "AZURE_OPENAI_API_KEY", api="responses"),
+    "openai": Provider(
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        api="responses",
+        max_tokens_field="max_completion_tokens",
+        structured_output="with tools",
+    ),
+    "azure": Provider(
+        "${AZURE_OPENAI_ENDPOINT}/openai/v1",
+        "AZURE_OPENAI_API_KEY",
+        api="responses",
+        max_tokens_field="max_completion_tokens",
+        structured_output="with tools",
+    ),
     "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", api="messages", assumed_window=200_000),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -56,8 +77,19 @@ BUILT_IN = {
         stand_in_signature="skip_thought_signature_validator",
         plain_schemas=True,
     ),
-    "openrouter": Provider("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-    "deepseek": Provider("https://api.deepseek.com", "DEEPSEEK_API_KEY", vision=False, demands_reasoning=True),
+    "openrouter": Provider(
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        cache_marks_for="anthropic/",
+        cost_is_in_dollars=True,
+    ),
+    "deepseek": Provider(
+        "https://api.deepseek.com",
+        "DEEPSEEK_API_KEY",
+        vision=False,
+        demands_reasoning=True,
+        structured_output="never",
+    ),
     "mistral": Provider(
         "https://api.mistral.ai/v1",
         "MISTRAL_API_KEY",
@@ -67,7 +99,14 @@ BUILT_IN = {
         user_may_follow_tool=False,
     ),
     "groq": Provider("https://api.groq.com/openai/v1", "GROQ_API_KEY", takes_reasoning_back=False),
-    "xai": Provider("https://api.x.ai/v1", "XAI_API_KEY", api="responses", max_tools=200),
+    "xai": Provider(
+        "https://api.x.ai/v1",
+        "XAI_API_KEY",
+        api="responses",
+        max_tools=200,
+        encrypts_reasoning_on_request=True,
+        structured_output="with tools",
+    ),
 }
 
 
@@ -75,7 +114,8 @@ def split_model(model: str, configured: dict[str, ProviderSettings]) -> tuple[st
     provider, _, name = model.partition("/")
     if not name:
         raise UsageError(f"A model is PROVIDER/MODEL, like ollama/{provider or 'qwen3'}. `mcphost models` lists them.")
-    provider = provider if provider in configured else provider.lower().replace("llama.cpp", "llamacpp")
+    if provider not in configured:
+        provider = provider.lower().replace("llama.cpp", "llamacpp")
     if provider not in BUILT_IN | configured:
         raise UsageError(f"There is no provider '{provider}'. {suggest(provider, BUILT_IN | configured)}")
     return provider, name
@@ -83,24 +123,21 @@ def split_model(model: str, configured: dict[str, ProviderSettings]) -> tuple[st
 
 def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Provider:
     """The provider, ready to use. Raises UnavailableError if a key or variable is missing."""
-    settings, known = configured.get(name, ProviderSettings()), BUILT_IN.get(name)
+    settings = configured.get(name, ProviderSettings())
+    known = BUILT_IN.get(name)
     if not (known or settings.base_url):
         raise ConfigError(f"[providers.{name}] needs a `base_url`, like http://localhost:8080/v1.")
     known = known or Provider("", hosted=False)
     try:
         base_url = expand_url(settings.base_url or _usual_address(name)).rstrip("/")
-        key = settings.api_key and expand(settings.api_key)
         headers = expand_headers(settings.headers)
-        # A built-in key is for the built-in address alone.
-        if not key and known.key_variable and (not settings.base_url or base_url == known.base_url):
-            key = os.environ.get(known.key_variable)
-            if known.hosted and not key:
-                raise ConfigError(f"{known.key_variable} is not set. Export your key in it")
-        if (key := key and key.strip()) and not (key.isascii() and key.isprintable()):
-            raise ConfigError("its key has a character that HTTP forbids. Copy the key again")
+        key = _key(settings, known, base_url)
     except ConfigError as error:
         raise UnavailableError(f"Provider '{name}' cannot be used: {error}.") from error
-    secrets.remember(key or "")
+    secrets.remember(key)
+    vision = settings.vision
+    if vision is None:
+        vision = known.vision
     return structs.replace(
         known,
         name=name,
@@ -108,7 +145,7 @@ def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Prov
         key=key or None,
         api=settings.api or known.api,
         max_tools=settings.max_tools or known.max_tools,
-        vision=known.vision if settings.vision is None else settings.vision,
+        vision=vision,
         context_window=settings.context_window,
         timeout=settings.timeout,
         headers=headers,
@@ -116,12 +153,34 @@ def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Prov
     )
 
 
+def _key(settings: ProviderSettings, known: Provider, base_url: str) -> str:
+    """Empty where none is needed. Raises ConfigError."""
+    key = expand(settings.api_key or "")
+    is_the_usual_address = not settings.base_url or base_url == known.base_url
+    if not key and known.key_variable and is_the_usual_address:  # a built-in key goes nowhere else
+        key = os.environ.get(known.key_variable, "")
+        if known.hosted and not key:
+            raise ConfigError(f"{known.key_variable} is not set. Export your key in it")
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError("its key has a character that HTTP forbids. Copy the key again")
+    return key
+
+
 def _usual_address(name: str) -> str:
-    if name == "ollama" and (host := os.environ.get("OLLAMA_HOST", "").rstrip("/")):
-        # As Ollama's own client reads it: a bare host gets http and the usual port.
-        if "://" not in host:
-            host = f"http://{host}" if host.rpartition(":")[2].isdigit() else f"http://{host}:11434"
-        return f"{host}/v1"
-    if name == "azure" and (endpoint := os.environ.get("AZURE_OPENAI_ENDPOINT")):
-        return f"{endpoint.rstrip('/').removesuffix('/openai/v1')}/openai/v1"
+    ollama_host = os.environ.get("OLLAMA_HOST", "").rstrip("/")
+    if name == "ollama" and ollama_host:
+        return f"{_ollama_url(ollama_host)}/v1"
+    azure_endpoint = os.environ.get("AZURE_OPENAI_ENDPOINT", "").rstrip("/")
+    if name == "azure" and azure_endpoint:
+        return f"{azure_endpoint.removesuffix('/openai/v1')}/openai/v1"
     return BUILT_IN[name].base_url
+
+
+def _ollama_url(host: str) -> str:
+    """As Ollama's own client reads it: a bare host gets http and the usual port."""
+    if "://" in host:
+        return host
+    if host.rpartition(":")[2].isdigit():
+        return f"http://{host}"
+    return f"http://{host}:11434"

@@ -10,6 +10,8 @@ from mcphost.models.merging import without_union
 from mcphost.models.unfolding import unfolded
 
 _ROOT_KEYWORDS = ("properties", "required", "additionalProperties")
+_LENGTHS = ("minLength", "maxLength", "minItems", "maxItems")
+_LONGEST_IN_A_GRAMMAR = 100
 
 
 def repaired(schema: Json, *, plain: bool = False) -> Json:
@@ -80,7 +82,16 @@ def _give_an_array_items(node: Json) -> None:
 
 def _put_pattern_and_format_in_words(node: Json) -> None:
     """llama.cpp refuses an unanchored pattern, and others refuse unknown formats."""
-    notes = [f"{key}: {node.pop(key)}" for key in ("format", "pattern") if key in node]
+    _put_in_words(node, [key for key in ("format", "pattern") if key in node])
+
+
+def _put_long_lengths_in_words(node: Json) -> None:
+    """llama.cpp makes a rule of its grammar for each repetition, and refuses the request at 2,000."""
+    _put_in_words(node, [key for key in _LENGTHS if node.get(key, 0) > _LONGEST_IN_A_GRAMMAR])
+
+
+def _put_in_words(node: Json, keys: list[str]) -> None:
+    notes = [f"{key}: {node.pop(key)}" for key in keys]
     if notes:
         node["description"] = f"{node.get('description', '')} ({'; '.join(notes)})".strip()
 
@@ -102,6 +113,7 @@ _RULES = (
     _allow_others_with_true,
     _give_an_array_items,
     _put_pattern_and_format_in_words,
+    _put_long_lengths_in_words,
     _describe_any_value,
     _write_a_single_type_as_a_word,
 )

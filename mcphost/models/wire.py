@@ -5,7 +5,8 @@ import re
 from typing import Any, Protocol
 
 from mcphost.answers import Usage
-from mcphost.data import Json, digest, loads
+from mcphost.data import Json, digest
+from mcphost.models.arguments import parse_arguments
 from mcphost.models.providers import Provider
 from mcphost.steps import Assistant, ToolRequest
 
@@ -34,7 +35,10 @@ class Reader(Protocol):
     """
 
     finished: bool
-    usage: Usage  # so far, since a reply that is thrown away is billed too
+
+    @property
+    def usage(self) -> Usage:
+        """So far, since a reply that is thrown away is billed too."""
 
     def feed(self, event: Json) -> None: ...
     def reply(self) -> Assistant: ...
@@ -46,21 +50,19 @@ def tool_request(id: str, name: str, text: str, extras: Json, taken: list[ToolRe
         id = os.urandom(5).hex()[:9]
     if not text.strip():
         return ToolRequest(id, name, {}, extras=extras)
-    arguments = parse_arguments(text)
-    if arguments is None:
-        return ToolRequest(id, name, {}, malformed=text, extras=extras)
-    return ToolRequest(id, name, arguments, extras=extras)
-
-
-def parse_arguments(text: str) -> Json | None:
-    """None unless `text` is one complete JSON object."""
     try:
-        arguments = loads(text)
+        return ToolRequest(id, name, parse_arguments(text), extras=extras)
     except ValueError:
-        return None
-    if isinstance(arguments, dict):
-        return arguments
-    return None
+        return ToolRequest(id, name, {}, malformed=text, extras=extras)
+
+
+def at(data: Any, *keys: str) -> Any:
+    """What nested objects hold under `keys`, or None."""
+    for key in keys:
+        if not isinstance(data, dict):
+            return None
+        data = data.get(key)
+    return data
 
 
 def source_of(provider: Provider, model: str) -> str:
@@ -72,9 +74,26 @@ def wire_name(request: ToolRequest) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", request.name)[:64] or "unnamed"
 
 
-def wire_ids(message: Assistant, position: int, provider: Provider, own: bool) -> dict[str, str]:
-    """A provider gets its own ids back. Others' may repeat or be illegal here, so they become ones that all take."""
-    return {
-        r.id: r.id if own and re.fullmatch(provider.call_id, r.id) else digest(position, r.id)[:9]
-        for r in message.requests
-    }
+class CallIds:
+    """The ids of one request's calls, none of them twice. Each depends only on the calls before it.
+
+    A provider gets its own ids back. One that repeats, or is another's and may be illegal, becomes one that all take.
+    """
+
+    def __init__(self, provider: Provider) -> None:
+        self._legal = re.compile(provider.call_id)
+        self._taken: set[str] = set()
+        self._latest: dict[str, str] = {}
+
+    def of_call(self, id: str, own: bool) -> str:
+        chosen = id
+        if not own or not self._legal.fullmatch(id):
+            chosen = digest(id)[:9]
+        while chosen in self._taken:
+            chosen = digest(chosen, len(self._taken))[:9]
+        self._taken.add(chosen)
+        self._latest[id] = chosen
+        return chosen
+
+    def of_result(self, request_id: str) -> str:
+        return self._latest[request_id]

@@ -17,10 +17,11 @@ class Refuse:
 
 @dataclass
 class Events:
-    """Sent as they are. A number is a pause, and a function is called."""
+    """Sent as they are, under `headers`. A number is a pause, and a function is called."""
 
     events: list
     done: bool = True
+    headers: dict = field(default_factory=dict)
 
 
 def delta(finish=None, **fields):
@@ -42,32 +43,39 @@ def tool_names(body):
     return [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
 
 
+def is_text(content):
+    return isinstance(content, str) or all(part["type"] == "text" for part in content)
+
+
 def history_fault(body):
+    return fault_in_calls(body.get("messages", [])) or fault_in_tools(tool_names(body))
+
+
+def fault_in_calls(messages):
     waiting = set()
-    for message in body.get("messages", []):
+    for message in messages:
         if message["role"] == "tool":
-            if message["tool_call_id"] not in waiting or not isinstance(message["content"], str):
+            if message["tool_call_id"] not in waiting or not is_text(message["content"]):
                 return "a tool message answers no call, or is no text"
             waiting.remove(message["tool_call_id"])
         elif waiting:
             break
         for call in message.get("tool_calls", []):
-            if (
-                not call["id"]
-                or call["id"] in waiting
-                or not isinstance(json.loads(call["function"]["arguments"]), dict)
-            ):
-                return "a call has a bad id or bad arguments"
+            if not call["id"] or call["id"] in waiting:
+                return "a call has a bad id"
+            if not isinstance(json.loads(call["function"]["arguments"]), dict):
+                return "a call has bad arguments"
             waiting.add(call["id"])
     if waiting:
         return "a call has no result"
-    names = tool_names(body)
-    if (
-        len(names) > 128
-        or len(set(names)) < len(names)
-        or not all(re.fullmatch(r"[\w-]{1,64}", n, re.A) for n in names)
-    ):
-        return "too many tools, or an illegal name"
+    return None
+
+
+def fault_in_tools(names):
+    if len(names) > 128:
+        return "too many tools"
+    if len(set(names)) < len(names) or not all(re.fullmatch(r"[\w-]{1,64}", name, re.A) for name in names):
+        return "a tool's name is illegal, or comes twice"
     return None
 
 
@@ -101,7 +109,14 @@ class Model(Web):
             step = self.responses(step) if "input" in body else self.completions(step, len(request.body) // 4)
         if not body.get("stream"):
             return request.reply(self.whole(step))
-        request.open_stream()
+        request.send_response(200)
+        for name, value in {
+            "Content-Type": "text/event-stream",
+            "Transfer-Encoding": "chunked",
+            **step.headers,
+        }.items():
+            request.send_header(name, value)
+        request.end_headers()
         for event in [*step.events, *["[DONE]"] * step.done]:
             if callable(event):
                 event()

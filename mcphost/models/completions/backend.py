@@ -24,9 +24,8 @@ class CompletionsBackend:
         return await learn(self._poster.http, self._provider, self._model, emit)
 
     async def reply(self, request: Request, emit: Emit) -> Assistant:
-        fields = body(request, self._provider, self._source)
-        fields |= self._provider.request | {"model": self._model, "stream": True}
-        reply = await self._poster.ask("/chat/completions", fields, CompletionReader(emit))
+        fields = body(request, self._provider, self._model)
+        reply = await self._poster.ask("/chat/completions", fields, CompletionReader(emit, self._provider))
         return structs.replace(reply, source=self._source)
 
     async def close(self) -> None:

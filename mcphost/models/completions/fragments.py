@@ -10,7 +10,8 @@ import re
 from msgspec import Struct
 
 from mcphost.data import Json, as_text
-from mcphost.models.wire import BadEndingError, parse_arguments, tool_request
+from mcphost.models.arguments import one_object
+from mcphost.models.wire import BadEndingError, tool_request
 from mcphost.steps import ToolRequest
 
 _UNCLEAR = "it streamed tool calls in pieces that cannot be put together with certainty"
@@ -47,7 +48,7 @@ class _Draft:
     def whole(self) -> bool:
         """Whether the arguments are a complete JSON object."""
         if self._whole is None:
-            self._whole = parse_arguments(self.arguments) is not None
+            self._whole = one_object(self.arguments) is not None
         return self._whole
 
     def has_id(self, id: str) -> bool:
@@ -238,7 +239,7 @@ def _one_call_may_look_like_two(drafts: list[_Draft]) -> bool:
                 continue
             if not draft.whole:
                 return True
-            if draft.has_id(later.id) and parse_arguments(draft.arguments) == {}:
+            if draft.has_id(later.id) and one_object(draft.arguments) == {}:
                 return True
     return False
 

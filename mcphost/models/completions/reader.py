@@ -4,44 +4,72 @@ from typing import Any
 
 from mcphost.answers import Usage
 from mcphost.data import Json
-from mcphost.events import Emit, ReasoningDelta, TextDelta
+from mcphost.events import Emit, ReasoningDelta
 from mcphost.models import endings
 from mcphost.models.completions.fragments import CallGatherer
+from mcphost.models.completions.reasoning import whole_blocks
+from mcphost.models.providers import Provider
+from mcphost.models.speech import Speech
+from mcphost.models.usage import read_usage
 from mcphost.models.wire import DONE, BadEndingError, StreamError
 from mcphost.steps import Assistant, ToolRequest
 
+REASONING_FIELDS = ("reasoning_content", "reasoning")
+WRITTEN = "written"  # in a reply's `extras`: its text with the inline reasoning still in it
+
 
 class CompletionReader:
-    def __init__(self, emit: Emit) -> None:
+    def __init__(self, emit: Emit, provider: Provider) -> None:
         self.finished = False
         self._emit = emit
-        self._text: list[str] = []
+        self._provider = provider
+        self._speech = Speech(emit)
         self._thoughts: dict[str, list[str]] = {}
+        self._reasoning_details: list[Json] = []
         self._extras: Json = {}
         self._calls = CallGatherer()
-        self.usage = Usage()
+        self._usage_fields: Json = {}
+        self._has_streamed = False
         self._reason = ""  # why the reply ended, once the provider has said
         self._cut_off = False
+        self._bad_ending: BadEndingError | None = None  # held back, since the usage comes after it
+
+    @property
+    def usage(self) -> Usage:
+        return read_usage(self._usage_fields, self._provider)
 
     def feed(self, event: Json) -> None:
         if event is DONE:
             self.finished = True
             return
         groq = event.get("x_groq") or {}
+        self._usage_fields |= event.get("usage") or groq.get("usage") or {}
+        if event.get("timings"):
+            self._usage_fields["timings"] = event["timings"]
         error = event.get("error") or groq.get("error")
         if error:
             raise StreamError(error)
-        usage = event.get("usage") or groq.get("usage")
-        if usage:
-            self.usage = Usage(int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0))
-        choices = event.get("choices")
-        if choices:
-            self._take_choice(choices[0])
+        if self._bad_ending or not event.get("choices"):
+            return
+        try:
+            self._take_choice(event["choices"][0])
+        except BadEndingError as ending:
+            self._bad_ending = ending
+            self.finished = True
 
     def reply(self) -> Assistant:
-        extras = {key: "".join(parts) for key, parts in self._thoughts.items()} | self._extras
-        text = "".join(self._text)
-        return Assistant(text, self._requests(), extras=extras, usage=self.usage, cut_off=self._cut_off)
+        if self._bad_ending:
+            raise self._bad_ending
+        requests = self._requests()
+        text = self._speech.finish()
+        extras = dict(self._extras)
+        for key, parts in self._thoughts.items():
+            extras[key] = "".join(parts)
+        if self._reasoning_details:
+            extras["reasoning_details"] = whole_blocks(self._reasoning_details)
+        if self._speech.written != text:
+            extras[WRITTEN] = self._speech.written
+        return Assistant(text, requests, extras=extras, usage=self.usage, cut_off=self._cut_off)
 
     def _requests(self) -> list[ToolRequest]:
         """Providers say "stop", or nothing, after calls too. So the calls count whatever the good reason was."""
@@ -58,13 +86,24 @@ class CompletionReader:
         if choice.get("error"):
             raise StreamError(choice["error"])
         delta = choice.get("delta") or {}
-        self._take(delta)
+        if delta:
+            self._has_streamed = True
+            self._take(delta)
+        elif choice.get("message") and not self._has_streamed:
+            self._take_whole(choice["message"])
         if choice.get("finish_reason"):
             self._end(str(choice["finish_reason"]))
         elif delta.get("content") or delta.get("tool_calls"):
             # Some servers give a reason after each call. It does not vouch for what comes after it.
             self.finished = False
             self._reason = ""
+
+    def _take_whole(self, message: Json) -> None:
+        """Some servers answer with one completion, though a stream was asked for."""
+        calls = [call | {"index": index} for index, call in enumerate(message.get("tool_calls") or ())]
+        self._take(message | {"tool_calls": calls})
+        self._has_streamed = True
+        self.finished = True
 
     def _end(self, reason: str) -> None:
         if endings.ran_out_of_room(reason):
@@ -75,23 +114,26 @@ class CompletionReader:
         self._reason = reason
 
     def _take(self, delta: Json) -> None:
-        keys = [key for key in ("reasoning_content", "reasoning") if isinstance(delta.get(key), str)]
+        self._take_reasoning(delta)
+        if delta.get("extra_content"):
+            self._extras["extra_content"] = delta["extra_content"]
+        self._take_content(delta.get("content") or delta.get("refusal") or "")
+        for fragment in delta.get("tool_calls") or ():
+            self._calls.add(fragment)
+
+    def _take_reasoning(self, delta: Json) -> None:
+        keys = [key for key in REASONING_FIELDS if isinstance(delta.get(key), str)]
         for key in keys:
             self._thoughts.setdefault(key, []).append(delta[key])
         if keys and delta[keys[0]]:  # some servers send the same thought under both names
             self._emit(ReasoningDelta(delta[keys[0]]))
-        if details := delta.get("reasoning_details"):
-            self._extras.setdefault("reasoning_details", []).extend(details)
-        if extra := delta.get("extra_content"):
-            self._extras["extra_content"] = extra
-        self._take_content(delta.get("content") or delta.get("refusal"))
-        for fragment in delta.get("tool_calls") or ():
-            self._calls.add(fragment)
+        self._reasoning_details += delta.get("reasoning_details") or ()
 
     def _take_content(self, content: Any) -> None:
-        for chunk in content if isinstance(content, list) else [{"text": content}]:  # Mistral sends lists
-            if text := chunk.get("text"):
-                self._text.append(text)
-                self._emit(TextDelta(text))
+        if not isinstance(content, list):
+            self._speech.add(content)
+            return
+        for chunk in content:  # Mistral sends lists
+            self._speech.add(chunk.get("text") or "")
             for thought in chunk.get("thinking") or ():
                 self._emit(ReasoningDelta(thought.get("text", "")))

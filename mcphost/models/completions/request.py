@@ -1,59 +1,115 @@
-"""A request, as the Chat Completions API takes it."""
+"""A request, as the Chat Completions API takes it. No message depends on those after it, so caches keep hitting."""
 
 from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
+from mcphost.models.completions.cache_marks import with_cache_marks
+from mcphost.models.completions.reader import REASONING_FIELDS, WRITTEN
+from mcphost.models.completions.reasoning import whole_blocks
 from mcphost.models.providers import Provider
-from mcphost.models.wire import wire_ids, wire_name
-from mcphost.steps import Assistant, ToolOutput, User
+from mcphost.models.structured import answer_format
+from mcphost.models.wire import CallIds, source_of, wire_name
+from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 
 
-def body(request: Request, provider: Provider, source: str) -> Json:
-    messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
-    ids: dict[str, str] = {}
-    images: list[Image] = []
-
-    def add_user(text: str, attached: list[Image]) -> None:
-        if messages and messages[-1]["role"] == "tool" and not provider.user_may_follow_tool:
-            messages.append({"role": "assistant", "content": "I have the results."})
-        parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in attached]
-        messages.append({"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text})
-
-    for position, message in enumerate([*request.messages, None]):
-        if isinstance(message, ToolOutput):
-            messages.append({"role": "tool", "tool_call_id": ids[message.request_id], "content": message.text})
-            images += message.images
-            continue
-        if images:  # a tool message holds text alone, and nothing may come between two of them
-            add_user("The images from the tool results above:", images)
-            images = []
-        if isinstance(message, User):
-            add_user(message.text, message.images)
-        elif message:
-            ids = wire_ids(message, position, provider, message.source == source)
-            messages.append(_assistant(message, ids, provider, message.source == source))
+def body(request: Request, provider: Provider, model: str) -> Json:
+    messages = _History(provider, source_of(provider, model)).write(request)
+    if provider.needs_cache_marks(model):
+        messages = with_cache_marks(messages)
     fields: Json = {"messages": messages}
     if request.tools:
         fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
     if provider.reports_usage_on_request:
         fields["stream_options"] = {"include_usage": True}
     if request.max_tokens:
-        fields["max_completion_tokens" if provider.name in ("openai", "azure") else "max_tokens"] = request.max_tokens
-    return fields
+        fields[provider.max_tokens_field] = request.max_tokens
+    wanted = answer_format(request, provider)
+    if wanted:
+        fields["response_format"] = {"type": "json_schema", "json_schema": wanted}
+    return fields | provider.request | {"model": model, "stream": True}
 
 
-def _assistant(message: Assistant, ids: dict[str, str], provider: Provider, own: bool) -> Json:
-    out: Json = {"role": "assistant", "content": message.text or (None if message.requests else "")}
-    if provider.demands_reasoning and message.requests:
-        out["reasoning_content"] = ""
-    if own:
-        out |= {k: v for k, v in message.extras.items() if provider.takes_reasoning_back or "reasoning" not in k}
-    for request in message.requests:
-        function = {"name": wire_name(request), "arguments": dumps(request.arguments)}
-        extras = request.extras if own else {}
-        if provider.stand_in_signature and not extras and "tool_calls" not in out:
-            extras = {"extra_content": {"google": {"thought_signature": provider.stand_in_signature}}}
-        out.setdefault("tool_calls", []).append(
-            {"id": ids[request.id], "type": "function", "function": function} | extras
-        )
-    return out
+class _History:
+    def __init__(self, provider: Provider, source: str) -> None:
+        self._provider = provider
+        self._source = source
+        self._ids = CallIds(provider)
+        self._messages: list[Json] = []
+        self._images_of_results: list[Image] = []
+
+    def write(self, request: Request) -> list[Json]:
+        if request.system:
+            self._messages.append({"role": "system", "content": request.system})
+        for message in request.messages:
+            if isinstance(message, ToolOutput):
+                self._add_result(message)
+                continue
+            self._add_images_of_results()
+            if isinstance(message, User):
+                self._add_user(message.text, message.images)
+            else:
+                self._add_reply(message)
+        self._add_images_of_results()
+        return self._messages
+
+    def _add_result(self, output: ToolOutput) -> None:
+        call_id = self._ids.of_result(output.request_id)
+        self._messages.append({"role": "tool", "tool_call_id": call_id, "content": output.text})
+        self._images_of_results += output.images
+
+    def _add_images_of_results(self) -> None:
+        """A tool message holds text alone, and nothing may come between two of them."""
+        if self._images_of_results:
+            self._add_user("The images from the tool results above:", self._images_of_results)
+            self._images_of_results = []
+
+    def _add_user(self, text: str, images: list[Image]) -> None:
+        follows_a_result = bool(self._messages) and self._messages[-1]["role"] == "tool"
+        if follows_a_result and not self._provider.user_may_follow_tool:
+            self._messages.append({"role": "assistant", "content": "I have the results."})
+        if not images:
+            self._messages.append({"role": "user", "content": text})
+            return
+        parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in images]
+        self._messages.append({"role": "user", "content": [{"type": "text", "text": text}, *parts]})
+
+    def _add_reply(self, reply: Assistant) -> None:
+        own = reply.source == self._source
+        message: Json = {"role": "assistant", "content": reply.text}
+        if reply.requests and not reply.text:
+            message["content"] = None
+        if reply.requests and self._provider.demands_reasoning:
+            message["reasoning_content"] = ""
+        if own:
+            message |= self._own_fields(reply.extras)
+        if reply.requests:
+            message["tool_calls"] = self._calls(reply.requests, own)
+        self._messages.append(message)
+
+    def _own_fields(self, extras: Json) -> Json:
+        fields: Json = {}
+        if "extra_content" in extras:
+            fields["extra_content"] = extras["extra_content"]
+        if not self._provider.takes_reasoning_back:
+            return fields
+        for key in REASONING_FIELDS:
+            if key in extras:
+                fields[key] = extras[key]
+        if "reasoning_details" in extras:  # a stored conversation may hold them in pieces
+            fields["reasoning_details"] = whole_blocks(extras["reasoning_details"])
+        if WRITTEN in extras:
+            fields["content"] = extras[WRITTEN]
+        return fields
+
+    def _calls(self, requests: list[ToolRequest], own: bool) -> list[Json]:
+        calls = []
+        for request in requests:
+            function = {"name": wire_name(request), "arguments": dumps(request.arguments)}
+            call: Json = {"id": self._ids.of_call(request.id, own), "type": "function", "function": function}
+            if own:
+                call |= request.extras
+            calls.append(call)
+        stand_in = self._provider.stand_in_signature
+        if stand_in:
+            calls[0].setdefault("extra_content", {"google": {"thought_signature": stand_in}})
+        return calls

@@ -2,28 +2,35 @@
 
 from mcphost.answers import Usage
 from mcphost.data import Json
-from mcphost.events import Emit, ReasoningDelta, TextDelta
+from mcphost.events import Emit, ReasoningDelta
 from mcphost.models import endings
+from mcphost.models.providers import Provider
+from mcphost.models.speech import Speech
+from mcphost.models.usage import read_usage
 from mcphost.models.wire import BadEndingError, StreamError, tool_request
 from mcphost.steps import Assistant, ToolRequest
 
+PLACE_OF_A_CALL = {"type": "function_call"}  # among the items in a reply's `extras`
+
 
 class ResponseReader:
-    def __init__(self, emit: Emit) -> None:
+    def __init__(self, emit: Emit, provider: Provider) -> None:
         self.finished = False
         self.usage = Usage()
         self._emit = emit
-        self._text: list[str] = []
-        self._items: list[Json] = []
+        self._provider = provider
+        self._speech = Speech(emit)
+        self._items: list[tuple[int, Json]] = []  # each with its `output_index`
         self._calls_begun = 0
         self._streamed_arguments: dict[int | None, list[str]] = {}  # by `output_index`, until the item is done
         self._response: Json = {}
         self._cut_off = False
+        self._failed = False
 
     def feed(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self._say(event["delta"])
+                self._speech.add(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self._emit(ReasoningDelta(event["delta"]))
             case "response.output_item.added" if _is_call(event["item"]):
@@ -38,40 +45,43 @@ class ResponseReader:
                 self._end(event["type"].removeprefix("response."), event["response"])
             case kind if kind == "error" or event.get("error"):
                 raise StreamError(event.get("error") or event)
+            case None if "output" in event:  # some servers answer with one response, though a stream was asked for
+                self._end("completed", event)
 
     def reply(self) -> Assistant:
+        if self._failed:
+            raise BadEndingError("the response failed, with no reason given")
         items = self._all_items()
-        replay = _to_replay(items)
-        said = [item["content"] for item in replay if item["type"] == "message"]
         requests = self._requests(items)
-        if not self._text:
-            self._say("".join(said))
+        replay = _to_replay(items)
+        said = "".join(item["content"] for item in replay if item["type"] == "message")
+        if not self._speech.written:
+            self._speech.add(said)
         elif not said:
-            replay.append({"type": "message", "role": "assistant", "content": "".join(self._text)})
-        usage = self._response.get("usage") or {}
-        return Assistant(
-            "".join(self._text),
-            requests,
-            extras={"items": replay},
-            usage=Usage(int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0)),
-            cut_off=self._cut_off,
-        )
+            _add_ahead_of_the_calls(replay, _message(self._speech.written))
+        text = self._speech.finish()
+        return Assistant(text, requests, extras={"items": replay}, usage=self.usage, cut_off=self._cut_off)
 
     def _take_item(self, item: Json, index: int | None) -> None:
         if _is_call(item):
             streamed = "".join(self._streamed_arguments.pop(index, []))
             if not _has_arguments(item) and streamed:
                 item = item | {"arguments": streamed}
-            if item.get("call_id") and item in self._items:
+            if item.get("call_id") and any(item == earlier for _, earlier in self._items):
                 return  # the same call, sent again
-        self._items.append(item)
+        if index is None:
+            index = len(self._items)
+        self._items.append((index, item))
 
     def _end(self, event_status: str, response: Json) -> None:
         """Only "completed" is a good end, and both the event and the response must say it."""
+        self.finished = True
+        self.usage = read_usage(response.get("usage") or {}, self._provider)
         if response.get("error"):
             raise StreamError(response["error"])
         if event_status == "failed":
-            raise StreamError("the response failed")
+            self._failed = True  # Azure gives the reason in the next event
+            return
         status = event_status
         if status == "completed":
             status = response.get("status") or status
@@ -81,15 +91,15 @@ class ResponseReader:
             self._cut_off = True
         elif status != "completed":
             raise endings.stopped_early(reason)
-        self.finished = True
         self._response = response
 
     def _all_items(self) -> list[Json]:
         """The items as they were streamed, unless the closing event has more of them or of their arguments."""
         closing: list[Json] = self._response.get("output") or []
-        if not self._items or _amount_of_calls(closing) > _amount_of_calls(self._items):
+        streamed = [item for _, item in sorted(self._items, key=lambda entry: entry[0])]
+        if not streamed or _amount_of_calls(closing) > _amount_of_calls(streamed):
             return closing
-        return self._items
+        return streamed
 
     def _requests(self, items: list[Json]) -> list[ToolRequest]:
         if self._cut_off:
@@ -109,11 +119,6 @@ class ResponseReader:
             requests.append(tool_request(id, call["name"], call["arguments"], {}, requests))
         return requests
 
-    def _say(self, text: str) -> None:
-        if text:
-            self._text.append(text)
-            self._emit(TextDelta(text))
-
 
 def _is_call(item: Json) -> bool:
     return item.get("type") == "function_call"
@@ -130,17 +135,31 @@ def _amount_of_calls(items: list[Json]) -> tuple[int, int]:
 
 
 def _to_replay(items: list[Json]) -> list[Json]:
-    """The reasoning and the messages, as the next request must hold them."""
+    """The items in their order, as the next request must hold them."""
     replay = []
     for item in items:
-        if item["type"] == "reasoning" and item.get("encrypted_content"):  # a bare id names nothing stored
+        if _is_call(item):
+            replay.append(PLACE_OF_A_CALL)
+        elif item["type"] == "reasoning" and item.get("encrypted_content"):  # a bare id names nothing stored
             replay.append(item)
-        if item["type"] != "message":
-            continue
-        text = "".join(part.get("text") or part.get("refusal") or "" for part in item.get("content") or ())
-        message = {"type": "message", "role": "assistant", "content": text}
-        if item.get("phase"):
-            message["phase"] = item["phase"]
-        if text:
-            replay.append(message)
+        elif item["type"] == "message" and _text_of(item):
+            replay.append(_message(_text_of(item), item.get("phase")))
     return replay
+
+
+def _add_ahead_of_the_calls(replay: list[Json], message: Json) -> None:
+    if PLACE_OF_A_CALL in replay:
+        replay.insert(replay.index(PLACE_OF_A_CALL), message)
+    else:
+        replay.append(message)
+
+
+def _text_of(item: Json) -> str:
+    return "".join(part.get("text") or part.get("refusal") or "" for part in item.get("content") or ())
+
+
+def _message(text: str, phase: str | None = None) -> Json:
+    message = {"type": "message", "role": "assistant", "content": text}
+    if phase:
+        message["phase"] = phase
+    return message

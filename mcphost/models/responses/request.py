@@ -1,41 +1,75 @@
-"""A request, as the Responses API takes it."""
+"""A request, as the Responses API takes it. No item depends on those after it, so caches keep hitting."""
 
 from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
 from mcphost.models.providers import Provider
-from mcphost.models.wire import wire_ids, wire_name
-from mcphost.steps import ToolOutput, User
+from mcphost.models.responses.reader import PLACE_OF_A_CALL
+from mcphost.models.structured import answer_format
+from mcphost.models.wire import CallIds, source_of, wire_name
+from mcphost.steps import Assistant, ToolOutput, User
 
 
-def body(request: Request, provider: Provider, source: str) -> Json:
-    items: list[Json] = []
-    ids: dict[str, str] = {}
-    for position, message in enumerate(request.messages):
-        if isinstance(message, User):
-            items.append({"type": "message", "role": "user", "content": _content(message.text, message.images)})
-        elif isinstance(message, ToolOutput):
-            output = _content(message.text, message.images)
-            items.append({"type": "function_call_output", "call_id": ids[message.request_id], "output": output})
-        else:
-            own = message.source == source
-            ids = wire_ids(message, position, provider, own)
-            said = [{"type": "message", "role": "assistant", "content": message.text}] if message.text else []
-            items += message.extras.get("items", said) if own else said
-            items += [
-                {"type": "function_call", "call_id": ids[r.id], "name": wire_name(r), "arguments": dumps(r.arguments)}
-                for r in message.requests
-            ]
-    fields: Json = {"input": items, "store": False}
+def body(request: Request, provider: Provider, model: str) -> Json:
+    fields: Json = {"input": _items(request, provider, source_of(provider, model)), "store": False}
     if request.system:
         fields["instructions"] = request.system
     if request.tools:  # strict mode would make every optional argument required
         fields["tools"] = [{"type": "function", **tool, "strict": False} for tool in request.tools]
     if request.max_tokens:
         fields["max_output_tokens"] = max(request.max_tokens, 16)  # the API's minimum
-    return fields
+    if provider.needs_cache_marks(model):
+        fields["cache_control"] = {"type": "ephemeral"}
+    fields |= provider.request
+    # The config may have put other things under these two keys.
+    if provider.encrypts_reasoning_on_request:
+        fields["include"] = sorted({"reasoning.encrypted_content", *fields.get("include", ())})
+    wanted = answer_format(request, provider)
+    if wanted:
+        fields["text"] = {"format": {"type": "json_schema", **wanted}} | fields.get("text", {})
+    return fields | {"model": model, "stream": True}
+
+
+def _items(request: Request, provider: Provider, source: str) -> list[Json]:
+    items: list[Json] = []
+    ids = CallIds(provider)
+    for message in request.messages:
+        if isinstance(message, User):
+            items.append({"type": "message", "role": "user", "content": _content(message.text, message.images)})
+        elif isinstance(message, ToolOutput):
+            call_id = ids.of_result(message.request_id)
+            output = _content(message.text, message.images)
+            items.append({"type": "function_call_output", "call_id": call_id, "output": output})
+        else:
+            items += _items_of_a_reply(message, ids, own=message.source == source)
+    return items
+
+
+def _items_of_a_reply(reply: Assistant, ids: CallIds, *, own: bool) -> list[Json]:
+    """In the order that the model gave them, since reasoning belongs to the item after it."""
+    calls = []
+    for request in reply.requests:
+        call = {"type": "function_call", "call_id": ids.of_call(request.id, own)}
+        calls.append(call | {"name": wire_name(request), "arguments": dumps(request.arguments)})
+    items: list[Json] = []
+    for item in _outline(reply, own):
+        if item != PLACE_OF_A_CALL:
+            items.append(item)
+        elif calls:
+            items.append(calls.pop(0))
+    return items + calls
+
+
+def _outline(reply: Assistant, own: bool) -> list[Json]:
+    if own and "items" in reply.extras:
+        return list(reply.extras["items"])
+    if reply.text:
+        return [{"type": "message", "role": "assistant", "content": reply.text}]
+    return []
 
 
 def _content(text: str, images: list[Image]) -> str | list[Json]:
+    if not images:
+        return text
     parts = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in images]
-    return [{"type": "input_text", "text": text}, *parts] if parts else text
+    return [{"type": "input_text", "text": text}, *parts]

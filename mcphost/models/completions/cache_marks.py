@@ -1,0 +1,28 @@
+"""Claude caches a prompt only up to a mark. OpenRouter passes the marks on."""
+
+from mcphost.data import Json
+
+
+def with_cache_marks(messages: list[Json]) -> list[Json]:
+    """Text becomes a list of parts in marked and unmarked messages alike, so that only the marks ever move."""
+    messages = [_in_parts(message) for message in messages]
+    replies = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
+    if messages and messages[0]["role"] == "system":  # other conversations share this much
+        _mark(messages[0])
+    if replies:  # where the last request ended, since Claude looks back only 20 blocks from a mark
+        _mark(messages[replies[-1] - 1])
+    if messages:
+        _mark(messages[-1])
+    return messages
+
+
+def _in_parts(message: Json) -> Json:
+    content = message["content"]
+    if message["role"] == "assistant" or not isinstance(content, str) or not content.strip():
+        return message
+    return message | {"content": [{"type": "text", "text": content}]}
+
+
+def _mark(message: Json) -> None:
+    if isinstance(message["content"], list):
+        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
