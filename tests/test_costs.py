@@ -317,6 +317,13 @@ def test_reasoning_tokens_are_paid_for_once_as_output(app):
     assert usage["cost"] == pytest.approx((1_000 * 1.25 + (100 + 800) * 10) / 1e6)
 
 
+def test_cached_tokens_are_shown_after_a_turn_and_paid_for_at_their_own_rate(app):
+    reply = billed(prompt_tokens=12_000, completion_tokens=300, prompt_tokens_details={"cached_tokens": 9_000})
+    app.configure(reply, servers={}, provider={"prices": {"m": {"input": 3, "output": 15, "cached": 0.3}}})
+    # 3,000 * 3 + 9,000 * 0.3 + 300 * 15 = 16,200 millionths
+    assert "12,000 tokens in (9,000 cached), 300 out · $0.0162" in app.run("chat", input="Hello\n").stderr
+
+
 def test_a_question_to_a_local_model_never_loads_the_table(app):
     app.configure("Fine.", servers={})
     imports = app.run("ask", "Hello", PYTHONVERBOSE="1").stderr
