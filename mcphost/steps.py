@@ -67,7 +67,6 @@ class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
     request_id: str
     call: Call | None = None
     text: str = ""
-    loaded: list[str] = []
 
     @property
     def answers_its_request(self) -> bool:
@@ -76,11 +75,22 @@ class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
 
 
 class Compacted(Struct, frozen=True, tag="compacted"):
-    """From here on the model gets `summary` in place of the steps before `start`, and no results before `cleared`."""
+    """From here on the model gets `summary` in place of the steps before `start`, and no results before `cleared`.
+
+    The other results so far are cut to `result_budget` tokens, if that is set.
+    """
 
     summary: str = ""
     start: int = 0
     cleared: int = 0
+    result_budget: int = 0
+
+
+class Briefing(Struct, frozen=True, tag="briefing", omit_defaults=True):
+    """What holds from here on: the `day` as the model is told it, and the `schema` that its answers must meet."""
+
+    day: str
+    schema: Json | None = None
 
 
 class Spent(Struct, frozen=True, tag="spent"):
@@ -93,7 +103,7 @@ class Retried(Struct, frozen=True, tag="retried"):
     """A batch row failed, and goes on from here. No call that ran before this is made again."""
 
 
-Step = User | Assistant | Sending | NotSent | ToolResult | Compacted | Spent | Retried
+Step = User | Assistant | Briefing | Sending | NotSent | ToolResult | Compacted | Spent | Retried
 
 
 class Storage(Protocol):

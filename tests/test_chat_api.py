@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from mcphost import Answerers, Choice, McphostError, Usage
-from mcphost.agent.host_tools import Output
 from mcphost.events import CallEnded, CallStarted, MessageTaken, ServerStarted, TurnEnded, TurnStarted, UsageReported
 from tests.support.backend import ScriptedBackend
 from tests.support.model import results
@@ -101,7 +100,7 @@ class Twice:
     async def run(self, arguments, workspace):
         first = await workspace.call("s__add", {"a": 1, "b": 2})
         second = await workspace.call(arguments["then"], {"seconds": 30})
-        return Output(f"{first.text}, {second.decision}")
+        return f"{first.text}, {second.decision}"
 
 
 async def test_calls_under_one_request_pass_the_gate_and_the_model_gets_one_result(app):

@@ -21,7 +21,7 @@ def test_rules_before_and_after_the_command_add_up(app):
 def test_with_no_command_the_chat_gets_the_options(app):
     model = app.configure("Hello.", servers={})
     app.run("--system", "history", input="hi\n")
-    assert model.requests[0]["messages"][0]["content"].endswith("history")
+    assert "\n\nhistory\n" in model.requests[0]["messages"][0]["content"]
 
 
 @pytest.mark.parametrize(

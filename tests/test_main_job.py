@@ -180,7 +180,7 @@ def test_ask_prints_the_answer_alone_and_waits_for_slow_servers(app):
     assert done.stderr == ""
     first = model.requests[0]
     assert "slow__add" in tool_names(first)
-    assert first["messages"][0]["content"].endswith("Be brief.")
+    assert "\n\nBe brief.\n" in first["messages"][0]["content"]
     assert first["messages"][1]["content"] == "Sum these:\n\n1+2, 3+4"
     assert results(model.requests[1]) == ["3", "7"]
 

@@ -18,7 +18,7 @@ FINAL = {
     "JSON that holds no reply": Refuse(200, {"status": "up"}),
     "failed: No such route": Refuse(200, {"error": "No such route"}),
     "HTTP 400: Unknown field.": Refuse(400, [{"error": {"message": "Unknown field"}}]),
-    'exclude_tools = ["echo"]': Refuse(400, {"error": {"message": "Invalid schema: tools[1].function.parameters"}}),
+    'exclude_tools = ["big"]': Refuse(400, {"error": {"message": "Invalid schema: tools[1].function.parameters"}}),
     "quota or credit is spent": Refuse(429, {"error": {"type": "insufficient_quota", "message": "Pay up"}}),
     "Bad key ***": Refuse(401, {"error": {"message": "Bad key sk-my-own-key"}}),
 }

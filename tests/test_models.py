@@ -148,7 +148,8 @@ async def test_names_never_collide_or_misroute(app):
     servers = {name: app.stub(tools=[tool(t) for t in own], answer=name) for name, own in tools.items()}
     app.configure(lambda body: [(name, {}) for name in tool_names(body)], "Done.", servers=servers)
     answer, _ = await ask(app)
-    assert [(call.text, call.tool) for call in answer.tool_calls] == [(s, t) for s, own in tools.items() for t in own]
+    reached = [(call.text, call.tool) for call in answer.tool_calls]
+    assert reached == sorted((server, name) for server, own in tools.items() for name in own)
 
 
 async def test_endless_calling_is_stopped_and_a_call_in_text_is_not_run(app):

@@ -6,6 +6,7 @@ from mcphost.answers import Usage
 from mcphost.errors import StoreError
 from mcphost.steps import (
     Assistant,
+    Briefing,
     Compacted,
     NotSent,
     Retried,
@@ -48,6 +49,8 @@ class Conversation:
         self.steps: list[Step] = []
         self.usage = Usage()
         self.compacted = Compacted()
+        self.compacted_at = 0  # the position of that step
+        self.briefings: dict[int, Briefing] = {}  # by position
         self.turn_start = 0  # the position of the current question
         self.in_flight: dict[tuple[str, str], Sending] = {}  # by the ids of the request and of the call
         self.in_doubt: set[str] = set()  # the fingerprints of calls whose outcome is unknown
@@ -59,6 +62,11 @@ class Conversation:
     def add(self, step: Step) -> None:
         self._storage.save(len(self.steps), step)
         self._remember(step)
+
+    def brief(self, briefing: Briefing) -> None:
+        """Only a change is added."""
+        if briefing != next(reversed(self.briefings.values()), None):
+            self.add(briefing)
 
     async def add_sending(self, request_id: str, call: Call) -> None:
         """Once this returns, not even a crash can make the call look as if it was never sent."""
@@ -125,6 +133,9 @@ class Conversation:
                 self.usage += step.usage
             case Compacted():
                 self.compacted = step
+                self.compacted_at = position
+            case Briefing():
+                self.briefings[position] = step
             case Sending():
                 self.in_flight[step.request_id, step.call.id] = step
             case NotSent():

@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from mcphost.data import Json
 from mcphost.events import Emit
-from mcphost.steps import Step
+from mcphost.schema.arguments import coerce_arguments
+from mcphost.schema.validation import problems
+from mcphost.steps import Step, ToolRequest
 from mcphost.tools import Call
 
 
@@ -17,12 +19,7 @@ class Workspace(Struct, frozen=True, kw_only=True):
     steps: Sequence[Step]
     budget: int  # tokens that its answer may take
     emit: Emit
-    call: Callable[[str, Json], Awaitable[Call]]  # takes a tool's alias and its arguments
-
-
-class Output(Struct, frozen=True):
-    text: str
-    loaded: list[str] = []  # the aliases of tools whose definitions the model gets from now on
+    call: Callable[[str, Json], Awaitable[Call]]  # takes a tool's name and its arguments
 
 
 class HostTool(Protocol):
@@ -30,5 +27,16 @@ class HostTool(Protocol):
     def definition(self) -> Json:
         """Its `name`, `description` and `parameters`, as the model gets them."""
 
-    async def run(self, arguments: Json, workspace: Workspace) -> Output:
+    async def run(self, arguments: Json, workspace: Workspace) -> str:
         """The arguments have been checked against the definition."""
+
+
+def checked_arguments(definition: Json, request: ToolRequest) -> Json:
+    """Raises ValueError, which says what is wrong with them."""
+    if request.malformed is not None:
+        raise ValueError("not a JSON object")
+    arguments = coerce_arguments(request.arguments, definition["parameters"])
+    wrong = problems(definition["parameters"], arguments)
+    if wrong:
+        raise ValueError(wrong)
+    return arguments

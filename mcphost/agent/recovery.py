@@ -1,6 +1,9 @@
 """Putting a conversation in order after Ctrl-C, a crash or a full disk cut a turn off."""
 
+from contextlib import suppress
+
 from mcphost.agent.conversation import Conversation
+from mcphost.agent.tool_search import unwrapped
 from mcphost.errors import Failure
 from mcphost.steps import ToolResult
 from mcphost.tools import Call, new_id
@@ -25,4 +28,6 @@ def drop_open_requests(conversation: Conversation) -> None:
     """Providers demand a result for every request, also for one that was never begun."""
     error = Failure("interrupted", "The turn was interrupted first.")
     for request in conversation.open_requests():
+        with suppress(ValueError):
+            request = unwrapped(request)
         conversation.add(ToolResult(request.id, Call(None, request.name, request.arguments, error=error, id=new_id())))

@@ -7,30 +7,43 @@ from mcphost.steps import Assistant, Message
 
 _IMAGE = 1500
 _PER_MESSAGE = 8
-_WORDS = (string.ascii_letters + " ").encode()
+_PER_CALL = 16
+_MOST_CHARACTERS = 4  # to a token
+_PROSE = (string.ascii_letters + " ").encode()
 _DIGITS = string.digits.encode()
 
 
 def tokens(text: str) -> int:
     """Prose has about four characters to a token. Many tokenizers spend one on each digit, and nearly so on marks."""
     data = text.encode(errors="replace")
-    rest = data.translate(None, _WORDS)
-    marks = len(rest.translate(None, _DIGITS))
-    return int((len(data) - len(rest)) / 3.5 + (len(rest) - marks) * 1.3 + marks * 0.6)
+    not_prose = data.translate(None, _PROSE)
+    prose = len(data) - len(not_prose)
+    marks = len(not_prose.translate(None, _DIGITS))
+    digits = len(not_prose) - marks
+    return int(prose / 3.5 + digits * 1.3 + marks * 0.6)
 
 
 def message_tokens(messages: list[Message]) -> int:
-    replies = [message for message in messages if isinstance(message, Assistant)]
-    calls = [(request.name, request.arguments) for reply in replies for request in reply.requests]
-    thoughts = [value for reply in replies for value in reply.extras.values() if isinstance(value, str)]
-    images = sum(len(message.images) for message in messages if not isinstance(message, Assistant))
-    text = "".join([dumps(calls), *thoughts, *(message.text for message in messages)])
-    return tokens(text) + _PER_MESSAGE * (len(messages) + 2 * len(calls)) + _IMAGE * images
+    texts = [message.text for message in messages]
+    overhead = _PER_MESSAGE * len(messages)
+    for message in messages:
+        if isinstance(message, Assistant):
+            texts += [dumps([request.name, request.arguments]) for request in message.requests]
+            texts += [thought for thought in message.extras.values() if isinstance(thought, str)]
+            overhead += _PER_CALL * len(message.requests)
+        else:
+            overhead += _IMAGE * len(message.images)
+    return tokens("".join(texts)) + overhead
 
 
-def characters(text: str, budget: int) -> int:
-    """How many characters from the start of `text` fit in `budget` tokens."""
-    size = min(len(text), budget * 4)
-    while size and (spent := tokens(text[:size])) > budget:
-        size = size * budget // (spent + 1)
-    return size
+def head(text: str, budget: int) -> str:
+    """As much from the start of `text` as fits in `budget` tokens."""
+    part = text[: budget * _MOST_CHARACTERS]
+    while (spent := tokens(part)) > budget:
+        part = part[: len(part) * budget // (spent + 1)]
+    return part
+
+
+def tail(text: str, budget: int) -> str:
+    backwards = text[-budget * _MOST_CHARACTERS :][::-1]
+    return head(backwards, budget)[::-1]

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from mcphost.agent.agent import Agent
+from mcphost.agent.briefing import current_briefing
 from mcphost.agent.context import Context
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.results import whole_text
@@ -52,12 +53,13 @@ class Turn:
         earlier = parts.conversation.steps[began:]
         self._replies = sum(isinstance(step, Assistant) for step in earlier)
         self._asked_for_repair = any(isinstance(step, User) and step.repair for step in earlier)
-        self._offered: Collection[str] = ()  # the aliases of the tools
+        self._offered: Collection[str] = ()  # the names by which the model knows its tools
         self._rounds: list[str] = []  # a hash of the requests and results of each
 
     async def run(self) -> Any:
         """The answer. It goes on from the conversation's last step. Raises McphostError."""
         await self._agent.model.prepare(self._emit)
+        self._conversation.brief(current_briefing(self._schema))
         reply = self._conversation.last_reply or await self._next_reply()
         while True:
             if reply.cut_off:
@@ -101,8 +103,9 @@ class Turn:
         """Asks again with less for as long as the provider finds the request too large."""
         while True:
             toolbox = await self._agent.toolbox()
-            self._offered = toolbox.by_alias
-            request = await self._context.fit(self._system_prompt(toolbox), toolbox)
+            self._offered = [*toolbox.offer.by_alias, *(tool["name"] for tool in toolbox.definitions)]
+            request = await self._context.fit(self._agent.system_prompt(toolbox), toolbox)
+            request = structs.replace(request, schema=self._schema)
             self._emit(Waiting("thinking"))
             try:
                 reply = await self._agent.model.reply(request, self._emit)
@@ -113,12 +116,6 @@ class Turn:
             else:
                 self._context.calibrate(reply.usage.input_tokens)
                 return reply
-
-    def _system_prompt(self, toolbox: Toolbox) -> str:
-        system = self._agent.system_prompt(toolbox)
-        if self._schema:
-            system += f"\n\nYour final answer must be JSON alone, and meet this JSON Schema:\n{dumps(self._schema)}"
-        return system
 
     async def _run_calls(self, reply: Assistant) -> None:
         conversation = self._conversation
@@ -152,7 +149,7 @@ class Turn:
             return
         message = "The model wrote a tool call as text, so nothing ran. Try a model that is made for tools."
         is_all_of_it = not text[: written.start()].strip()
-        if is_all_of_it and any(alias in text for alias in self._offered):
+        if is_all_of_it and any(name in text for name in self._offered):
             raise ModelError(message)
         self._emit(Notice(message))
 
@@ -168,7 +165,7 @@ class Turn:
 def _with_the_fix(error: ToolRefusedError, request: Request, toolbox: Toolbox) -> ModelError:
     """The provider names the tool that it objects to by its position or by its name."""
     for position, definition in enumerate(request.tools):
-        tool = toolbox.by_alias.get(definition["name"])
+        tool = toolbox.offer.by_alias.get(definition["name"])
         if tool and error.tool in (position, definition["name"]):
             fix = f"exclude_tools = [{dumps(tool.name)}]"
             return ToolRefusedError(f"{error} To leave out {tool.label}, add {fix} to the server's entry.", error.tool)

@@ -55,7 +55,7 @@ def _last_round_to_keep(rounds: list[list[Step]]) -> int:
 def _without_refusal(step: Step) -> Step:
     """The model has made other calls since this one, so it must judge whether this one is still needed."""
     if isinstance(step, ToolResult) and _held_back(step):
-        return ToolResult(step.request_id, text=_TRY_AGAIN, loaded=step.loaded)
+        return ToolResult(step.request_id, text=_TRY_AGAIN)
     return step
 
 

@@ -106,7 +106,8 @@ class Model(Web):
         if isinstance(step, Refuse):
             return request.reply(step.body, step.status, step.headers)
         if not isinstance(step, Events):
-            step = self.responses(step) if "input" in body else self.completions(step, len(request.body) // 4)
+            write = self.responses if "input" in body else self.completions
+            step = write(step, len(request.body) // 4)
         if not body.get("stream"):
             return request.reply(self.whole(step))
         request.send_response(200)
@@ -148,7 +149,7 @@ class Model(Web):
         choice = {"index": 0, "message": message | ({"tool_calls": calls} if calls else {}), "finish_reason": "stop"}
         return step.events[-1] | {"object": "chat.completion", "choices": [choice]}
 
-    def responses(self, step):
+    def responses(self, step, tokens):
         number = len(self.requests)
         items = [{"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": f"sealed{number}"}]
         events = [{"type": "response.output_item.added", "item": items[0] | {"encrypted_content": "partial"}}]
@@ -168,5 +169,5 @@ class Model(Web):
                 for at, (name, value) in enumerate(step)
             ]
         events += [{"type": "response.output_item.done", "item": item} for item in items]
-        response = {"status": "completed", "usage": {"input_tokens": 11, "output_tokens": 5}}
+        response = {"status": "completed", "usage": {"input_tokens": tokens, "output_tokens": 5}}
         return Events([*events, {"type": "response.completed", "response": response}], done=False)

@@ -1,0 +1,132 @@
+"""A conversation's steps as the messages that a model gets.
+
+The messages depend on the steps and on the model, and on nothing that a process learns as it runs. So more steps only
+add messages, also in a later run, until a `Compacted` step says otherwise.
+"""
+
+from msgspec import structs
+
+from mcphost.agent import briefing, results
+from mcphost.agent.conversation import Conversation
+from mcphost.models.model import Model, without_images
+from mcphost.steps import Assistant, Briefing, Message, ToolOutput, ToolResult, User
+
+_LONGEST_RESULT = 16_000  # tokens
+_WORTH_CLEARING = 200  # characters
+
+
+def result_budget(model: Model) -> int:
+    """The tokens that one result may take."""
+    return min(model.window // 5, _LONGEST_RESULT)
+
+
+class History:
+    def __init__(self, conversation: Conversation, model: Model) -> None:
+        self._conversation = conversation
+        self._steps = conversation.steps
+        self._model = model
+        self._outputs: dict[int, tuple[int, ToolOutput]] = {}  # by position, each with the budget that it was cut to
+
+    def messages(self) -> tuple[list[Message], int]:
+        """What the model gets now, and how many of these messages came before the last compaction."""
+        compacted = self._conversation.compacted
+        messages = self._opening()
+        self._extend(messages, compacted.start, self._conversation.compacted_at)
+        rewritten = len(messages)
+        self._extend(messages, self._conversation.compacted_at, len(self._steps))
+        return messages, rewritten
+
+    def between(self, start: int, end: int) -> list[Message]:
+        messages: list[Message] = []
+        self._extend(messages, start, end)
+        return messages
+
+    def opening_briefing(self) -> Briefing | None:
+        """The one for the system prompt: the last that the summary replaces, or else the first."""
+        briefings = self._conversation.briefings
+        replaced = [at for at in briefings if at < self._conversation.compacted.start]
+        if replaced:
+            return briefings[replaced[-1]]
+        return next(iter(briefings.values()), None)
+
+    def _opening(self) -> list[Message]:
+        """What stands for the steps that were summarised."""
+        compacted = self._conversation.compacted
+        if not compacted.summary:
+            return []
+        # It holds what tools said, so it gets no more authority than they have.
+        summary = User(f"[A summary of the conversation so far, for reference.]\n{compacted.summary}")
+        messages: list[Message] = [summary, Assistant("Understood.")]
+        question = self._question_under_way(compacted.start)
+        if question:
+            messages.append(self._as_seen(question))
+        return messages
+
+    def _question_under_way(self, position: int) -> User | None:
+        """The question of the turn that goes on at this position. None if a new turn begins there."""
+        following = next((step for step in self._steps[position:] if isinstance(step, User | Assistant)), None)
+        if isinstance(following, User) and following.begins_a_turn:
+            return None
+        for step in reversed(self._steps[:position]):
+            if isinstance(step, User) and step.begins_a_turn:
+                return step
+        return None
+
+    def _extend(self, messages: list[Message], start: int, end: int) -> None:
+        for position in range(start, end):
+            match step := self._steps[position]:
+                case User():
+                    if messages and isinstance(messages[-1], User):  # some chat templates demand that roles alternate
+                        messages.append(Assistant("(No answer was given.)"))
+                    messages.append(self._as_seen(step))
+                case Assistant():
+                    messages.append(step)
+                    messages += self._outputs_after(position, step)
+                case Briefing():
+                    self._tell_what_changed(messages, position, step)
+
+    def _tell_what_changed(self, messages: list[Message], position: int, current: Briefing) -> None:
+        earlier = [step for at, step in self._conversation.briefings.items() if at < position]
+        if not earlier:
+            return  # it is in the system prompt
+        note = f"[{briefing.describe(current, earlier[-1])}]"
+        if messages and isinstance(messages[-1], User):
+            messages[-1] = structs.replace(messages[-1], text=f"{messages[-1].text}\n\n{note}")
+        else:
+            messages.append(User(note))
+
+    def _outputs_after(self, position: int, reply: Assistant) -> list[Message]:
+        """One for each request, in the order of the requests."""
+        outputs: dict[str, ToolOutput] = {}
+        for at in range(position + 1, len(self._steps)):
+            step = self._steps[at]
+            if isinstance(step, User | Assistant):
+                break
+            if isinstance(step, ToolResult) and step.answers_its_request:
+                outputs[step.request_id] = self._output(at, step)
+        return [self._as_seen(outputs.get(request.id) or results.lost(request.id)) for request in reply.requests]
+
+    def _output(self, position: int, result: ToolResult) -> ToolOutput:
+        output = self._cut(position, result, self._budget_at(position))
+        is_large = len(output.text) > _WORTH_CLEARING or bool(output.images)
+        if is_large and position < self._conversation.compacted.cleared:
+            return results.left_out(result, position)
+        return output
+
+    def _budget_at(self, position: int) -> int:
+        usual = result_budget(self._model)
+        squeezed = self._conversation.compacted.result_budget
+        if squeezed and position < self._conversation.compacted_at:
+            return min(usual, squeezed)
+        return usual
+
+    def _cut(self, position: int, result: ToolResult, budget: int) -> ToolOutput:
+        """Remembered, since a result may be megabytes long and goes with every request."""
+        if position not in self._outputs or self._outputs[position][0] != budget:
+            self._outputs[position] = budget, results.output(result, position, budget)
+        return self._outputs[position][1]
+
+    def _as_seen(self, message: Message) -> Message:
+        if self._model.sees:
+            return message
+        return without_images(message)
