@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from mcphost.models.arguments import what_is_wrong
 from tests.support.asking import ADD, ask
 from tests.support.model import Events, Refuse, delta, fragment, results
 
@@ -55,6 +56,21 @@ async def test_a_slip_in_the_arguments_is_mended_only_where_it_has_one_reading(a
     assert sorted(arguments["text"] for _, arguments in app.ran()) == ["two\nlines\t", "}{"]
     for told in results(model.requests[1])[len(mended) :]:
         assert told.startswith("Not run. Invalid arguments")
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ('{"a": 1}{"a": 2}', "2 different JSON values"),
+        ('{"a": "one', "Unterminated string starting at character 7"),
+        ('{"a": 1 "b": 2}', "Expecting ',' delimiter at character 9"),
+        ("[1]", "not a JSON object"),
+        ("[" * 5000, "nested deeper than"),
+    ],
+    ids=range(5),
+)
+def test_any_other_slip_is_named(written, said):
+    assert said in what_is_wrong(written)
 
 
 def tool_with(**properties):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.asking import ask, pictures
-from tests.support.model import Refuse, results
+from tests.support.model import Events, Refuse, results
 
 pytestmark = pytest.mark.anyio
 GOOD = "R09PRA=="
@@ -66,9 +66,9 @@ async def test_a_refusal_for_another_reason_costs_no_image(app):
     assert shows(model.requests[-1], GOOD)
 
 
-async def test_a_server_that_fails_for_a_while_costs_no_image(app):
-    down = Refuse(500, "Try later", AT_ONCE)
-    model = app.configure([("s__give", pictures(GOOD))], down, down, down, down, "Fine.")
+@pytest.mark.parametrize("mishaps", [[Refuse(500, "Try later", AT_ONCE)] * 4, [Events([{"error": "Upstream died"}])]])
+async def test_a_server_that_fails_for_a_while_costs_no_image(app, mishaps):
+    model = app.configure([("s__give", pictures(GOOD))], *mishaps, "Fine.")
     answer, _ = await ask(app)
     assert answer.answer == "Fine."
     assert shows(model.requests[-1], GOOD)

@@ -18,6 +18,15 @@ def parse_arguments(text: str) -> Json:
     return first
 
 
+def what_is_wrong(malformed: str) -> str:
+    """Why a call's `malformed` text was not taken, for the model to mend it."""
+    try:
+        parse_arguments(malformed)
+    except ValueError as error:
+        return str(error)
+    return "a property has two values, or the JSON text in one cannot be read"  # see `gemini` and `parameter_names`
+
+
 def one_object(text: str) -> Json | None:
     """None unless `text` is a complete JSON object, and no more."""
     try:

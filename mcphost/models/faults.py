@@ -89,6 +89,10 @@ class RefusedError(ModelError):
     """The provider will not take the request as it is. Sending it with less may show why."""
 
 
+class FailedInStreamError(RefusedError):
+    """With no status to go by, it may be a refusal or a mishap."""
+
+
 class NotFoundError(RefusedError, UnavailableError):
     """HTTP 404, which OpenRouter also gives where no one serves the model with images."""
 
@@ -160,6 +164,8 @@ def _refusal(said: str, status: int | None, whole: str, provider: Provider) -> M
         return ToolRefusedError(said, tool[3] or int(tool[1] or tool[2]))
     if status == 404:
         return NotFoundError(f"{said} Check the model's name with `mcphost models`, and the provider's `base_url`.")
+    if status is None:
+        return FailedInStreamError(said)
     return RefusedError(said)
 
 

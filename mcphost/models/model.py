@@ -137,7 +137,7 @@ class Model:
         if listener.heard_text:
             raise refusal
         probe = partial(self._send, emit=_without_text(listener))
-        async for omission in refusals.omissions(request, self._source, probe):
+        async for omission in refusals.omissions(request, refusal, self._source, probe):
             try:
                 reply = await self._try_until_it_passes(omission.applied_to(request), listener)
             except RefusedError:

@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from mcphost.content import Image
 from mcphost.errors import ModelError
 from mcphost.models.backend import Request
-from mcphost.models.faults import InternalError, PassingError, RefusedError
+from mcphost.models.faults import FailedInStreamError, InternalError, PassingError, RefusedError
 from mcphost.models.images import images_in, leave_out, untried_images
 from mcphost.steps import Assistant, User
 
@@ -30,8 +30,10 @@ def has_parts_to_omit(request: Request) -> bool:
     return bool(request.schema or images_in(request.messages))
 
 
-async def omissions(request: Request, source: str, send_once: Send) -> AsyncIterator[Omission]:
+async def omissions(request: Request, refusal: RefusedError, source: str, send_once: Send) -> AsyncIterator[Omission]:
     """What to try, with the smallest loss first."""
+    if isinstance(refusal, FailedInStreamError) and has_parts_to_omit(request):
+        yield Omission()  # or a mishap would be blamed on whatever is left out next
     if request.schema:
         yield Omission(schema=True)
     everything = images_in(request.messages)
