@@ -56,9 +56,10 @@ class ReasoningDelta(Struct, frozen=True):
 
 
 class UsageReported(Struct, frozen=True):
-    """What one request to the model used."""
+    """What one request to the model used. One that `failed` gave no reply, but may be billed all the same."""
 
     usage: Usage
+    failed: bool = False
 
 
 class CallStarted(Struct, frozen=True):
