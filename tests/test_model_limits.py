@@ -91,8 +91,9 @@ async def test_a_whole_prompt_that_happens_to_have_that_length_gets_its_answer(a
     assert answer.answer == "Hm?"
 
 
-async def test_a_prompt_from_which_ollama_dropped_the_question_gets_no_answer(app):
+async def test_the_reply_to_a_prompt_from_which_ollama_dropped_the_question_is_thrown_away(app):
     call = fragment("s__echo", json.dumps({"text": "a"}), id="a")
-    ollama(app.configure(counted(3000, call), counted(2500)), ["tools"], 4096)
+    script = [counted(3000, call), counted(2500), counted(2500), "With room made."]
+    ollama(app.configure(*script), ["tools"], 4096)
     answer, _ = await ask(app, "word " * 1000)
-    assert answer.status == "error"
+    assert answer.answer == "With room made."
