@@ -13,7 +13,9 @@ from mcphost.content import Image
 from mcphost.errors import ContextOverflowError, McphostError, ModelError, UnavailableError
 from mcphost.events import Notice, ReasoningDelta, TextDelta
 from mcphost.models.backend import Request
+from mcphost.models.discover import list_models
 from mcphost.models.model import Model
+from mcphost.models.providers import resolve_provider
 from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 from tests.support.anthropic import THINKING, Anthropic, Reply, Thought, blocks, error, prompt_lines, results
 from tests.support.model import Events, Refuse
@@ -307,6 +309,7 @@ async def test_a_passing_failure_is_tried_again(talk, failure):
         Refuse(400, error("invalid_request_error", "Your credit balance is too low to access the Anthropic API.")),
         Refuse(400, error("invalid_request_error", "You have reached your specified API usage limits.")),
         Refuse(402, error("billing_error", "No.")),
+        Events([error("billing_error", "No.")]),
     ],
 )
 async def test_a_spent_credit_is_not_tried_again(talk, failure):
@@ -326,6 +329,14 @@ async def test_a_stream_of_nonsense_is_an_error_with_no_traceback(talk):
 
 
 # Limits
+
+
+@pytest.mark.parametrize("name", ["anthropic", "gateway"])
+async def test_all_the_models_are_listed_and_not_only_the_first_twenty(app, name):
+    mock = app.serve(Anthropic())
+    settings = ProviderSettings(base_url=f"{mock.url}/v1", api="messages")
+    assert await list_models(resolve_provider(name, {name: settings})) == ["m"]
+    assert [path for _, path, _ in mock.seen] == ["/v1/models?limit=1000"]
 
 
 async def test_the_models_own_limits_are_asked_for_once(talk, app):

@@ -8,9 +8,11 @@ from msgspec import Struct
 from mcphost import network
 from mcphost.config.settings import ProviderSettings
 from mcphost.errors import McphostError, UnavailableError
+from mcphost.models.messages.headers import messages_headers
 from mcphost.models.providers import BUILT_IN, GOOD_LOCAL_MODEL, Provider, resolve_provider
 
 _NOT_FOR_CHAT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "rerank", "realtime", "gpt-image")
+_LARGEST_PAGE = 1000  # of Anthropic's list, which gives 20 models unless it is asked for more
 
 
 class Offer(Struct):
@@ -30,9 +32,13 @@ async def discover(configured: dict[str, ProviderSettings]) -> list[Offer]:
 
 async def list_models(provider: Provider) -> list[str]:
     """Raises UnavailableError."""
+    query = {}
+    if _lists_as_anthropic_does(provider):
+        query["limit"] = _LARGEST_PAGE
     try:
         async with _client(provider) as client:
-            listed = (await client.get(f"{provider.base_url}/models")).raise_for_status().json()["data"]
+            response = await client.get(f"{provider.base_url}/models", params=query)
+        listed = response.raise_for_status().json()["data"]
         return sorted(str(entry["id"]).removeprefix("models/") for entry in listed or ())
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
@@ -73,15 +79,21 @@ def _client(provider: Provider) -> httpx.AsyncClient:
     seconds = 8
     if network.is_loopback(provider.base_url):
         seconds = 2
-    headers = _key_headers(provider) | provider.headers
+    headers = httpx.Headers(_usual_headers(provider))
+    headers.update(provider.headers)
     return httpx.AsyncClient(headers=headers, timeout=seconds, **network.route(provider.base_url))
 
 
-def _key_headers(provider: Provider) -> dict[str, str]:
+def _lists_as_anthropic_does(provider: Provider) -> bool:
+    """Anthropic's list of models belongs to its own API, even where its chat API is used."""
+    return provider.api == "messages" or provider.name == "anthropic"
+
+
+def _usual_headers(provider: Provider) -> dict[str, str]:
+    if _lists_as_anthropic_does(provider):
+        return messages_headers(provider)
     if not provider.key:
         return {}
-    if provider.name == "anthropic":  # its list of models belongs to its native API
-        return {"x-api-key": provider.key, "anthropic-version": "2023-06-01"}
     return {"Authorization": f"Bearer {provider.key}"}
 
 

@@ -49,7 +49,15 @@ _WINDOW = _any_of(
     r"(?-i:Limit) ?(\d{4,})",  # Groq
     r"(\d{4,}) maximum",  # Anthropic, Mistral
 )
-_QUOTA = _any_of("insufficient_quota", "credit_balance_exhausted", "spend_limit", "insufficient balance")
+_QUOTA = _any_of(
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "spend_limit",
+    "insufficient balance",
+    "billing_error",  # Anthropic, as are the next two
+    "credit balance is too low",
+    r"reached your specified \w* ?API usage limits",
+)
 _BAD_TOOL = _any_of(r"(?-i:tools?)[.\[](\d+)", r"function_declarations\[(\d+)", r"function '([\w-]+)'")
 
 # An error inside a stream has no status to go by.

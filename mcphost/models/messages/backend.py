@@ -7,11 +7,12 @@ from mcphost.errors import ModelError
 from mcphost.events import Emit, Notice
 from mcphost.models.backend import Limits, Request
 from mcphost.models.faults import PassingError
-from mcphost.models.http import Poster, bearer
+from mcphost.models.http import Poster
 from mcphost.models.limits import learn
 from mcphost.models.messages import refusals
 from mcphost.models.messages.abilities import Capabilities, look_up
 from mcphost.models.messages.body import build
+from mcphost.models.messages.headers import messages_headers
 from mcphost.models.messages.history import FRESH_START
 from mcphost.models.messages.reader import MessageReader
 from mcphost.models.providers import Provider
@@ -21,21 +22,12 @@ from mcphost.steps import Assistant
 _ASSUMED_MAX_TOKENS = 32_000  # every current Claude model can write this many
 
 
-def _headers(provider: Provider) -> dict[str, str]:
-    sent = {"anthropic-version": "2023-06-01"}
-    if provider.key:
-        sent["x-api-key"] = provider.key
-    if provider.name != "anthropic":  # some others that serve this API read a key only in their usual place
-        sent |= bearer(provider)
-    return sent
-
-
 class MessagesBackend:
     def __init__(self, provider: Provider, model: str) -> None:
         self._provider = provider
         self._model = model
         self._source = source_of(provider, model)
-        self._poster = Poster(provider, model, _headers(provider))
+        self._poster = Poster(provider, model, messages_headers(provider))
         self._settings = dict(provider.request)
         self._max_tokens = _ASSUMED_MAX_TOKENS
         self._local_window: int | None = None

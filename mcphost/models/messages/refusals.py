@@ -10,16 +10,12 @@ SCHEMA = re.compile(r"output_config|output.format|schema|grammar", re.IGNORECASE
 TOO_MANY_TOKENS = re.compile(r"max_tokens: \d+ > (\d+)")
 RETIRED_FIELD = re.compile(r"`(temperature|top_p|top_k)` is deprecated")
 
-_NO_CREDIT = re.compile(r"credit balance is too low|reached your specified \w* ?API usage limits")
 _UNKNOWN_FIELD = re.compile(r"(\w+): Extra inputs are not permitted")
 
 
 def with_the_fix(error: ModelError, provider: Provider) -> McphostError | None:
     """A better error than `error`, where there is one."""
-    said = str(error)
-    if _NO_CREDIT.search(said):
-        return UnavailableError(f"{said} The quota or credit is spent: see your account's billing.")
-    unknown = _UNKNOWN_FIELD.search(said)
+    unknown = _UNKNOWN_FIELD.search(str(error))
     if unknown and unknown[1] in provider.request:
         return UnavailableError(
             f"The Messages API has no field `{unknown[1]}`."
