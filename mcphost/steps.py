@@ -94,7 +94,7 @@ class Briefing(Struct, frozen=True, tag="briefing", omit_defaults=True):
 
 
 class Spent(Struct, frozen=True, tag="spent"):
-    """What a request used whose reply is no step of its own: a summary, a server's sampling, or an empty reply."""
+    """What a request used whose reply is no step of its own: a summary, a server's sampling, or a failed try."""
 
     usage: Usage
 

@@ -8,11 +8,12 @@ from contextlib import closing
 import pytest
 
 from mcphost import Client, McphostError, Options, Usage
+from mcphost.content import Image
 from mcphost.errors import ModelError
 from mcphost.events import Notice, TextDelta
 from mcphost.models.backend import Limits
-from mcphost.models.faults import PassingError
-from mcphost.steps import Assistant, Spent, ToolRequest
+from mcphost.models.faults import PassingError, RefusedError
+from mcphost.steps import Assistant, Spent, ToolRequest, User
 from mcphost.text import dollars
 from tests.released import restore
 from tests.support.batch import records
@@ -112,6 +113,12 @@ async def test_the_service_tier_that_the_config_asks_for_sets_the_price(configur
     assert usage.cost == pytest.approx((2_000 * 0.625 + 900 * 5) / 1e6)
 
 
+async def test_a_cache_that_lasts_an_hour_is_written_at_twice_the_price_of_input(configure):
+    configure({"anthropic": {"request": {"cache_control": {"type": "ephemeral", "ttl": "1h"}}}})
+    usage = await usage_of(SONNET, Usage(10_000, 500, 6_000, 3_000))
+    assert usage.cost == pytest.approx((1_000 * 3 + 6_000 * 0.3 + 3_000 * 6 + 500 * 15) / 1e6)
+
+
 async def test_the_config_wins_over_a_reported_cost_which_wins_over_the_table(configure):
     reported = Usage(1_000, 100, 600, 300, cost=0.5)
     assert (await usage_of(SONNET, reported)).cost == 0.5
@@ -155,6 +162,21 @@ async def test_the_table_gives_the_window_where_nothing_else_does(configure, pro
             assert resumed.context_used == pytest.approx(1_000 / window)
 
 
+async def test_a_resumed_chat_knows_how_full_the_window_is_though_its_last_turn_failed(configure):
+    async with Billing(Usage(1_000, 1), ModelError("No."), window=10_000).client() as client:
+        answer = await client.ask("Hello")
+        await client.ask("Hello", resume=answer.conversation)
+        async with client.chat(answer.conversation) as resumed:
+            assert resumed.context_used == pytest.approx(0.1)
+
+
+async def test_a_resumed_chat_estimates_how_full_the_window_is_where_no_usage_came(configure):
+    async with Billing(Usage(), window=10_000).client() as client:
+        answer = await client.ask("word " * 1_000)
+        async with client.chat(answer.conversation) as resumed:
+            assert 0.1 < resumed.context_used < 0.3
+
+
 @pytest.mark.parametrize(
     ("prices", "said"),
     [
@@ -195,9 +217,43 @@ async def test_replies_summaries_sampling_and_failed_tries_are_each_counted_once
             await chat.ask("Hello")
             await chat.compact()
             await chat.sample(asked)
+            assert chat.usage.cost == 1_111
         [day] = client.usage()
     assert (day.day, day.model, day.requests) == (time.strftime("%Y-%m-%d"), "ollama/m", 4)
     assert day.usage.cost == 1_111
+
+
+def billed_failure(error, usage):
+    error.usage = usage
+    return error
+
+
+async def test_an_answer_and_its_saved_conversation_count_the_tries_that_failed(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    busy = billed_failure(PassingError("Busy.", wait=0), Usage(1))
+    filtered = billed_failure(ModelError("Filtered."), Usage(10))
+    async with Billing(busy, filtered).client() as client:
+        answer = await client.ask("Hello")
+        assert answer.usage.cost == 11
+        async with client.chat(answer.conversation) as resumed:
+            assert resumed.usage.cost == 11
+
+
+async def test_an_answer_counts_the_reply_to_a_prompt_that_the_server_cut(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    async with Billing(Usage(7)).client() as client:
+        answer = await client.ask("word " * 2_000)
+        assert "cut the prompt" in answer.error.message
+        assert answer.usage == total(client)
+
+
+async def test_an_answer_counts_the_tiny_requests_that_find_a_refused_image(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    refusal = RefusedError("No.")
+    question = User("Hello", [Image("image/png", "aGk="), Image("image/png", "aG8=")])
+    async with Billing(refusal, Usage(1), refusal, Usage(10)).client() as client, client.chat() as chat:
+        answer = await chat.ask(question)
+    assert answer.usage.cost == 11
 
 
 async def test_the_record_outlives_its_conversation_and_starts_where_it_is_asked_to(configure):
@@ -251,13 +307,14 @@ async def test_a_request_that_is_cut_off_counts_against_the_limit_and_is_recorde
         began.set()
         await asyncio.Event().wait()
 
-    async with Billing(never_ends, Usage(1)).client(max_cost=10) as client:
-        turn = asyncio.create_task(client.ask("Hello"))
+    async with Billing(never_ends, Usage(1)).client(max_cost=10) as client, client.chat() as chat:
+        turn = asyncio.create_task(chat.ask("Hello"))
         await began.wait()
         turn.cancel()
         await asyncio.wait([turn])
         assert (await client.ask("Hello")).error.kind == "max_cost"
         assert total(client) == Usage(unreported=1)
+        assert chat.usage == Usage(unreported=1)
 
 
 @pytest.mark.parametrize("limit", [0, -1, float("nan"), float("inf")])

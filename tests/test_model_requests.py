@@ -53,14 +53,13 @@ FILTERED = {
     ("api", "events"),
     [
         ("chat", [delta("content_filter"), {"usage": COUNTS | {"cached_tokens": 60}}]),
-        ("chat", [delta("stop", content="Cut?"), {"usage": COUNTS | {"cached_tokens": 60}}]),
         ("responses", [{"type": "response.incomplete", "response": FILTERED}]),
     ],
 )
 async def test_a_reply_that_is_thrown_away_still_has_its_usage(app, api, events):
     async with connected(app.serve(Model(Events(events))), api=api) as model:
         with pytest.raises(ModelError) as caught:
-            await model.reply(Request("", [User("word " * 5000)]), ignore)
+            await model.reply(HELLO, ignore)
     assert caught.value.usage == Usage(100, 10, 60)
 
 

@@ -16,7 +16,7 @@ from mcphost.answers import Answer, Usage
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
 from mcphost.errors import Failure, McphostError, StoreError, UsageError, gravest
-from mcphost.events import Emit, Event, Events, Notice, TurnEnded, TurnStarted, ignore
+from mcphost.events import Emit, Event, Events, Notice, TurnEnded, TurnStarted, UsageReported, ignore
 from mcphost.schema.arguments import plain_arguments
 from mcphost.steps import Assistant, Spent, Step, Storage, User
 from mcphost.tools import Call, CallRequest
@@ -52,7 +52,7 @@ class Chat:
         self._queued: list[User] = []
         self._is_busy = False
         self.scope = Scope(
-            emit=self.events.emit,
+            emit=self._emit,
             sampler=self,
             conversation=id,
             private=private,
@@ -81,10 +81,10 @@ class Chat:
         """The share of the model's window that the last request filled."""
         if self._context and self._context.used:
             return self._context.used / self._context.model.window
-        replies = [step for step in self._conversation.turn if isinstance(step, Assistant)]
-        if not (replies and self.model):
+        if not (self._conversation.steps and self.model):
             return 0.0
-        return replies[-1].usage.input_tokens / self._agent.model.window
+        context = self._current_context()
+        return context.used_before() / context.model.window
 
     def use_model(self, name: str) -> None:
         """Switch, for this chat alone. Nothing is contacted. Raises McphostError if the model cannot be used."""
@@ -179,7 +179,7 @@ class Chat:
         """Give the model a summary in place of the conversation so far. False if there is nothing to summarise."""
         with self._one_thing_at_a_time():
             self.add([])
-            await self._agent.model.prepare(self.events.emit)
+            await self._agent.model.prepare(self._emit)
             return await self._current_context().compact(len(self._conversation.steps))
 
     @property
@@ -188,7 +188,7 @@ class Chat:
 
     async def sample(self, params: Json) -> Json:
         """Answer a server's sampling request, at this chat's expense."""
-        result, usage = await sample(self._agent.model, params, self.events.emit)
+        result, usage = await sample(self._agent.model, params, self._emit)
         self._conversation.add(Spent(usage))
         return result
 
@@ -196,13 +196,22 @@ class Chat:
     def _agent(self) -> Agent:
         return self._agents.get(self.model)
 
+    def _emit(self, event: Event) -> None:
+        """The events of all that this chat does pass here, so that it hears of the requests that left no reply."""
+        if isinstance(event, UsageReported) and event.failed:
+            try:
+                self._conversation.add(Spent(event.usage))
+            except StoreError as error:  # it must not take the place of the failure or the Ctrl-C that is under way
+                self.events.emit(Notice(str(error)))
+        self.events.emit(event)
+
     async def _prepare(self) -> None:
         self.use_model(self.model_label)
-        await self._agent.prepare(self.events.emit)
+        await self._agent.prepare(self._emit)
 
     def _current_context(self) -> Context:
         if self._context is None or self._context.model is not self._agent.model:
-            self._context = Context(self._conversation, self._agent.model, self.events.emit)
+            self._context = Context(self._conversation, self._agent.model, self._emit)
         return self._context
 
     @contextmanager

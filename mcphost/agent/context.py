@@ -12,7 +12,7 @@ from mcphost.errors import ContextOverflowError, ModelError
 from mcphost.events import Emit, Notice, Waiting
 from mcphost.models.backend import Request
 from mcphost.models.model import Model
-from mcphost.steps import Compacted, Spent, ToolResult
+from mcphost.steps import Assistant, Compacted, Spent, ToolResult
 
 # All in tokens.
 _MOST_FOR_A_REPLY = 16_000
@@ -36,6 +36,15 @@ class Context:
     def result_budget(self) -> int:
         """What a result can take as things stand. It is less than usual once the window has proved to be tight."""
         return max(min(self._room // 4, result_budget(self.model)), _LEAST_RESULT)
+
+    def used_before(self) -> int:
+        """The tokens of a resumed conversation: as the provider last counted them, or else by an estimate."""
+        since_compaction = self._conversation.steps[self._conversation.compacted_at :]
+        for step in reversed(since_compaction):
+            if isinstance(step, Assistant) and step.usage.input_tokens:
+                return step.usage.input_tokens
+        messages, _ = self._history.messages()
+        return message_tokens(messages)
 
     async def fit(self, system: str, toolbox: Toolbox) -> Request:
         """Old results go first, then old turns. The current question and the latest round always stay."""

@@ -66,7 +66,7 @@ class Meter:
 
 
 class MeteredBackend:
-    """Any back end, with a cost on each reply."""
+    """Any back end, with a cost on each reply. A try that fails and is billed all the same is reported as an event."""
 
     def __init__(
         self, backend: Backend, meter: Meter, provider: Provider, settings: ProviderSettings, model: str
@@ -114,9 +114,10 @@ class MeteredBackend:
             reply = await self._backend.reply(request, listen)
         except McphostError as error:
             if error.usage and _is_reported(error.usage):
-                error.usage = self._count(error.usage, price, emit)
+                usage = self._count(error.usage, price, emit)
+                emit(UsageReported(usage, failed=True))
             elif characters_heard:
-                error.usage = self._count_broken_off(request, characters_heard, price, emit)
+                self._count_broken_off(request, characters_heard, price, emit)
             raise
         except asyncio.CancelledError:
             self._count_broken_off(request, characters_heard, price, emit)
@@ -151,7 +152,7 @@ class MeteredBackend:
             return usage
         return structs.replace(usage, cost=round(price(usage), 12))
 
-    def _count_broken_off(self, request: Request, heard: int, price: prices.Price | None, emit: Emit) -> Usage:
+    def _count_broken_off(self, request: Request, heard: int, price: prices.Price | None, emit: Emit) -> None:
         """It is billed, but its usage never came. The limit takes an estimate, and the record says unknown."""
         if price and self._meter.limit is not None:
             sent = len(request.system) + len(dumps(request.tools))
@@ -159,7 +160,7 @@ class MeteredBackend:
             self._meter.charge(price(Usage(sent // _CHARACTERS_IN_A_TOKEN, heard // _CHARACTERS_IN_A_TOKEN)))
         usage = Usage(unreported=1)
         self._meter.count(self._label, usage, emit)
-        return usage
+        emit(UsageReported(usage, failed=True))
 
 
 def _is_reported(usage: Usage) -> bool:

@@ -101,7 +101,11 @@ class Model:
             reply = await self._try_until_it_passes(request, listener)
         except RefusedError as refusal:
             reply = await self._try_with_less(request, refusal, listener)
-        await self._require_whole_prompt(request, reply, emit)
+        try:
+            await self._require_whole_prompt(request, reply, emit)
+        except BaseException:
+            emit(UsageReported(reply.usage, failed=True))
+            raise
         self._replies += 1
         emit(UsageReported(reply.usage))
         calls = reply.requests
@@ -136,7 +140,7 @@ class Model:
         """Raises `refusal` unless leaving something out helps."""
         if listener.heard_text:
             raise refusal
-        probe = partial(self._send, emit=_without_text(listener))
+        probe = partial(self._probe, emit=listener)
         async for omission in refusals.omissions(request, refusal, self._source, probe):
             try:
                 reply = await self._try_until_it_passes(omission.applied_to(request), listener)
@@ -174,12 +178,18 @@ class Model:
                 await self._back_off(error, failures, listener)
                 internal_errors += isinstance(error, InternalError)
             if internal_errors >= 2 and refusals.has_parts_to_omit(request):
-                takes_other_requests = await refusals.is_healthy(partial(self._send, emit=_without_text(listener)))
+                takes_other_requests = await refusals.is_healthy(partial(self._probe, emit=listener))
 
     async def _send(self, request: Request, emit: Emit) -> Assistant:
         backend = await self.load()
         await self.pace.wait()
         return await backend.reply(request, emit)
+
+    async def _probe(self, request: Request, emit: Emit) -> Assistant:
+        """One try, only to learn whether it passes. Its reply is billed, and thrown away."""
+        reply = await self._send(request, _without_text(emit))
+        emit(UsageReported(reply.usage, failed=True))
+        return reply
 
     async def _back_off(self, error: PassingError, failures: int, emit: Emit) -> None:
         seconds = error.wait
@@ -205,13 +215,9 @@ class Model:
         """A reply to part of the prompt is no answer, and its calls must not run."""
         counted = reply.usage.input_tokens
         if cuts.too_few_tokens(request, counted):
-            error = ContextOverflowError(f"{self.label} cut the prompt: it read only {counted:,} tokens of it.")
-        elif self._limits.cuts_silently and await self._was_cut_to_fit(request, counted, emit):
-            error = ContextOverflowError(f"{self.label} cut the prompt to fit its window of {self.window:,} tokens.")
-        else:
-            return
-        error.usage = reply.usage
-        raise error
+            raise ContextOverflowError(f"{self.label} cut the prompt: it read only {counted:,} tokens of it.")
+        if self._limits.cuts_silently and await self._was_cut_to_fit(request, counted, emit):
+            raise ContextOverflowError(f"{self.label} cut the prompt to fit its window of {self.window:,} tokens.")
 
     async def _was_cut_to_fit(self, request: Request, counted: int, emit: Emit) -> bool:
         if counted >= self.window:
@@ -219,6 +225,7 @@ class Model:
         if not cuts.ollama_may_have_cut(request, counted, self._limits.window or self.window, self._source):
             return False
         longer = await self._try_until_it_passes(cuts.with_a_longer_start(request), _Listener(_without_text(emit)))
+        emit(UsageReported(longer.usage, failed=True))
         return 0 < longer.usage.input_tokens <= counted
 
     def _take_limits(self, limits: Limits) -> None:

@@ -61,15 +61,25 @@ async def look_up(provider: Provider, settings: ProviderSettings, model: str) ->
         context["service_tier"] = tier
 
     def price(usage: Usage) -> float:
+        written_for_an_hour = 0
+        if _caches_for_an_hour(provider):
+            written_for_an_hour = usage.cache_write_tokens
         counts = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=usage.cache_write_tokens,
+            cache_write_1h_tokens=written_for_an_hour,
         )
         return float(found.model.calc_price(counts, found.provider, price_context=context).total_price)
 
     return Listing(price, found.model.context_window)
+
+
+def _caches_for_an_hour(provider: Provider) -> bool:
+    """All the marks of a request last equally long."""
+    mark = provider.cache_mark
+    return isinstance(mark, dict) and mark.get("ttl") == "1h"
 
 
 def _is_the_hosted_service(provider: Provider, settings: ProviderSettings) -> bool:

@@ -1,7 +1,7 @@
 """Every provider as one row of data: where it is, and how it departs from OpenAI's API."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
@@ -44,6 +44,11 @@ class Provider(Struct, frozen=True):
     timeout: float = 600
     headers: dict[str, str] = {}
     request: Json = {}
+
+    @property
+    def cache_mark(self) -> Any:
+        """What Claude's cache marks hold. The user's `cache_control` says how long they last: five minutes without."""
+        return self.request.get("cache_control", {"type": "ephemeral"})
 
     def needs_cache_marks(self, model: str) -> bool:
         return self.cache_marks_for is not None and self.cache_marks_for in model.lower()
