@@ -48,6 +48,30 @@ async def test_a_huge_result_and_200_more_turns_fit_a_small_window(app, wording)
     assert sum(message["role"] == "user" for message in stored) == 201
 
 
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "Your input exceeds the context window of this model.",
+        "Input tokens exceed the configured limit of 27200 tokens. Please reduce the length of the messages.",
+    ],
+)
+async def test_a_window_that_counts_the_output_too_costs_one_refused_request(app, wording):
+    """As with GPT-5, whose window of 400,000 tokens takes 272,000 of input."""
+    refused = []
+
+    def reply(body):
+        if len(json.dumps(body)) / 3.5 > 27_200:
+            refused.append(body)
+            return Refuse(400, {"error": {"message": wording}})
+        return "Fine."
+
+    app.configure(reply, servers={}, provider={"context_window": 40_000})
+    async with app.open() as client, client.chat() as chat:
+        answers = [await chat.ask("word " * 2000) for _ in range(25)]
+    assert {answer.answer for answer in answers} == {"Fine."}
+    assert len(refused) == 1
+
+
 @pytest.mark.parametrize("seed", range(5))
 async def test_however_history_is_trimmed_the_question_stays_and_no_call_loses_its_result(app, seed):
     """The endpoint refuses a call without its result."""

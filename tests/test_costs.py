@@ -16,6 +16,7 @@ from mcphost.models.faults import PassingError, RefusedError
 from mcphost.steps import Assistant, Spent, ToolRequest, User
 from mcphost.text import dollars
 from tests.released import restore
+from tests.support.anthropic import Anthropic
 from tests.support.batch import records
 from tests.support.model import Events, delta, fragment
 
@@ -111,6 +112,13 @@ async def test_the_service_tier_that_the_config_asks_for_sets_the_price(configur
     configure({"openai": {"request": {"service_tier": "flex"}}})
     usage = await usage_of("openai/gpt-5", Usage(2_000, 900))
     assert usage.cost == pytest.approx((2_000 * 0.625 + 900 * 5) / 1e6)
+
+
+async def test_claudes_fast_mode_is_charged_at_its_own_price(configure):
+    usual = await usage_of("anthropic/claude-opus-4-8", Usage(2_000, 900))
+    configure({"anthropic": {"request": {"speed": "fast"}}})
+    fast = await usage_of("anthropic/claude-opus-4-8", Usage(2_000, 900))
+    assert fast.cost > usual.cost
 
 
 async def test_a_cache_that_lasts_an_hour_is_written_at_twice_the_price_of_input(configure):
@@ -315,6 +323,30 @@ async def test_a_request_that_is_cut_off_counts_against_the_limit_and_is_recorde
         assert (await client.ask("Hello")).error.kind == "max_cost"
         assert total(client) == Usage(unreported=1)
         assert chat.usage == Usage(unreported=1)
+
+
+async def test_a_reply_of_claudes_that_breaks_off_is_not_priced_as_if_it_had_no_output(app, configure):
+    """Its stream opens with the count of the input, and has that of the output only at its end."""
+    opening = {"type": "message_start", "message": {"usage": {"input_tokens": 3, "output_tokens": 1}}}
+    text = {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "word " * 80}}
+    mock = app.serve(Anthropic(Events([opening, text]), "Fine."))
+    rates = {"m": {"input": 1_000_000, "output": 1_000_000}}
+    configure({"anthropic": {"base_url": f"{mock.url}/v1", "prices": rates}})
+    async with app.open(model="anthropic/m", max_cost=50) as client:
+        broken = await client.ask("Hello")
+        assert broken.usage.cost is None
+        assert broken.usage.input_tokens == 3
+        assert total(client) == broken.usage
+        assert "is spent" in (await client.ask("Hello")).error.message
+
+
+async def test_a_turn_that_goes_on_after_the_limit_keeps_its_schema(configure):
+    configure(A_DOLLAR_A_TOKEN)
+    backend = Billing(Usage(1), Assistant('{"n": 4}', usage=Usage(1)))
+    async with backend.client(max_cost=1) as client, client.chat() as chat:
+        await chat.ask("Hello", schema={"type": "object"})
+        client.renew_max_cost()
+        assert (await chat.retry()).answer == {"n": 4}
 
 
 @pytest.mark.parametrize("limit", [0, -1, float("nan"), float("inf")])

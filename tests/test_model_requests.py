@@ -12,6 +12,7 @@ from mcphost.content import Image
 from mcphost.errors import ModelError
 from mcphost.models.backend import Request
 from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
+from tests.support.anthropic import Anthropic
 from tests.support.asking import connected, ignore
 from tests.support.model import Events, Model, Refuse, delta, fragment
 
@@ -106,6 +107,36 @@ async def test_only_claude_gets_cache_marks_through_openrouter(app, name, marked
         await model.reply(Request("Be brief.", messages, TOOLS), ignore)
     sent = mock.requests[0]["messages"]
     assert [at for at, message in enumerate(sent) if "cache_control" in json.dumps(message)] == marked
+
+
+async def test_a_configured_cache_control_sets_how_long_the_marks_last_through_openrouter(app):
+    """Claude refuses a mark of an hour after one of five minutes."""
+    mock = app.serve(Model())
+    an_hour = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    async with connected(mock, "openrouter/anthropic/claude", request=an_hour) as model:
+        await model.reply(HELLO, ignore)
+    sent = json.dumps(mock.requests[0])
+    assert sent.count("cache_control") == 2
+    assert sent.count('"ttl": "1h"') == 2
+
+
+@pytest.mark.parametrize(
+    ("api", "field"),
+    [
+        ("chat", "max_tokens"),
+        ("chat", "max_completion_tokens"),
+        ("responses", "max_output_tokens"),
+        ("messages", "max_tokens"),
+    ],
+)
+async def test_the_lower_of_the_configs_limit_on_a_reply_and_the_requests_own_holds(app, api, field):
+    mock = app.serve(Model())
+    if api == "messages":
+        mock = app.serve(Anthropic())
+    async with connected(mock, api=api, request={field: 500}) as model:
+        for own_limit in (None, 100, 900):
+            await model.reply(Request("", [User("Hello")], max_tokens=own_limit), ignore)
+    assert [body[field] for body in mock.requests] == [500, 100, 500]
 
 
 OPEN = {"type": "object", "properties": {"n": {"type": "integer"}}}

@@ -51,6 +51,7 @@ class Chat:
         self._context: Context | None = None
         self._queued: list[User] = []
         self._is_busy = False
+        self._last_schema: Json | None = None
         self.scope = Scope(
             emit=self._emit,
             sampler=self,
@@ -119,17 +120,17 @@ class Chat:
                 await asyncio.wait([turn])
 
     async def retry(self) -> Answer:
-        """Go on with a turn that ended without an answer, or else ask its question again."""
+        """Go on with a turn that ended without an answer, or else ask its question again. Its schema holds."""
         turn = self._conversation.turn
         if not turn or not isinstance(turn[0], User):
             raise UsageError("Nothing has been asked yet.")
         reply = self._conversation.last_reply
         if reply and not reply.requests:
-            return await self.ask(turn[0])
+            return await self.ask(turn[0], schema=self._last_schema)
         with self._one_thing_at_a_time():
             await self._prepare()
             self.add([])
-            return await self._run_turn(len(self._conversation.steps), None)
+            return await self._run_turn(len(self._conversation.steps), self._last_schema)
 
     async def finish_turn(self, *, schema: Json | None = None) -> Answer:
         """Take up the last turn where it stopped, its calls that never left included. Its answer covers all of it.
@@ -225,6 +226,7 @@ class Chat:
             self._is_busy = False
 
     async def _run_turn(self, began: int, schema: Json | None) -> Answer:
+        self._last_schema = schema
         parts = Parts(
             agent=self._agent,
             conversation=self._conversation,

@@ -17,6 +17,7 @@ from mcphost.steps import Assistant
 from mcphost.text import dollars
 
 _CHARACTERS_IN_A_TOKEN = 4
+_MOST_CHARACTERS_IN_A_TOKEN = 10  # on average, in any text
 _MOST_TOKENS = 10**9  # a larger count for one request is a provider's mistake
 
 
@@ -113,14 +114,15 @@ class MeteredBackend:
         try:
             reply = await self._backend.reply(request, listen)
         except McphostError as error:
-            if error.usage and _is_reported(error.usage):
-                usage = self._count(error.usage, price, emit)
+            reported = error.usage or Usage()
+            if _is_reported(reported) and _covers(reported, characters_heard):
+                usage = self._count(reported, price, emit)
                 emit(UsageReported(usage, failed=True))
             elif characters_heard:
-                self._count_broken_off(request, characters_heard, price, emit)
+                self._count_broken_off(request, reported, characters_heard, price, emit)
             raise
         except asyncio.CancelledError:
-            self._count_broken_off(request, characters_heard, price, emit)
+            self._count_broken_off(request, Usage(), characters_heard, price, emit)
             raise
         return structs.replace(reply, usage=self._count(reply.usage, price, emit))
 
@@ -152,15 +154,29 @@ class MeteredBackend:
             return usage
         return structs.replace(usage, cost=round(price(usage), 12))
 
-    def _count_broken_off(self, request: Request, heard: int, price: prices.Price | None, emit: Emit) -> None:
-        """It is billed, but its usage never came. The limit takes an estimate, and the record says unknown."""
-        if price and self._meter.limit is not None:
-            sent = len(request.system) + len(dumps(request.tools))
-            sent += sum(len(message.text) for message in request.messages)
-            self._meter.charge(price(Usage(sent // _CHARACTERS_IN_A_TOKEN, heard // _CHARACTERS_IN_A_TOKEN)))
+    def _count_broken_off(
+        self, request: Request, so_far: Usage, heard: int, price: prices.Price | None, emit: Emit
+    ) -> None:
+        """It is billed, but its last count never came. The limit takes an estimate, and the record says unknown."""
         usage = Usage(unreported=1)
+        if _is_reported(so_far):
+            usage = structs.replace(_consistent(so_far), cost=None, unreported=1)
+        if price and self._meter.limit is not None:
+            input_tokens = usage.input_tokens or _characters_in(request) // _CHARACTERS_IN_A_TOKEN
+            output_tokens = heard // _CHARACTERS_IN_A_TOKEN
+            self._meter.charge(price(structs.replace(usage, input_tokens=input_tokens, output_tokens=output_tokens)))
         self._meter.count(self._label, usage, emit)
         emit(UsageReported(usage, failed=True))
+
+
+def _characters_in(request: Request) -> int:
+    in_messages = sum(len(message.text) for message in request.messages)
+    return len(request.system) + len(dumps(request.tools)) + in_messages
+
+
+def _covers(usage: Usage, characters_heard: int) -> bool:
+    """Claude's stream opens with a count, and the one that includes the output comes only at its end."""
+    return characters_heard <= usage.output_tokens * _MOST_CHARACTERS_IN_A_TOKEN
 
 
 def _is_reported(usage: Usage) -> bool:

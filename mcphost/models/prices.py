@@ -10,6 +10,8 @@ from mcphost.config.settings import PriceSettings, ProviderSettings
 from mcphost.models.providers import BUILT_IN, Provider
 from mcphost.threads import preload
 
+_FIELDS_THAT_SET_THE_PRICE = ("service_tier", "speed")
+
 Price = Callable[[Usage], float]
 """The dollars that one request costs."""
 
@@ -56,9 +58,9 @@ async def look_up(provider: Provider, settings: ProviderSettings, model: str) ->
         return Listing(window=found.model.context_window)
 
     context = {}
-    tier = provider.request.get("service_tier")
-    if isinstance(tier, str):
-        context["service_tier"] = tier
+    for field in _FIELDS_THAT_SET_THE_PRICE:
+        if isinstance(provider.request.get(field), str):
+            context[field] = provider.request[field]
 
     def price(usage: Usage) -> float:
         written_for_an_hour = 0

@@ -13,6 +13,7 @@ from mcphost.errors import ConfigError, UnavailableError, UsageError
 from mcphost.text import suggest
 
 GOOD_LOCAL_MODEL = "qwen3"
+FIVE_MINUTE_MARK = {"type": "ephemeral"}
 
 
 class Provider(Struct, frozen=True):
@@ -47,8 +48,8 @@ class Provider(Struct, frozen=True):
 
     @property
     def cache_mark(self) -> Any:
-        """What Claude's cache marks hold. The user's `cache_control` says how long they last: five minutes without."""
-        return self.request.get("cache_control", {"type": "ephemeral"})
+        """What Claude's cache marks hold. The user's `cache_control` says how long they last."""
+        return self.request.get("cache_control", FIVE_MINUTE_MARK)
 
     def needs_cache_marks(self, model: str) -> bool:
         return self.cache_marks_for is not None and self.cache_marks_for in model.lower()

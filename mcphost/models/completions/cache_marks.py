@@ -3,16 +3,16 @@
 from mcphost.data import Json
 
 
-def with_cache_marks(messages: list[Json]) -> list[Json]:
+def with_cache_marks(messages: list[Json], mark: Json) -> list[Json]:
     """Text becomes a list of parts in marked and unmarked messages alike, so that only the marks ever move."""
     messages = [_in_parts(message) for message in messages]
     replies = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
     if messages and messages[0]["role"] == "system":  # other conversations share this much
-        _mark(messages[0])
+        _mark(messages[0], mark)
     if replies:  # where the last request ended, since Claude looks back only 20 blocks from a mark
-        _mark(messages[replies[-1] - 1])
+        _mark(messages[replies[-1] - 1], mark)
     if messages:
-        _mark(messages[-1])
+        _mark(messages[-1], mark)
     return messages
 
 
@@ -23,6 +23,6 @@ def _in_parts(message: Json) -> Json:
     return message | {"content": [{"type": "text", "text": content}]}
 
 
-def _mark(message: Json) -> None:
+def _mark(message: Json, mark: Json) -> None:
     if isinstance(message["content"], list):
-        message["content"][-1]["cache_control"] = {"type": "ephemeral"}
+        message["content"][-1]["cache_control"] = mark

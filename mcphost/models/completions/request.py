@@ -7,6 +7,7 @@ from mcphost.models.completions.cache_marks import with_cache_marks
 from mcphost.models.completions.reader import REASONING_FIELDS, WRITTEN
 from mcphost.models.completions.reasoning import whole_blocks
 from mcphost.models.providers import Provider
+from mcphost.models.reply_length import held_to
 from mcphost.models.structured import answer_format
 from mcphost.models.wire import CallIds, source_of, wire_name
 from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
@@ -14,8 +15,10 @@ from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 
 def body(request: Request, provider: Provider, model: str) -> Json:
     messages = _History(provider, source_of(provider, model)).write(request)
+    settings = held_to(request.max_tokens, provider.request)
     if provider.needs_cache_marks(model):
-        messages = with_cache_marks(messages)
+        settings.pop("cache_control", None)  # it is in each mark
+        messages = with_cache_marks(messages, provider.cache_mark)
     fields: Json = {"messages": messages}
     if request.tools:
         fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
@@ -26,7 +29,7 @@ def body(request: Request, provider: Provider, model: str) -> Json:
     wanted = answer_format(request, provider)
     if wanted:
         fields["response_format"] = {"type": "json_schema", "json_schema": wanted}
-    return fields | provider.request | {"model": model, "stream": True}
+    return fields | settings | {"model": model, "stream": True}
 
 
 class _History:

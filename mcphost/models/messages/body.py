@@ -5,15 +5,15 @@ from mcphost.data import Json
 from mcphost.models.backend import Request
 from mcphost.models.messages import history
 from mcphost.models.messages.formats import output_format
-
-_FIVE_MINUTES = {"type": "ephemeral"}
+from mcphost.models.providers import FIVE_MINUTE_MARK
+from mcphost.models.reply_length import held_to
 
 
 def build(request: Request, source: str, settings: Json, max_tokens: int) -> Json:
     """`settings` are the provider's `request`. They win over what is worked out here."""
-    settings = dict(settings)
+    settings = held_to(request.max_tokens, settings)
     # Passed on, this would be a fifth mark. So it says how long our own four last.
-    mark = settings.pop("cache_control", _FIVE_MINUTES)
+    mark = settings.pop("cache_control", FIVE_MINUTE_MARK)
     body = _prompt(request, source)
     _mark_for_cache(body, mark)
     body["max_tokens"] = max_tokens

@@ -4,6 +4,7 @@ from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
 from mcphost.models.providers import Provider
+from mcphost.models.reply_length import held_to
 from mcphost.models.responses.reader import PLACE_OF_A_CALL
 from mcphost.models.structured import answer_format
 from mcphost.models.wire import CallIds, source_of, wire_name
@@ -16,11 +17,13 @@ def body(request: Request, provider: Provider, model: str) -> Json:
         fields["instructions"] = request.system
     if request.tools:  # strict mode would make every optional argument required
         fields["tools"] = [{"type": "function", **tool, "strict": False} for tool in request.tools]
+    most = None
     if request.max_tokens:
-        fields["max_output_tokens"] = max(request.max_tokens, 16)  # the API's minimum
+        most = max(request.max_tokens, 16)  # the API's minimum
+        fields["max_output_tokens"] = most
     if provider.needs_cache_marks(model):
-        fields["cache_control"] = {"type": "ephemeral"}
-    fields |= provider.request
+        fields["cache_control"] = provider.cache_mark
+    fields |= held_to(most, provider.request)
     # The config may have put other things under these two keys.
     if provider.encrypts_reasoning_on_request:
         fields["include"] = sorted({"reasoning.encrypted_content", *fields.get("include", ())})
