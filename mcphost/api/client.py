@@ -7,22 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from mcphost.answers import Answer
-from mcphost.api.approvals import Approvals
 from mcphost.api.core import Core
-from mcphost.api.offers import Offers
 from mcphost.api.options import Options
 from mcphost.api.records import Audit, DailyUsage, History
-from mcphost.api.servers import Servers
 from mcphost.data import Json
 from mcphost.events import Emit, Event, ignore
 from mcphost.questions import Answerers, Choice, Question
-from mcphost.schema.arguments import plain_arguments
 from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, Tool
 
 if TYPE_CHECKING:
     from mcphost.agent.host_tools import HostTool
+    from mcphost.api.approvals import Approvals
     from mcphost.api.batch import Batch
     from mcphost.api.chats import Chat
+    from mcphost.api.offers import Offers
+    from mcphost.api.servers import Servers
     from mcphost.api.setup import Setup
     from mcphost.models.backend import OpenBackend
 
@@ -54,9 +53,6 @@ class Client:
             host_tools,
         )
         self.events = self._core.events  # those of its own calls, and the servers' notices
-        self.offers = Offers(self._core)
-        self.servers = Servers(self._core)
-        self.approvals = Approvals(self._core)
         self.history = History(self._core)
         self.audit = Audit(self._core)
 
@@ -69,6 +65,24 @@ class Client:
             await asyncio.shield(closing)
         finally:
             await closing  # a signal that comes now must not leave a server running
+
+    @property
+    def offers(self) -> "Offers":
+        from mcphost.api.offers import Offers
+
+        return Offers(self._core)
+
+    @property
+    def servers(self) -> "Servers":
+        from mcphost.api.servers import Servers
+
+        return Servers(self._core)
+
+    @property
+    def approvals(self) -> "Approvals":
+        from mcphost.api.approvals import Approvals
+
+        return Approvals(self._core)
 
     @property
     def setup(self) -> "Setup":
@@ -99,6 +113,8 @@ class Client:
 
     async def call(self, server: str, tool: str, arguments: Json | None = None) -> Call:
         """Call a tool as the program's own act, which only a `deny` rule stops. Check the `outcome` of the result."""
+        from mcphost.schema.arguments import plain_arguments
+
         request = CallRequest(server, tool, plain_arguments(arguments), by_user=True)
         return await self._core.host.call(request, self._core.scope)
 

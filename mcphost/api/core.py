@@ -5,11 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mcphost.api.options import Options
-from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
-from mcphost.config import layers
-from mcphost.config.rules import parse_rule
-from mcphost.config.settings import Config
 from mcphost.data import Json
 from mcphost.events import Emit, Events, Notice
 from mcphost.questions import Answerers
@@ -18,6 +14,8 @@ from mcphost.store import Store
 if TYPE_CHECKING:
     from mcphost.agent.agents import Agents
     from mcphost.agent.host_tools import HostTool
+    from mcphost.calls.host import Host
+    from mcphost.config.settings import Config
     from mcphost.models.backend import OpenBackend
     from mcphost.models.meter import Meter
 
@@ -55,7 +53,7 @@ class Core:
         return self._store
 
     @property
-    def host(self) -> Host:
+    def host(self) -> "Host":
         """Raises McphostError if the config is wrong."""
         if self._host is None:
             self._host = self._open_host()
@@ -104,8 +102,10 @@ class Core:
         result, _ = await sample(self.agents.get(self.model).model, params, self.events.emit)
         return result
 
-    def read_config(self) -> Config:
-        return layers.load(self.options.config, demo=self.options.demo, trusts=self.store.memory.trusts)
+    def read_config(self) -> "Config":
+        from mcphost.config.layers import load
+
+        return load(self.options.config, demo=self.options.demo, trusts=self.store.memory.trusts)
 
     async def reload(self) -> None:
         await self.host.reload(self._announced(self.read_config()))
@@ -119,7 +119,10 @@ class Core:
             if self._store:
                 self._store.close()
 
-    def _open_host(self) -> Host:
+    def _open_host(self) -> "Host":
+        from mcphost.calls.host import Host
+        from mcphost.config.rules import parse_rule
+
         rules = [parse_rule("allow", rule, "--allow") for rule in self.options.allow]
         rules += [parse_rule("deny", rule, "--deny") for rule in self.options.deny]
         host = Host(
@@ -136,9 +139,11 @@ class Core:
             host.servers.keep_only(self.options.servers)
         return host
 
-    def _announced(self, config: Config) -> Config:
+    def _announced(self, config: "Config") -> "Config":
+        from mcphost.config.layers import untrusted_notice
+
         if config.untrusted:
-            self.notices.emit(Notice(layers.untrusted_notice(config.untrusted)))
+            self.notices.emit(Notice(untrusted_notice(config.untrusted)))
         for text in config.left_out:
             self.notices.emit(Notice(text))
         return config

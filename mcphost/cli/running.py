@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from mcphost.api.client import Client
+from mcphost.api.exiting import leave_readers_to_their_watchdogs
 from mcphost.api.options import Options
-from mcphost.api.servers import leave_readers_to_their_watchdogs
 from mcphost.awake import AwakeLoop
 from mcphost.cli import quick_imports, streams
 from mcphost.cli.exit_codes import exit_code

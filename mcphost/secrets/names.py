@@ -7,6 +7,9 @@ from itertools import pairwise
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_NAME = 200
 
+# Each secret name has one of these in it.
+NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "sig", "pin", "otp", "jwt")
+
 # These count wherever they stand, also run together with other words, as in PGPASSWORD.
 _PASSWORD = re.compile(r"passw(?:or)?d|passphrase|passcode|secret(?!ar)")
 _CREDENTIAL = re.compile(r"credential|authorization|cookie|mnemonic|seedphrase|(?:api|access|private)key")

@@ -3,17 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
 
 from mcphost.awake import TICK, Stopwatch
 
 LONGEST_CALL = 3600.0
 
 
-@dataclass
 class _Request:
-    began: float
-    last_heard: float  # when it was sent, or last reported progress
+    def __init__(self, began: float) -> None:
+        self.began = began
+        self.last_heard = began  # when it was sent, or last reported progress
 
 
 class Clock:
@@ -30,7 +29,7 @@ class Clock:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Callable[[], None]]:
         """Yields the function to call on progress. Raises TimeoutError."""
-        request = _Request(began=self.now(), last_heard=self.now())
+        request = _Request(began=self.now())
 
         def extend() -> None:
             request.last_heard = self.now()

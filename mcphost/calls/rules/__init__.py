@@ -1,17 +1,17 @@
-"""The user's rules. A new kind of rule is parsed in `config/rules`, and matched in `matching` here."""
+"""The user's rules. A new kind of rule is parsed in `config/rules`, and matched in `matching` here.
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+The code that matches arguments and paths is loaded only for a call that some rule is about.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
-from mcphost.calls.rules.matching import covers, may_get_around, names
-from mcphost.calls.rules.paths import starting_folders
+from mcphost.calls.rules.naming import names
 from mcphost.config.launch import Launch
 from mcphost.config.settings import Rule
 from mcphost.data import Json
 from mcphost.text import suggest
 from mcphost.tools import RESOURCE_TOOL, Tool
-
-_Test = Callable[[Rule, Tool, Json, list[str] | None], bool]
 
 
 class Rules:
@@ -52,31 +52,47 @@ class RulesOfCall:
         self._arguments = arguments
         self._folders = None
         if any(rule.args for rule in rules):
+            from mcphost.calls.rules.paths import starting_folders
+
             self._folders = starting_folders(launch)
 
     @cached_property
     def denying(self) -> str | None:
-        return self._first("deny", covers)
+        return self._first_that_covers("deny")
 
     @cached_property
     def denying_below(self) -> str | None:
         """A `deny` rule on a place inside a folder that the call may move or copy."""
-        return self._first("deny", may_get_around)
+        return self._first_at_risk("deny")
 
     @cached_property
     def asking(self) -> str | None:
-        return self._first("ask", covers)
+        return self._first_that_covers("ask")
 
     @cached_property
     def asking_below(self) -> str | None:
-        return self._first("ask", may_get_around)
+        return self._first_at_risk("ask")
 
     @cached_property
     def allowing(self) -> str | None:
-        return self._first("allow", covers)
+        return self._first_that_covers("allow")
 
-    def _first(self, action: str, applies: _Test) -> str | None:
+    def _first_that_covers(self, action: str) -> str | None:
+        if not self._rules:
+            return None
+        from mcphost.calls.rules.matching import covers
+
         for rule in self._rules:
-            if rule.action == action and applies(rule, self._tool, self._arguments, self._folders):
+            if rule.action == action and covers(rule, self._tool, self._arguments, self._folders):
+                return str(rule)
+        return None
+
+    def _first_at_risk(self, action: str) -> str | None:
+        if not self._rules:
+            return None
+        from mcphost.calls.rules.matching import may_get_around
+
+        for rule in self._rules:
+            if rule.action == action and may_get_around(rule, self._tool, self._arguments, self._folders):
                 return str(rule)
         return None

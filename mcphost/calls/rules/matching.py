@@ -4,12 +4,12 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
 from mcphost.calls.rules import globs, paths, roles
+from mcphost.calls.rules.naming import is_like, names
 from mcphost.calls.rules.places import Place, anchored_globs, is_anchored
 from mcphost.calls.rules.roles import Role
 from mcphost.calls.rules.values import Locator, Value, leaves
@@ -21,15 +21,6 @@ from mcphost.tools import Tool
 _ANY_ARGUMENT = "*"
 _ANY_PATH = re.compile(r"(file_?)?paths?|files?|file_?names?", re.IGNORECASE)  # keys that say nothing of a path's role
 _FILE_GLOB = re.compile(r"[^\s:]*[/.][^\s:]*")
-
-
-def names(rule: Rule, server: str, tool: str | None = None) -> bool:
-    """Whether the rule is about this server and tool, whatever the arguments."""
-    if rule.servers is not None and server not in rule.servers:
-        return False
-    if not _glob(server, rule.server):
-        return False
-    return tool is None or _glob(tool, rule.tool)
 
 
 def covers(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = None) -> bool:
@@ -227,11 +218,7 @@ def _matches_as_text(value: Any, pattern: Scalar) -> bool:
         return True
     text = unicodedata.normalize("NFC", as_text(value))
     glob = unicodedata.normalize("NFC", as_text(pattern))
-    return _glob(text, glob) or _glob(text.strip(), glob)
-
-
-def _glob(text: str, pattern: str) -> bool:
-    return text == pattern or fnmatchcase(text, pattern)
+    return is_like(text, glob) or is_like(text.strip(), glob)
 
 
 def _elements(value: Any) -> list[Any]:

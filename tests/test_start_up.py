@@ -1,0 +1,32 @@
+"""A quick command leaves unloaded whatever it does not use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.imports import loaded_by
+
+
+def test_tab_completion_loads_no_event_loop(app):
+    app.configure()
+    typed = {"_MCPHOST_COMPLETE": "complete_bash", "COMP_WORDS": "mcphost call ", "COMP_CWORD": "2"}
+    command = Path(sys.executable).with_name("mcphost")
+    env = os.environ | typed | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = subprocess.run([command], env=env, capture_output=True, text=True)
+    assert done.stdout.split() == ["s"]
+    assert "asyncio" not in done.stderr
+
+
+@pytest.mark.parametrize("command", ["history", "audit"])
+def test_reading_the_records_loads_no_host(app, command):
+    app.configure()
+    assert not loaded_by(command) & {"mcphost.calls.host", "mcphost.servers.server", "mcphost.secrets.patterns"}
+
+
+def test_a_call_with_no_rule_loads_no_matching(app):
+    app.configure()
+    loaded = loaded_by("call", "s", "add", "a=1", "b=2")
+    assert "mcphost.calls.rules.matching" not in loaded
