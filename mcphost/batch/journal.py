@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -32,6 +33,7 @@ MIGRATIONS = [
     """,
 ]
 _LONGEST_PAUSE = 0.05  # seconds between two flushes
+_PAUSE_PER_FLUSH = 9  # times as long as the flush took, so that flushing takes a tenth of a busy run
 _STANDS_ALONE = int.from_bytes(b"MCPH")  # as the application_id: no call has left that this file alone does not show
 
 
@@ -51,7 +53,9 @@ class Journal:
         self.path, self.durable = path, durable
         self._is_new = not path.exists()
         self._flushed = True
-        self._shared = jobs > 1
+        self._jobs = jobs
+        self._waiting = 0  # jobs that have asked for the next flush
+        self._flush_done = asyncio.Event()  # each flush has its own
         self._next_flush = 0.0
         self._succeeded: list[int] = []  # rows whose steps are needed only until the next flush
         log = Path(f"{path}-wal")
@@ -153,32 +157,43 @@ class Journal:
 
     async def flush(self) -> None:
         """Put all that is saved in the journal's own file, and on the disk, so that it survives a power cut too."""
-        if self._shared and self.durable:  # a flush holds up every job, so those that come meanwhile share one
-            due = self._next_flush
-            await asyncio.sleep(due - time.monotonic())
-            if self._next_flush != due:  # another job has flushed since
-                return
-        self.flush_now()
+        if self._flushed or not self.durable:
+            return
+        done = self._flush_done
+        self._waiting += 1
+        if self._waiting < self._jobs:  # a flush holds up every job, so give the others time to share this one
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._next_flush - time.monotonic()):
+                    await done.wait()
+        if not done.is_set():
+            self.flush_now()
 
     def flush_now(self) -> None:
         if self._flushed or not self.durable:
             return
         began = time.monotonic()
         self._db.value("PRAGMA wal_checkpoint")
-        ended = time.monotonic()
-        self._next_flush = ended + min(3 * (ended - began), _LONGEST_PAUSE)
         self._flushed = True
+        self._release_waiting_jobs()
         # Only now, so that a kill in the middle of a checkpoint cannot leave a row with neither steps nor a record.
-        if self._succeeded:
-            with self._db.transaction():
-                for row in self._succeeded:
-                    self._db.run("DELETE FROM steps WHERE row = ?", row)
-            self._succeeded.clear()
+        self._drop_steps_of_succeeded_rows()
+        ended = time.monotonic()
+        self._next_flush = ended + min(_PAUSE_PER_FLUSH * (ended - began), _LONGEST_PAUSE)
 
     def close(self) -> None:
         self._db.close()
         if self._is_new and not self.input:  # a run that never began leaves nothing behind
             self.path.unlink(missing_ok=True)
+
+    def _release_waiting_jobs(self) -> None:
+        self._flush_done.set()
+        self._flush_done = asyncio.Event()
+        self._waiting = 0
+
+    def _drop_steps_of_succeeded_rows(self) -> None:
+        if self._succeeded:
+            self._db.run("DELETE FROM steps WHERE row IN (SELECT value FROM json_each(?))", dumps(self._succeeded))
+            self._succeeded.clear()
 
     def _mark_whole(self) -> None:
         if not self.stands_alone:
