@@ -55,14 +55,18 @@ class Audit:
 
         after = 0
         if last is not None and last < newest:
-            after = self._db.value(f"SELECT id {matching} ORDER BY id DESC LIMIT 1 OFFSET ?", *values, last) or 0
+            last_ids = f"SELECT id {matching} ORDER BY id DESC LIMIT ?"
+            first = self._db.value(f"SELECT min(id) FROM ({last_ids})", *values, last)
+            if first is None:
+                return
+            after = first - 1
         next_page = f"SELECT id, {_AS_JSON} {matching} AND id > ? ORDER BY id LIMIT {_PAGE_ROWS}"
         while True:
             page = list(self._db.rows(next_page, *values, after))
-            if not page:
-                return
             for _, line in page:
                 yield line
+            if len(page) < _PAGE_ROWS:
+                return
             after = page[-1][0]
 
     def prune(self, before: float) -> int:
