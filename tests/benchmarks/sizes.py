@@ -1,115 +1,236 @@
-"""Times mcphost on large inputs: python -m tests.benchmarks.sizes"""
+"""Times mcphost on large inputs: python -m tests.benchmarks.sizes --help"""
 
+import argparse
 import json
 import os
+import resource
+import shutil
 import sqlite3
-import sys
+import statistics
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.benchmarks.bench import MCPHOST, Model, add_then_answer, config, enter_scratch_home, measure, stub
 from tests.servers.stub import tool
 from tests.support.model import Events, delta, results
 from tests.support.terminal import Terminal
 
-
-def report(job, command, expect=""):
-    seconds, megabytes = measure(command, expect)
-    print(f"| {job} | {seconds:.2f} s | {megabytes:.0f} MB |", flush=True)
-
-
-def on_a_terminal(job, command, end):
-    began = time.perf_counter()
-    terminal = Terminal(command, dict(os.environ), ".")
-    seen = b""
-    while end.encode() not in seen[-100_000:]:  # drawing the screen here would cost more than the program does
-        seen += terminal.child.read_nonblocking(2**16, 120)
-    print(f"| {job} | {time.perf_counter() - began:.2f} s | |", flush=True)
-    terminal.close()
+# In a job's words, these stand for what differs from one program to the other.
+CHAT_ID = "<the long chat's id>"
+OUTPUT = "<the output file>"
 
 
-def servers():
-    model = Model(lambda body: "Done." if results(body) else [("s__big", {"size": 50_000_000})])
-    one = config("one", {"s": stub()}, model)
-    measure([*one, "tools"])
-    report("`call`, cold", [*one, "call", "s", "pid"])
-    report(
-        "`servers`, 20 that each sleep 1 s", [*config("twenty", {f"s{n}": stub(delay=1) for n in range(20)}), "servers"]
-    )
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # 0 where it is not known
+
+
+class Program:
+    """An mcphost command with a store of its own, since an older version cannot open that of a newer one."""
+
+    def __init__(self, path, folder):
+        self.home = Path(folder).absolute()
+        self.home.mkdir()
+        self.own_words = {MCPHOST: path, OUTPUT: str(self.home / "out.jsonl")}
+        self.run([MCPHOST, "audit"])  # makes the store
+
+    def store(self):
+        return closing(sqlite3.connect(self.home / "mcphost.db"))
+
+    def run(self, command, expect=""):
+        expect = self.own_words.get(expect, expect)
+        cpu_before = cpu_of_children()
+        seconds, megabytes = measure(self._own(command), expect, MCPHOST_HOME=str(self.home))
+        return Cost(seconds, cpu_of_children() - cpu_before, megabytes)
+
+    def run_on_a_terminal(self, command, expect):
+        cpu_before = cpu_of_children()
+        began = time.perf_counter()
+        terminal = Terminal(self._own(command), os.environ | {"MCPHOST_HOME": str(self.home)}, ".")
+        seen = b""
+        while expect.encode() not in seen[-100_000:]:  # drawing the screen here would cost more than the program does
+            seen += terminal.child.read_nonblocking(2**16, 120)
+        seconds = time.perf_counter() - began
+        terminal.close()
+        return Cost(seconds, cpu_of_children() - cpu_before, 0)
+
+    def _own(self, command):
+        return [self.own_words.get(word, word) for word in command]
+
+
+def cpu_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+class Table:
+    """A row for each job. The programs take turns, so that a busy moment costs them alike."""
+
+    def __init__(self, programs, runs):
+        self.programs = programs
+        self._runs = runs
+        titles = ["Job", "Time", "Peak memory"]
+        if len(programs) > 1:
+            titles += ["The other's time", "Its memory", "Ratio", "Ratio of CPU time"]
+        print_row(titles)
+        print("|---" * len(titles) + "|")
+
+    def add(self, job, command, expect="", *, once=False, run=Program.run):
+        """`once` is for a job that is long, or that changes what a second run would find."""
+        runs = self._runs
+        if once:
+            runs = 1
+        costs = {program: [] for program in self.programs}
+        for _ in range(runs):
+            for program in self.programs:
+                costs[program].append(run(program, command, expect))
+
+        ours, *others = map(median_cost, costs.values())
+        cells = [job, *time_and_memory(ours)]
+        for other in others:
+            cells += time_and_memory(other)
+            cells += [f"{ours.seconds / other.seconds:.2f}", f"{ours.cpu_seconds / other.cpu_seconds:.2f}"]
+        print_row(cells)
+
+
+def median_cost(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def time_and_memory(cost):
+    memory = ""
+    if cost.megabytes:
+        memory = f"{cost.megabytes:.0f} MB"
+    return [f"{cost.seconds:.2f} s", memory]
+
+
+def print_row(cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def call_then_answer(name, arguments):
+    def reply(body):
+        if results(body):
+            return "Done."
+        return [(name, arguments)]
+
+    return Model(reply)
+
+
+def servers(table, options):
+    one = config("one", {"s": stub()}, call_then_answer("s__big", {"size": 50_000_000}))
+    for program in table.programs:
+        program.run([*one, "tools"])  # warms the caches
+    table.add("`call`, cold", [*one, "call", "s", "pid"])
+    twenty = config("twenty", {f"s{n}": stub(delay=1) for n in range(20)})
+    table.add("`servers`, 20 that each sleep 1 s", [*twenty, "servers"])
+    big = [*one, "call", "s", "big"]
     for size in (5, 50):
-        report(f"`call`, {size} MB result", [*one, "call", "s", "big", f"size={size * 10**6}"])
-    report("`call`, 50 MB result, kept alive", [*one, "call", "s", "big", f"size={50 * 10**6}", "--keep-alive", "1"])
-    report("`ask`, 50 MB result", [*one, "ask", "go", "--yes"], "Done.")
+        table.add(f"`call`, {size} MB result", [*big, f"size={size * 10**6}"])
+    table.add("`call`, 50 MB result, kept alive", [*big, f"size={50 * 10**6}", "--keep-alive", "1"], once=True)
+    for program in table.programs:
+        program.run([*one, "stop"])  # or the next job would find its server running
+    table.add("`ask`, 50 MB result", [*one, "ask", "go", "--yes"], "Done.")
 
     fields = {f"field_{n}": {"type": "string", "description": "What goes here, in a sentence."} for n in range(5)}
     Path("tools.json").write_text(json.dumps([tool(f"verb{n % 50}_noun{n // 50}", fields) for n in range(2000)]))
-    finder = Model(lambda body: "Done." if results(body) else [("find_tools", {"query": "verb7 noun9"})])
+    finder = call_then_answer("find_tools", {"query": "verb7 noun9"})
     many = config("many", {"s": stub(tools_file="tools.json")}, finder)
-    report("`tools`, 2,000 tools", [*many, "tools"])
-    report("`tools --search`, 2,000 tools", [*many, "tools", "--search", "verb7 noun9"], "verb7_noun9")
-    report("`call`, 2,000 tools", [*many, "call", "s", "verb7_noun9"])
-    report("`ask` with a tool search, 2,000 tools", [*many, "ask", "go"], "Done.")
+    table.add("`tools`, 2,000 tools", [*many, "tools"])
+    table.add("`tools --search`, 2,000 tools", [*many, "tools", "--search", "verb7 noun9"], "verb7_noun9")
+    table.add("`call`, 2,000 tools", [*many, "call", "s", "verb7_noun9"])
+    table.add("`ask` with a tool search, 2,000 tools", [*many, "ask", "go"], "Done.")
 
 
-def conversations():
+def answers(table, options):
+    paragraph = ["Some ", "**bold** ", "and ", "`code` ", *["word "] * 45, "end.\n\n"]
     for words in (5_000, 50_000):
-        paragraph = ["Some ", "**bold** ", "and ", "`code` ", *["word "] * 45, "end.\n\n"]
-        model = Model(
-            Events([*(delta(content=word) for word in paragraph * (words // 50)), delta("stop", content="FIN")])
-        )
+        pieces = [delta(content=word) for word in paragraph * (words // 50)]
+        model = Model(Events([*pieces, delta("stop", content="FIN")]))
         command = [*config("talk", {}, model), "ask", "go"]
-        report(f"`ask`, {words:,}-word answer, to a pipe", command)
-        on_a_terminal(f"`ask`, {words:,}-word answer, on a terminal", command, "FIN")
-    chat = config("long", {"s": stub()}, Model(add_then_answer_each_turn), context_window=1_000_000)
-    Path("turns.txt").write_text("".join(f"question {n}\n" for n in range(1000)))
-    report("`chat`, 1,000 turns with a call each", ["sh", "-c", '"$@" < turns.txt', "sh", *chat, "--yes"])
-    with closing(sqlite3.connect("mcphost.db")) as db:
-        (id,) = db.execute("SELECT id FROM conversations WHERE command = 'chat'").fetchone()
-    report("`ask --resume` after those", [*chat, "ask", "more", "--resume", id, "--yes"])
-    report("`history show` of those", [MCPHOST, "history", "show", id])
-    report("`history search`", [MCPHOST, "history", "search", "question 999"], id)
+        table.add(f"`ask`, {words:,}-word answer, to a pipe", command)
+        table.add(f"`ask`, {words:,}-word answer, on a terminal", command, "FIN", run=Program.run_on_a_terminal)
+
+
+def chat(table, options):
+    command = config("long", {"s": stub()}, Model(add_then_answer_each_turn), context_window=1_000_000)
+    Path("turns.txt").write_text("".join(f"question {n}\n" for n in range(options.turns)))
+    typing_the_turns = ["sh", "-c", '"$@" < turns.txt', "sh", *command, "--yes"]
+    table.add(f"`chat`, {options.turns:,} turns with a call each", typing_the_turns, once=True)
+    for program in table.programs:
+        with program.store() as db:
+            (program.own_words[CHAT_ID],) = db.execute("SELECT id FROM conversations WHERE command = 'chat'").fetchone()
+    table.add("`ask --resume` after those", [*command, "ask", "more", "--resume", CHAT_ID, "--yes"])
+    table.add("`history show` of those", [MCPHOST, "history", "show", CHAT_ID])
+    table.add("`history search`", [MCPHOST, "history", "search", f"question {options.turns - 1}"], CHAT_ID)
 
 
 def add_then_answer_each_turn(body):
     return add_then_answer(body | {"messages": body["messages"][-1:]})
 
 
-def audit():
-    with closing(sqlite3.connect("mcphost.db")) as db, db:
-        rows = ((time.time() - 10**6 + n, f"s{n % 20}", json.dumps({"path": f"/file/{n}"})) for n in range(10**6))
-        db.executemany(
-            "INSERT INTO audit VALUES (NULL, ?, 'ask', NULL, ?, 'read', ?, 'allowed', '--yes', 'ok', 0.01, NULL)", rows
-        )
-    report("`audit`, a million rows", [MCPHOST, "audit"])
-    report("`audit --server --since`, a million rows", [MCPHOST, "audit", "--server", "none", "--since", "1d"])
-    report("`audit --json`, all million", [MCPHOST, "audit", "--json"])
-    report("`audit --prune`, half of them", [MCPHOST, "audit", "--prune", "500000s"])
+def audit(table, options):
+    for program in table.programs:
+        with program.store() as db, db:
+            db.execute(
+                """
+                WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 1000000)
+                INSERT INTO audit (time, command, server, tool, arguments, decision, rule, outcome, seconds)
+                SELECT ? + n, 'ask', 's' || (n % 20), 'read', json_object('path', '/file/' || n),
+                    'allowed', '--yes', 'ok', 0.01
+                FROM numbers
+                """,
+                [time.time() - 10**6],
+            )
+    table.add("`audit`, a million rows", [MCPHOST, "audit"])
+    table.add("`audit --server --since`, a million rows", [MCPHOST, "audit", "--server", "none", "--since", "1d"])
+    table.add("`audit --json`, all million", [MCPHOST, "audit", "--json"], once=True)
+    table.add("`audit --prune`, half of them", [MCPHOST, "audit", "--prune", "500000s"], once=True)
 
 
-def batches():
-    model = Model(add_then_answer)
-    command = [
-        *config("rows", {"s": stub()}, model),
-        "batch",
-        "--jobs",
-        "32",
-        "--yes",
-        "--overwrite",
-        "-o",
-        "out.jsonl",
-    ]
+def batches(table, options):
+    command = config("rows", {"s": stub()}, Model(add_then_answer))
+    command += ["batch", "in.jsonl", "--jobs", "32", "--yes", "--overwrite", "-o", OUTPUT]
     call = {"server": "s", "tool": "add", "args": {"a": 2, "b": 3}}
     for kind, row in (("direct calls", call), ("questions with a call each", {"prompt": "Add 2 and 3"})):
-        for rows in (10_000, 100_000):
+        for rows in options.rows:
             Path("in.jsonl").write_text((json.dumps(row) + "\n") * rows)
-            report(f"`batch`, {rows:,} {kind}", [*command, "in.jsonl"])
+            table.add(f"`batch`, {rows:,} {kind}", command, once=True)
+
+
+PARTS = {part.__name__: part for part in (servers, answers, chat, audit, batches)}
+
+
+def installed(command):
+    path = shutil.which(command)
+    if path is None:
+        raise argparse.ArgumentTypeError(f"{command} is not a program that can be run")
+    return os.path.abspath(path)
+
+
+def read_options():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.sizes")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="run only these parts")
+    parser.add_argument("--beside", type=installed, metavar="COMMAND", help="time another mcphost too, in turns")
+    parser.add_argument("--runs", type=int, default=1, help="take the median of this many runs of each short job")
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000, 100_000], help="the sizes of the batches")
+    parser.add_argument("--turns", type=int, default=1000, help="the length of the chat")
+    return parser.parse_args()
+
+
+def main():
+    options = read_options()
+    with enter_scratch_home():
+        programs = [Program(MCPHOST, "ours")]
+        if options.beside:
+            programs.append(Program(options.beside, "other"))
+        table = Table(programs, options.runs)
+        for name in options.only:
+            PARTS[name](table, options)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (servers, conversations, audit, batches)}
-    print("| Job | Time | Peak memory |\n|---|---|---|")
-    with enter_scratch_home():
-        measure([MCPHOST, "audit"])
-        for name in sys.argv[1:] or parts:
-            parts[name]()
+    main()

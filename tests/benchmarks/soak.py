@@ -1,5 +1,6 @@
-"""10,000 calls over 20 servers that are killed at random: python -m tests.benchmarks.soak"""
+"""Many calls over 20 servers that are killed at random: python -m tests.benchmarks.soak [--calls N]"""
 
+import argparse
 import asyncio
 import gc
 import json
@@ -13,10 +14,11 @@ import psutil
 import mcphost
 from tests.benchmarks.bench import config, enter_scratch_home, stub
 
-CALLS, SERVERS = 10_000, 20
+SERVERS = 20
+ROUNDS = 5  # memory and descriptors are counted after each
 
 
-async def soak():
+async def soak(calls):
     rng, me, outcomes, kills = random.Random(0), psutil.Process(), {}, 0
     config("soak", {f"s{n}": stub(ledger="ledger.jsonl") for n in range(SERVERS)})
 
@@ -31,13 +33,15 @@ async def soak():
             outcomes[str(number)] = call.outcome
 
     async with asyncio.timeout(600), mcphost.open_host("soak.toml") as host:
-        for start in range(0, CALLS, 2000):
-            numbers = iter(range(start, start + 2000))
+        for round_number in range(ROUNDS):
+            start = calls * round_number // ROUNDS
+            end = calls * (round_number + 1) // ROUNDS
+            numbers = iter(range(start, end))
             await asyncio.gather(*(work(host, numbers) for _ in range(16)))
             for n in range(SERVERS):  # count with every server up
                 await host.call(f"s{n}", "pid")
             gc.collect()
-            print(f"{start + 2000:6,} calls: {me.memory_info().rss / 2**20:.0f} MB, {me.num_fds()} descriptors")
+            print(f"{end:6,} calls: {me.memory_info().rss / 2**20:.0f} MB, {me.num_fds()} descriptors")
     entries = map(json.loads, Path("ledger.jsonl").read_text().splitlines())
     ran = Counter(entry["arguments"]["path"] for entry in entries if entry.get("tool") == "slow_write")
     print(f"{kills} kills, {dict(Counter(outcomes.values()))}")
@@ -48,5 +52,8 @@ async def soak():
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.soak")
+    parser.add_argument("--calls", type=int, default=10_000)
+    options = parser.parse_args()
     with enter_scratch_home():
-        asyncio.run(soak())
+        asyncio.run(soak(options.calls))
