@@ -127,11 +127,29 @@ async def test_a_cache_that_lasts_an_hour_is_written_at_twice_the_price_of_input
     assert usage.cost == pytest.approx((1_000 * 3 + 6_000 * 0.3 + 3_000 * 6 + 500 * 15) / 1e6)
 
 
+@pytest.mark.parametrize(
+    ("provider", "model", "request_fields", "rates", "dollars_a_million"),
+    [
+        ("anthropic", "m", {}, {}, 5),
+        ("anthropic", "m", {"cache_control": {"type": "ephemeral", "ttl": "1h"}}, {}, 8),
+        ("anthropic", "m", {}, {"cache_write": 0}, 0),
+        ("openrouter", "anthropic/m", {}, {}, 5),
+        ("openai", "m", {}, {}, 4),
+    ],
+)
+async def test_a_configured_price_without_cache_write_has_claudes_surcharge(
+    configure, provider, model, request_fields, rates, dollars_a_million
+):
+    configure({provider: {"request": request_fields, "prices": {model: {"input": 4, "output": 0} | rates}}})
+    usage = await usage_of(f"{provider}/{model}", Usage(1_000_000, 0, 0, 1_000_000))
+    assert usage.cost == dollars_a_million
+
+
 async def test_the_config_wins_over_a_reported_cost_which_wins_over_the_table(configure):
     reported = Usage(1_000, 100, 600, 300, cost=0.5)
     assert (await usage_of(SONNET, reported)).cost == 0.5
     configure({"anthropic": {"prices": {"claude-sonnet-4-5": {"input": 2, "output": 10, "cached": 0.1}}}})
-    assert (await usage_of(SONNET, reported)).cost == pytest.approx((400 * 2 + 600 * 0.1 + 100 * 10) / 1e6)
+    assert (await usage_of(SONNET, reported)).cost == pytest.approx((100 * 2 + 600 * 0.1 + 300 * 2.5 + 100 * 10) / 1e6)
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class MeteredBackend:
         self._label = f"{provider.name}/{model}"
         self._configured: prices.Price | None = None
         if model in settings.prices:
-            self._configured = prices.configured_price(settings.prices[model])
+            self._configured = prices.configured_price(settings.prices[model], provider, model)
         # The table loads while the servers start, the user types, or the provider is asked for its limits.
         self._lookup = asyncio.create_task(prices.look_up(provider, settings, model))
 

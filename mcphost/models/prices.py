@@ -23,18 +23,20 @@ class Listing(Struct, frozen=True):
     window: int | None = None
 
 
-def configured_price(rates: PriceSettings) -> Price:
-    def rate_or_input(rate: float | None) -> float:
-        if rate is None:
-            return rates.input
-        return rate
+def configured_price(rates: PriceSettings, provider: Provider, model: str) -> Price:
+    read_rate = rates.cached
+    if read_rate is None:
+        read_rate = rates.input
+    write_rate = rates.cache_write
+    if write_rate is None:
+        write_rate = rates.input * _cache_write_factor(provider, model)
 
     def price(usage: Usage) -> float:
         uncached_tokens = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
         millionths = (
             uncached_tokens * rates.input
-            + usage.cached_tokens * rate_or_input(rates.cached)
-            + usage.cache_write_tokens * rate_or_input(rates.cache_write)
+            + usage.cached_tokens * read_rate
+            + usage.cache_write_tokens * write_rate
             + usage.output_tokens * rates.output
         )
         return millionths / 1_000_000
@@ -76,6 +78,15 @@ async def look_up(provider: Provider, settings: ProviderSettings, model: str) ->
         return float(found.model.calc_price(counts, found.provider, price_context=context).total_price)
 
     return Listing(price, found.model.context_window)
+
+
+def _cache_write_factor(provider: Provider, model: str) -> float:
+    """Claude charges more than the price of input for what our marks have it cache."""
+    if provider.api != "messages" and not provider.needs_cache_marks(model):
+        return 1
+    if _caches_for_an_hour(provider):
+        return 2
+    return 1.25
 
 
 def _caches_for_an_hour(provider: Provider) -> bool:
