@@ -30,3 +30,8 @@ def test_a_call_with_no_rule_loads_no_matching(app):
     app.configure()
     loaded = loaded_by("call", "s", "add", "a=1", "b=2")
     assert "mcphost.calls.rules.matching" not in loaded
+
+
+def test_a_call_loads_nothing_of_conversations(app):
+    app.configure()
+    assert "mcphost.store.conversations" not in loaded_by("call", "s", "add", "a=1", "b=2")

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 from mcphost.answers import Answer
 from mcphost.api.core import Core
 from mcphost.api.options import Options
-from mcphost.api.records import Audit, DailyUsage, History
 from mcphost.data import Json
 from mcphost.events import Emit, Event, ignore
 from mcphost.questions import Answerers, Choice, Question
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from mcphost.api.batch import Batch
     from mcphost.api.chats import Chat
     from mcphost.api.offers import Offers
+    from mcphost.api.records import Audit, DailyUsage, History
     from mcphost.api.servers import Servers
     from mcphost.api.setup import Setup
     from mcphost.models.backend import OpenBackend
@@ -53,8 +53,6 @@ class Client:
             host_tools,
         )
         self.events = self._core.events  # those of its own calls, and the servers' notices
-        self.history = History(self._core)
-        self.audit = Audit(self._core)
 
     async def __aenter__(self) -> Self:
         return self
@@ -83,6 +81,18 @@ class Client:
         from mcphost.api.approvals import Approvals
 
         return Approvals(self._core)
+
+    @property
+    def history(self) -> "History":
+        from mcphost.api.records import History
+
+        return History(self._core)
+
+    @property
+    def audit(self) -> "Audit":
+        from mcphost.api.records import Audit
+
+        return Audit(self._core)
 
     @property
     def setup(self) -> "Setup":
@@ -147,7 +157,7 @@ class Client:
                     chat.close()  # a caller may stop here, and resume the conversation at once
                 yield item
 
-    def usage(self, since: float | None = None) -> list[DailyUsage]:
+    def usage(self, since: float | None = None) -> "list[DailyUsage]":
         """What every command has used, by day and model, oldest first. `since` is in seconds since the epoch."""
         return self._core.store.usage.by_day(since)
 

@@ -1,15 +1,13 @@
-"""What has been saved: conversations, typed lines, files and the audit log."""
+"""What has been saved: conversations, typed lines and the audit log."""
 
 from collections.abc import Iterator
 
 from mcphost.api.core import Core
-from mcphost.content import block_data, block_text, result_blocks
+from mcphost.api.results import saved_parts
 from mcphost.errors import UsageError
 from mcphost.steps import Step
 from mcphost.store.conversations import Saved
-from mcphost.store.files import save_file
 from mcphost.store.usage import DailyUsage
-from mcphost.tools import Call
 
 __all__ = ["Audit", "DailyUsage", "History", "Saved", "saved_parts"]
 
@@ -81,15 +79,3 @@ class Audit:
 
     def prune(self, before: float) -> int:
         return self._core.store.audit.prune(before)
-
-
-def saved_parts(call: Call, conversation: str | None = None) -> list[str]:
-    """The parts of a result as text. Binary ones are saved, and their paths stand for them."""
-    parts = []
-    for block in result_blocks(call.result or {}):
-        binary = block_data(block)
-        if binary:
-            parts.append(str(save_file(*binary, conversation)))
-        else:
-            parts.append(block_text(block))
-    return parts

@@ -3,7 +3,7 @@
 import asyncio
 
 from mcphost.api.client import Client
-from mcphost.api.records import saved_parts
+from mcphost.api.results import saved_parts
 from mcphost.cli.last_event import LastEvent
 from mcphost.cli.running import fail
 from mcphost.data import Json

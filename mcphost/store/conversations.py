@@ -4,11 +4,11 @@ import os
 import time
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
+from mcphost import platform
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
 from mcphost.files import data_folder
@@ -16,9 +16,6 @@ from mcphost.steps import Assistant, Compacted, Step, User
 from mcphost.store.database import Database
 from mcphost.store.files import remove_files
 from mcphost.text import shorten
-
-if TYPE_CHECKING:
-    from mcphost.platform import Claim  # it loads asyncio, which Tab completion must not wait for
 
 _COLUMNS = "id, command, folder, model, title, updated"
 _STEP = msgspec.json.Decoder(Step)
@@ -48,10 +45,8 @@ class Conversations:
 
     def open(self, id: str, command: str) -> "OpenConversation":
         """Become the conversation's one writer. Raises UsageError if it has one."""
-        from mcphost.platform import Claim
-
         try:
-            claim = Claim(_lock_file(id))
+            claim = platform.Claim(_lock_file(id))
         except BlockingIOError:
             raise UsageError(f"Conversation {id} is open in another chat. Close it there, then try again.") from None
         except OSError as error:
@@ -59,9 +54,7 @@ class Conversations:
         return OpenConversation(self._db, id, command, claim)
 
     def open_ids(self) -> set[str]:
-        from mcphost.platform import is_locked
-
-        return {path.name for path in data_folder("open").iterdir() if is_locked(path)}
+        return {path.name for path in data_folder("open").iterdir() if platform.is_locked(path)}
 
     def steps(self, id: str) -> list[Step]:
         return _read_steps(self._db, id)
@@ -123,7 +116,7 @@ class Conversations:
 class OpenConversation:
     """The `Storage` of a saved conversation."""
 
-    def __init__(self, database: Database, id: str, command: str, claim: "Claim") -> None:
+    def __init__(self, database: Database, id: str, command: str, claim: platform.Claim) -> None:
         self._db = database
         self._id = id
         self._command = command
