@@ -26,7 +26,7 @@ class Choice(Struct, frozen=True):
     words: str = ""
 
 
-Approve = Callable[[Question], Awaitable[Choice]]
+Approve = Callable[[Question], Awaitable[Choice | bool]]
 
 Respond = Callable[[str, Json], Awaitable[Json | None]]
 """Takes a server's name and the params of its request. Returns the MCP result, or None to decline."""

@@ -18,6 +18,7 @@ from mcphost.data import Json
 from mcphost.errors import Failure, McphostError, StoreError, UsageError, gravest
 from mcphost.events import Emit, Event, Events, Notice, TurnEnded, TurnStarted, UsageReported, ignore
 from mcphost.schema.arguments import plain_arguments
+from mcphost.schema.validation import require_usable
 from mcphost.steps import Assistant, Spent, Step, Storage, User
 from mcphost.tools import Call, CallRequest
 
@@ -52,6 +53,7 @@ class Chat:
         self._queued: list[User] = []
         self._is_busy = False
         self._last_schema: Json | None = None
+        self._is_closed = False
         self.scope = Scope(
             emit=self._emit,
             sampler=self,
@@ -67,6 +69,7 @@ class Chat:
         self.close()
 
     def close(self) -> None:
+        self._is_closed = True
         self._storage.close()
 
     @property
@@ -100,6 +103,7 @@ class Chat:
         """A turn that fails says so in its answer. Raises McphostError if the model or a server cannot be had."""
         if isinstance(question, str):
             question = User(question)
+        require_usable(schema)
         with self._one_thing_at_a_time():
             await self._prepare()
             self.add([question])
@@ -157,6 +161,8 @@ class Chat:
 
     def recover(self) -> None:
         """Record as unknown each call that was under way when the chat last stopped. Every turn does this first."""
+        if self._is_closed:
+            raise UsageError("This chat is closed. To go on with its conversation, open another that resumes it.")
         for call in recovery.end_calls_in_flight(self._conversation):
             self.events.emit(Notice(f"{call.label} was under way when the turn stopped. Its outcome is unknown."))
 

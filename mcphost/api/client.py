@@ -194,21 +194,6 @@ async def open_host(
     options = Options(
         config=config, model=model, system=system, max_steps=max_steps, max_cost=max_cost, allow=[*allow], deny=[*deny]
     )
-    async with Client(options, answerers=_answerers(approve), on_event=on_event, in_process=servers) as client:
+    async with Client(options, answerers=Answerers(approve), on_event=on_event, in_process=servers) as client:
         client.servers.status()  # reads the config, so that a wrong one raises here
         yield client
-
-
-def _answerers(approve: Callable[[Question], Awaitable[bool | Choice]] | None) -> Answerers:
-    if approve is None:
-        return Answerers()
-
-    async def choose(question: Question) -> Choice:
-        answer = await approve(question)
-        if isinstance(answer, Choice):
-            return answer
-        if answer is True:
-            return Choice("once")
-        return Choice("no")
-
-    return Answerers(approve=choose)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mcphost.api.options import Options
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
+from mcphost.errors import UsageError
 from mcphost.events import Emit, Events, Notice
 from mcphost.questions import Answerers
 from mcphost.store import Store
@@ -45,9 +46,11 @@ class Core:
         self._host: Host | None = None
         self._agents: Agents | None = None
         self._meter: Meter | None = None
+        self._is_closed = False
 
     @property
     def store(self) -> Store:
+        self._require_open()
         if self._store is None:
             self._store = Store()
         return self._store
@@ -55,6 +58,7 @@ class Core:
     @property
     def host(self) -> "Host":
         """Raises McphostError if the config is wrong."""
+        self._require_open()
         if self._host is None:
             self._host = self._open_host()
         return self._host
@@ -116,8 +120,13 @@ class Core:
         try:
             await asyncio.gather(*(part.close() for part in (self._host, self._agents) if part))
         finally:
+            self._is_closed = True
             if self._store:
                 self._store.close()
+
+    def _require_open(self) -> None:
+        if self._is_closed:
+            raise UsageError("This client is closed. Use it inside its `async with` block.")
 
     def _open_host(self) -> "Host":
         from mcphost.calls.host import Host

@@ -24,5 +24,8 @@ class Options(Struct, frozen=True, kw_only=True):
     require_servers: bool = True  # whether a question needs every server that is not `optional`
 
     def __post_init__(self) -> None:
+        for name in ("servers", "allow", "deny"):
+            if isinstance(getattr(self, name), str):
+                raise UsageError(f"`{name}` takes a list. Put the string in square brackets.")
         if self.max_cost is not None and not 0 < self.max_cost < float("inf"):
             raise UsageError("--max-cost takes a number of US dollars above 0, like 0.50.")

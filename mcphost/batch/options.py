@@ -5,6 +5,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from mcphost.data import Json
+from mcphost.errors import UsageError
+from mcphost.schema.validation import require_usable
 
 
 class BatchOptions(Struct, frozen=True, kw_only=True):
@@ -22,6 +24,11 @@ class BatchOptions(Struct, frozen=True, kw_only=True):
     retry_failed: bool = False
     repeat_calls: bool = False
     overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.jobs < 1:
+            raise UsageError("`jobs` must be 1 or more.")
+        require_usable(self.schema)
 
     @property
     def resumes(self) -> bool:

@@ -85,7 +85,7 @@ class Gate:
         return _denied(call, verdict, _refusal(call, verdict))
 
     async def _ask(self, approve: Approve, call: Call, case: Case, verdict: Verdict) -> Call:
-        choice = await approve(self._question(call, case, verdict))
+        choice = _as_choice(await approve(self._question(call, case, verdict)))
         while choice.kind == "edit":
             problem = argument_problems(case.tool.schema, choice.arguments or {})
             if not problem:
@@ -95,8 +95,8 @@ class Gate:
                     return _denied(call, on_the_edit, _refusal(call, on_the_edit))
                 if on_the_edit.action == "ask":
                     verdict = on_the_edit
-            choice = await approve(self._question(call, case, verdict, problem))
-        if choice.kind == "no":
+            choice = _as_choice(await approve(self._question(call, case, verdict, problem)))
+        if choice.kind not in ("once", "chat", "always"):
             return _denied(call, verdict, _in_the_users_words(call, choice))
         now = self.judge(call, case)  # a link may have moved while the question was open
         if now.action == "deny":
@@ -119,6 +119,14 @@ class Gate:
             grants.grant_for_chat(case.scope.grants, case.tool, case.launch)
         elif choice.kind == "always":
             grants.grant_always(self._saved, case.tool, case.launch)
+
+
+def _as_choice(answer: Choice | bool) -> Choice:
+    if isinstance(answer, Choice):
+        return answer
+    if answer is True:
+        return Choice("once")
+    return Choice("no")
 
 
 def _denied(call: Call, verdict: Verdict, message: str) -> Call:

@@ -6,6 +6,7 @@ from typing import Any
 import jsonschema_rs
 
 from mcphost.data import Json, dumps, loads
+from mcphost.errors import UsageError
 from mcphost.schema.mismatches import explain
 from mcphost.schema.shape import follow
 
@@ -50,6 +51,17 @@ def schema_fault(schema: Json) -> str | None:
     if isinstance(validator, str):
         return validator
     return None
+
+
+def require_usable(schema: Json | None) -> None:
+    """For the schema of an answer. One that cannot be read would let every answer pass."""
+    if schema is None:
+        return
+    if not isinstance(schema, dict):
+        raise UsageError("`schema` takes a JSON Schema as a dict.")
+    fault = schema_fault(schema)
+    if fault:
+        raise UsageError(f"`schema` is not a JSON Schema that can be used: {fault}.")
 
 
 def problems(schema: Json, value: Any, *, formats: bool = False) -> str:

@@ -60,6 +60,8 @@ class Pool:
     def keep_alive(self, name: str, seconds: float | None) -> None:
         """Overrule the config, for a server that has not started yet."""
         old = self.get(name)
+        if old.state in ("starting", "ready"):
+            raise UsageError(f"Server '{name}' has already started. Keep it alive before its first use.")
         settings = structs.replace(old.settings, keep_alive=seconds)
         self._servers[name] = self._supervise(structs.replace(old.entry, settings=settings))
         self._servers[name].off = old.off

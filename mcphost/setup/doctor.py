@@ -42,6 +42,7 @@ def failed_to_open(error: McphostError) -> Check:
 async def examine(agents: Agents, model: str | None, store: Store) -> list[Check]:
     host = agents.host
     for server in host.servers.active:
+        await server.close()
         host.servers.keep_alive(server.name, 0)  # one that is kept alive says nothing about whether it can still start
     kept = {keeper["server"] for keeper in await ask_keepers("status")}
     _, model_check = await asyncio.gather(host.servers.start(host.servers.active), _model(agents, model))
