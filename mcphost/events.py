@@ -56,10 +56,17 @@ class ReasoningDelta(Struct, frozen=True):
 
 
 class UsageReported(Struct, frozen=True):
-    """What one request to the model used. One that `failed` gave no reply, but may be billed all the same."""
+    """What one request to the model used. One that `failed` gave no reply that is kept, but may be billed."""
 
     usage: Usage
     failed: bool = False
+
+
+class CallDrafted(Struct, frozen=True):
+    """The model is writing a call: to `name`, with arguments whose text begins with `opening`. It may never be made."""
+
+    name: str
+    opening: str
 
 
 class CallStarted(Struct, frozen=True):
@@ -101,6 +108,7 @@ Event = (
     | TextDelta
     | ReasoningDelta
     | UsageReported
+    | CallDrafted
     | CallStarted
     | CallProgress
     | CallEnded

@@ -62,7 +62,7 @@ class NotSent(Struct, frozen=True, tag="not_sent"):
 
 
 class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
-    """The end of a server's `call`, or the `text` that one of the host's own tools gave."""
+    """The end of a server's `call`, with any remark of the host's as `text`. Or what a tool of the host's gave."""
 
     request_id: str
     call: Call | None = None

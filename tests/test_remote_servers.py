@@ -10,6 +10,7 @@ import httpx
 import pytest
 import trustme
 
+import mcphost
 from mcphost import network
 from tests.support.faults import beside_a_healthy_one
 from tests.support.remote import Guarded, on_calls, serve
@@ -216,6 +217,20 @@ def test_tokens_are_private_refreshed_once_between_processes_and_gone_after_logo
     assert stat.S_IMODE((app.home / "oauth.sqlite3").stat().st_mode) == 0o600
     app.run("logout", "s")
     app.run("call", "s", "pid", code=3)
+
+
+async def test_a_remote_server_is_not_contacted_until_needed_and_its_listing_goes_with_the_login(app):
+    guarded = app.serve(Guarded())
+    app.configure("Hi.", servers={"s": {"url": f"{guarded.url}/mcp"}})
+    log_in(app)
+    guarded.seen.clear()
+    async with app.open() as client:
+        assert (await client.ask("go")).answer == "Hi."
+        assert list(guarded.seen) == []
+        await client.servers.logout("s")
+    async with app.open() as client:
+        with pytest.raises(mcphost.McphostError, match="needs a login"):
+            await client.ask("go")
 
 
 def test_over_ssh_the_address_is_pasted_back(app):

@@ -13,6 +13,7 @@ from mcphost.errors import Failure, McphostError
 from mcphost.events import Emit, Notice, Waiting, ignore
 from mcphost.models.backend import Request
 from mcphost.models.model import RETRIES, Model
+from mcphost.servers.server import Server
 from mcphost.steps import User
 
 _BASE = (
@@ -35,32 +36,30 @@ class Agent:
         self.model = model
         self._options = options
         self._toolbox: Toolbox | None = None
+        self._getting_ready: asyncio.Task[None] | None = None
 
     @property
     def max_steps(self) -> int:
         return self._options.max_steps or self.host.config.max_steps
 
     async def prepare(self, emit: Emit) -> None:
-        """Have every server ready, so that no question is answered without its tools. The model loads meanwhile."""
+        """Know the tools of every server, so that no question is answered without them. The model loads meanwhile."""
         servers = self.host.servers
-        waiting_for = servers.unsurveyed
-        if not waiting_for:
-            self.host.warn_of_rules()
-            return
-        starting = [server.name for server in waiting_for if server.state in ("idle", "starting")]
-        if starting:
-            emit(Waiting(f"waiting for {', '.join(starting)}"))
-        loading = asyncio.create_task(self.model.prepare(emit))
-        try:
-            if self._options.require_servers:
-                await servers.start_required(waiting_for)
-            else:
-                await servers.start(waiting_for)
-            await servers.survey(waiting_for)
-            self.host.warn_of_rules()
-            await loading
-        finally:
-            loading.cancel()
+        waiting_for = servers.needed_first()
+        if waiting_for:
+            emit(Waiting(f"waiting for {', '.join(server.name for server in waiting_for)}"))
+            loading = asyncio.create_task(self.model.prepare(emit))
+            try:
+                await self._start(waiting_for)
+                await loading
+            finally:
+                loading.cancel()
+        self.host.warn_of_rules()
+
+    def while_the_model_thinks(self) -> None:
+        """Use the wait to get ready for a server's start."""
+        if self._getting_ready is None:
+            self._getting_ready = asyncio.create_task(self.host.servers.get_ready_to_wake())
 
     async def toolbox(self) -> Toolbox:
         """Built again only when the tools, the rules or the window have changed."""
@@ -92,12 +91,18 @@ class Agent:
             return error.failure
         return None
 
+    async def _start(self, servers: list[Server]) -> None:
+        if self._options.require_servers:
+            await self.host.servers.start_required(servers)
+        else:
+            await self.host.servers.start(servers)
+
     def _server_notes(self) -> list[str]:
         """Together they may take an eighth of the window."""
         instructions = {}
         for server in self.host.servers.active:
-            if server.info and server.info.instructions:
-                instructions[server.name] = server.info.instructions.strip()
+            if server.offering.instructions:
+                instructions[server.name] = server.offering.instructions.strip()
         notes = []
         for name, text in instructions.items():
             fitting = head(text, self.model.window // 8 // len(instructions))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from mcphost.data import Json
 from mcphost.events import Emit
+from mcphost.models.arguments import what_is_wrong
 from mcphost.schema.arguments import coerce_arguments
 from mcphost.schema.validation import problems
 from mcphost.steps import Step, ToolRequest
@@ -34,7 +35,7 @@ class HostTool(Protocol):
 def checked_arguments(definition: Json, request: ToolRequest) -> Json:
     """Raises ValueError, which says what is wrong with them."""
     if request.malformed is not None:
-        raise ValueError("not a JSON object")
+        raise ValueError(what_is_wrong(request.malformed))
     arguments = coerce_arguments(request.arguments, definition["parameters"])
     wrong = problems(definition["parameters"], arguments)
     if wrong:

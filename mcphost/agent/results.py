@@ -14,9 +14,12 @@ def whole_text(result: ToolResult) -> str:
     call = result.call
     if call is None:
         return result.text
+    parts = [_outcome(call)]
     if call.edited:
-        return f"The user changed the arguments to {dumps(call.arguments)}.\n{_outcome(call)}"
-    return _outcome(call)
+        parts.insert(0, f"The user changed the arguments to {dumps(call.arguments)}.")
+    if result.text:
+        parts.append(f"[{result.text}]")
+    return "\n".join(parts)
 
 
 def output(result: ToolResult, position: int, budget: int) -> ToolOutput:

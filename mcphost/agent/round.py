@@ -7,12 +7,14 @@ from functools import partial
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.host_tools import HostTool, Workspace, checked_arguments
 from mcphost.agent.results import whole_text
-from mcphost.agent.tool_search import unwrapped
+from mcphost.agent.tool_search import unwrapped, was_found_otherwise, written_out
 from mcphost.agent.toolbox import Toolbox
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
-from mcphost.events import Notice
+from mcphost.errors import McphostError
+from mcphost.events import Notice, Waiting
+from mcphost.models.arguments import what_is_wrong
 from mcphost.schema.arguments import coerce_arguments
 from mcphost.steps import ToolRequest, ToolResult
 from mcphost.text import shorten, suggest
@@ -31,7 +33,7 @@ class Round:
         """In the model's order. Only neighbours that are read-only and need no question run together."""
         together: list[ToolRequest] = []
         for request in self._unwrap(requests):
-            if len(requests) > 1 and self._may_overlap(request):
+            if len(requests) > 1 and await self._may_overlap(request):
                 together.append(request)
                 continue
             await self._answer_together(together)
@@ -49,11 +51,16 @@ class Round:
             else:
                 yield meant
 
-    def _may_overlap(self, request: ToolRequest) -> bool:
-        tool = self._toolbox.offer.named(request.name)
-        if tool is None or "read-only" not in tool.hints:
+    async def _may_overlap(self, request: ToolRequest) -> bool:
+        offered = self._toolbox.offer.named(request.name)
+        if offered is None or "read-only" not in offered.hints:
             return False
-        return self._host.judge(tool, request.arguments, self._scope).action == "allow"
+        self._say_if_starting(offered.server)
+        try:
+            tool = await self._host.servers.tool(offered.server, offered.name)  # what was offered may be out of date
+        except McphostError:
+            return False  # the call will report it
+        return "read-only" in tool.hints and self._host.judge(tool, request.arguments, self._scope).action == "allow"
 
     async def _answer_together(self, requests: list[ToolRequest]) -> None:
         """Each runs to its end, even if another fails."""
@@ -78,9 +85,29 @@ class Round:
         await self._call(request, wanted)
 
     async def _call(self, request: ToolRequest, wanted: CallRequest) -> Call:
+        if wanted.server:
+            self._say_if_starting(wanted.server)
         call = await self._host.call(wanted, self._scope, partial(self._conversation.add_sending, request.id))
-        self._conversation.add(ToolResult(request.id, call))
+        self._conversation.add(ToolResult(request.id, call, self._word_of_a_change(call)))
         return call
+
+    def _say_if_starting(self, server: str) -> None:
+        if self._host.servers.is_yet_to_start(server):
+            self._scope.emit(Waiting(f"starting {server}"))
+
+    def _word_of_a_change(self, call: Call) -> str:
+        """The call met the tool as it is now. The model may have gone by an older definition."""
+        live = self._host.servers.listed_tool(call.server, call.tool)
+        if live is None:
+            return ""
+        known = self._toolbox.offer.named(live.label)
+        if self._toolbox.searching:
+            has_changed = was_found_otherwise(live, self._conversation.steps)
+        else:
+            has_changed = known is not None and known is not live and written_out(known) != written_out(live)
+        if has_changed:
+            return f"This tool has changed since you got its definition. It is now:\n{written_out(live)}"
+        return ""
 
     def _look_up(
         self, name: str, arguments: Json, malformed: str | None = None, parent: str | None = None
@@ -90,7 +117,7 @@ class Round:
             mistake = f"Unknown tool '{name}'. {suggest(name, self._toolbox.offer.by_alias)}"
             return CallRequest(None, name, arguments, mistake=mistake, parent=parent)
         if malformed is not None:
-            mistake = f"Invalid arguments: not a JSON object: {shorten(malformed, 200)}"
+            mistake = f"Invalid arguments: {what_is_wrong(malformed)}: {shorten(malformed, 200)}"
             return CallRequest(tool.server, tool.name, None, mistake=mistake, parent=parent)
         return CallRequest(tool.server, tool.name, arguments, parent=parent)
 

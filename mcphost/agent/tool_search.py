@@ -4,6 +4,7 @@ The request's own list of tools never changes, since that would lose the provide
 """
 
 import re
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -12,8 +13,8 @@ from mcphost.agent.offer import Offer
 from mcphost.agent.tokens import tokens
 from mcphost.catalog.names import alias
 from mcphost.data import Json, dumps
-from mcphost.events import Waiting
-from mcphost.steps import ToolRequest
+from mcphost.events import CallDrafted, Waiting
+from mcphost.steps import Step, ToolRequest, ToolResult
 from mcphost.text import shorten
 from mcphost.tools import Tool
 
@@ -44,6 +45,7 @@ CALL_TOOL: Json = {
         "additionalProperties": False,
     },
 }
+_NAME_FIRST = re.compile(r'\s*\{\s*"name"\s*:\s*"([^"]*)"')
 _WHOLE = 5
 _AS_A_LINE = 10
 _NAMES_FOR_EACH_SERVER = (50, 20, 8, 3, 0)
@@ -68,6 +70,27 @@ def unwrapped(request: ToolRequest) -> ToolRequest:
         return request
     wrapper = checked_arguments(CALL_TOOL, request)
     return structs.replace(request, name=_tidy(wrapper["name"]), arguments=wrapper.get("arguments", {}))
+
+
+def drafted_name(draft: CallDrafted) -> str:
+    """The tool that a call is for, as far as the model has written it."""
+    wrapped = _NAME_FIRST.match(draft.opening)
+    if draft.name == CALL_TOOL["name"] and wrapped:
+        return _tidy(wrapped[1])
+    return draft.name
+
+
+def written_out(tool: Tool) -> str:
+    return dumps({"name": tool.label, "description": tool.description, "parameters": tool.schema})
+
+
+def was_found_otherwise(tool: Tool, steps: Sequence[Step]) -> bool:
+    """Whether the last definition that the model was given for this tool is another."""
+    opening = f'{{"name":{dumps(tool.label)},"description":'
+    for step in reversed(steps):
+        if isinstance(step, ToolResult) and opening in step.text:
+            return written_out(tool) not in step.text
+    return False
 
 
 class FindTools:
@@ -102,7 +125,7 @@ def _describe(best: list[Tool], others: list[Tool], budget: int) -> list[str]:
     for tool in best:
         if tool.label in whole:
             continue
-        definition = dumps({"name": tool.label, "description": tool.description, "parameters": tool.schema})
+        definition = written_out(tool)
         room -= tokens(definition)
         if whole and room < 0:
             break

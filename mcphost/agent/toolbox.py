@@ -35,6 +35,10 @@ class Toolbox:
     def fits(self, tools: list[Tool], rules: Rules, model: Model) -> bool:
         return self._built_from == (tools, rules, model.window)
 
+    def is_named_in(self, text: str) -> bool:
+        names = [*self.offer.by_alias, *(tool["name"] for tool in self.definitions)]
+        return any(name in text for name in names)
+
     @cached_property
     def directory(self) -> str:
         return tool_search.directory(self.offer, self._budget)

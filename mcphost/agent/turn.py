@@ -1,7 +1,7 @@
 """One question, from the prompt to the answer: ask the model, run its calls, and go round again."""
 
 import re
-from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, structs
@@ -12,11 +12,12 @@ from mcphost.agent.context import Context
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.results import whole_text
 from mcphost.agent.round import Round
+from mcphost.agent.tool_search import drafted_name
 from mcphost.agent.toolbox import Toolbox
 from mcphost.calls.scope import Scope
 from mcphost.data import Json, digest, dumps, loads
 from mcphost.errors import ContextOverflowError, ModelError
-from mcphost.events import MessageTaken, Notice, Waiting
+from mcphost.events import CallDrafted, Event, MessageTaken, Notice, Waiting
 from mcphost.models.backend import Request
 from mcphost.models.faults import ToolRefusedError
 from mcphost.schema.validation import problems
@@ -53,7 +54,7 @@ class Turn:
         earlier = parts.conversation.steps[began:]
         self._replies = sum(isinstance(step, Assistant) for step in earlier)
         self._asked_for_repair = any(isinstance(step, User) and step.repair for step in earlier)
-        self._offered: Collection[str] = ()  # the names by which the model knows its tools
+        self._toolbox: Toolbox | None = None  # what the model was last offered
         self._rounds: list[str] = []  # a hash of the requests and results of each
 
     async def run(self) -> Any:
@@ -103,12 +104,13 @@ class Turn:
         """Asks again with less for as long as the provider finds the request too large."""
         while True:
             toolbox = await self._agent.toolbox()
-            self._offered = [*toolbox.offer.by_alias, *(tool["name"] for tool in toolbox.definitions)]
+            self._toolbox = toolbox
             request = await self._context.fit(self._agent.system_prompt(toolbox), toolbox)
             request = structs.replace(request, schema=self._schema)
             self._emit(Waiting("thinking"))
+            self._agent.while_the_model_thinks()
             try:
-                reply = await self._agent.model.reply(request, self._emit)
+                reply = await self._agent.model.reply(request, partial(self._follow_reply, toolbox))
             except ContextOverflowError as error:
                 self._context.overflowed(error, self._context.used)
             except ToolRefusedError as error:
@@ -117,9 +119,18 @@ class Turn:
                 self._context.calibrate(reply.usage.input_tokens)
                 return reply
 
+    def _follow_reply(self, toolbox: Toolbox, event: Event) -> None:
+        """A server starts while the model is still writing its call."""
+        if not isinstance(event, CallDrafted):
+            self._emit(event)
+            return
+        tool = toolbox.offer.named(drafted_name(event))
+        if tool and not self._agent.host.gate.rules.deny_every_call(tool):
+            self._agent.host.servers.wake(tool.server)
+
     async def _run_calls(self, reply: Assistant) -> None:
         conversation = self._conversation
-        toolbox = await self._agent.toolbox()
+        toolbox = self._toolbox or await self._agent.toolbox()
         round = Round(self._agent.host, self._scope, conversation, toolbox, self._context.result_budget)
         await round.run(conversation.open_requests())
         asked = [(request.name, request.arguments) for request in reply.requests]
@@ -149,7 +160,7 @@ class Turn:
             return
         message = "The model wrote a tool call as text, so nothing ran. Try a model that is made for tools."
         is_all_of_it = not text[: written.start()].strip()
-        if is_all_of_it and any(name in text for name in self._offered):
+        if is_all_of_it and self._toolbox and self._toolbox.is_named_in(text):
             raise ModelError(message)
         self._emit(Notice(message))
 

@@ -83,16 +83,26 @@ class Offers:
         return {"description": filled.get("description"), "messages": filled["messages"]}
 
     async def at_hand(self, server: str, kind: ListKind) -> list[Json]:
-        """For completion: one list of a server that is ready. It is empty for any other, and nothing is started."""
+        """For completion: one list of a server that is ready, or what is remembered of it. Nothing is started."""
         with suppress(McphostError):
-            if self._server(server).state == "ready":
-                return await self._server(server).listing(kind)
+            owner = self._server(server)
+            if owner.state == "ready":
+                return await owner.listing(kind)
+            if kind == "tools":
+                return [tool.definition for tool in owner.tools.values()]
+            if kind == "prompts":
+                return owner.offering.prompts
         return []
 
+    def has_resources(self, server: str) -> bool:
+        """As far as is known. Nothing is started."""
+        return self._server(server).offering.has_resources
+
     async def suggestions(self, server: str, ref: Json, argument: str, typed: str, known: Json) -> list[str]:
-        """A ready server's own completions for an argument of the prompt or resource template `ref`."""
+        """A server's own completions for an argument of the prompt or resource template `ref`."""
         owner = self._server(server)
-        if owner.state != "ready" or not owner.info or "completions" not in owner.info.capabilities:
+        await owner.ready()
+        if not owner.info or "completions" not in owner.info.capabilities:
             return []
         params = {"ref": ref, "argument": {"name": argument, "value": typed}, "context": {"arguments": known}}
         answer = await owner.request("completion/complete", params)

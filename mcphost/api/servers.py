@@ -49,6 +49,19 @@ class Servers:
         pool = self._core.host.servers
         await pool.start(pool.active)
 
+    def recall(self) -> list[ServerStatus]:
+        """Those that can stay idle until they are needed, with their tools as remembered."""
+        pool = self._core.host.servers
+        needed = pool.needed_first()
+        return [server.status for server in pool.active if server.state == "idle" and server not in needed]
+
+    async def warm_up(self) -> None:
+        """Start only those that a question would wait for, and get ready to start the others."""
+        pool = self._core.host.servers
+        await pool.start(pool.needed_first())
+        await pool.tools()
+        await pool.get_ready_to_wake()
+
     async def restart(self, name: str) -> None:
         await self._core.host.servers.switch(name, on=True, restart=True)
 
@@ -81,11 +94,9 @@ class Servers:
 
     async def logout(self, name: str) -> bool:
         """Revoke and forget its tokens. Returns whether there were any."""
-        from mcphost.servers.http.oauth import Login
-
-        launch = self._remote(name).launch
+        server = self._remote(name)
         await self.stop_kept(name)
-        return await Login(launch).log_out()
+        return await server.log_out()
 
     def _get(self, name: str) -> Server:
         return self._core.host.servers.get(name)

@@ -1,4 +1,4 @@
-"""Tab completion. It waits for no server that is still starting, and never long for one that is ready."""
+"""Tab completion. It starts a server only for what that server alone can say, and never waits long."""
 
 import asyncio
 import glob
@@ -149,11 +149,10 @@ def _pair(key: str, value: str) -> str:
 async def resources(session: Session, words: list[str]) -> Suggestions:
     if len(words) != 1:
         return await servers(session, words)
-    found = [
-        *await session.client.offers.at_hand(words[0], "resources"),
-        *await session.client.offers.at_hand(words[0], "resourceTemplates"),
-    ]
-    return {item.get("uri") or item["uriTemplate"]: item["name"] for item in found}
+    if not session.client.offers.has_resources(words[0]):
+        return {}
+    found = await session.client.offers.resources(words[0])
+    return {item.get("uri") or item["uriTemplate"]: item["name"] for item in found.items}
 
 
 async def ask_argument(session: Session, server: str, ref: Json, name: str, label: str, known: dict[str, str]) -> str:
@@ -191,7 +190,7 @@ async def _mentions(session: Session, typed: str) -> Suggestions:
         return await _resource_mentions(session, server, uri)
     options = {}
     for name in _server_names(session):
-        if await resources(session, [name]):
+        if session.client.offers.has_resources(name):
             options[f"@{name}:"] = "resources"
     return options | _file_mentions(typed)
 

@@ -140,13 +140,14 @@ def _is_typing_command_or_mention() -> bool:
 def _toolbar(session: Session) -> str:
     servers = [server for server in session.client.servers.status() if server.state != "off"]
     ready = sum(server.state == "ready" for server in servers)
-    failed = sum(server.state == "failed" for server in servers)
     model = visible(session.chat.model or "no model")
     tools = count(sum(len(server.tools) for server in servers), "tool")
     context = f"{session.chat.context_used:.0%}"
     readiness = f"{ready}/{len(servers)} servers"
-    if failed:
-        readiness += f" ({failed} failed)"
+    for state in ("idle", "failed"):
+        number = sum(server.state == state for server in servers)
+        if number:
+            readiness += f" ({number} {state})"
 
     width = get_app().output.get_size().columns
     spending = brief_figures(session.chat.usage)

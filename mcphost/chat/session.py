@@ -67,8 +67,12 @@ class Session:
         self.chat.recover()
 
     def start_servers(self) -> asyncio.Task[None]:
-        """In the background. Each is announced when it is ready, or has failed."""
-        task = asyncio.create_task(self.client.servers.start())
+        """Those that cannot wait, in the background. Each is announced when it is ready, or has failed."""
+        idle = self.client.servers.recall()
+        if idle:
+            names = ", ".join(f"{server.name} ({count(len(server.tools), 'tool')})" for server in idle)
+            self.say(f"○ Idle until needed: {shorten(names, 500)}", "dim")
+        task = asyncio.create_task(self.client.servers.warm_up())
         self._starts.add(task)
         task.add_done_callback(self._starts.discard)
         return task

@@ -49,6 +49,15 @@ def depends_on_folder(settings: ServerSettings, folder: str) -> bool:
     return _runs_a_project(programs, Path(folder))
 
 
+def possible_paths(args: list[str]) -> set[str]:
+    """All that a command's arguments could mean as a file."""
+    words = set(args)
+    for text in args:
+        if not text.startswith("{"):  # JSON is data, not a line of words
+            words.update(_WORD_BREAK.split(text))
+    return {name for word in words if word for name in _file_names(word)}
+
+
 def _without_settings(settings: ServerSettings) -> list[str]:
     """The arguments and the values of variables, without those that only choose a mode."""
     texts = [value for name, value in settings.env.items() if not _SETTING.fullmatch(f"{name}={value}")]
@@ -72,9 +81,12 @@ def _words(texts: list[str]) -> set[str]:
 def _names_a_file(word: str, folder: str) -> bool:
     if not _WORD_BREAK.search(word) and _RELATIVE.fullmatch(word):
         return True
+    return any(os.path.exists(f"{folder}/{name}") for name in _file_names(word))
+
+
+def _file_names(word: str) -> list[str]:
     module = word.replace(".", "/")
-    names = [word, module, *(module + suffix for suffix in _IMPLIED_SUFFIXES)]
-    return any(os.path.exists(f"{folder}/{name}") for name in names)
+    return [word, module, *(module + suffix for suffix in _IMPLIED_SUFFIXES)]
 
 
 def _has_own_packages(words: set[str], folder: Path) -> bool:

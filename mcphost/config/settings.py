@@ -36,6 +36,7 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     oauth: OAuthSettings | None = None
     disabled: bool = False
     optional: bool = False
+    eager: bool = False
     include_tools: list[str] | None = None
     exclude_tools: list[str] = []
     roots: list[str] = []

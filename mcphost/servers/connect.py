@@ -49,6 +49,13 @@ async def wait_for_last_run(launch: Launch) -> None:
     await wait_until_stopped(stop_lock(launch))
 
 
+async def preload_sdk(settings: ServerSettings) -> None:
+    if settings.url:
+        await preload("mcphost.servers.http.remote")
+    else:
+        await preload("mcphost.servers.direct")
+
+
 def too_slow(launch: Launch) -> str:
     seconds = launch.settings.startup_timeout
     message = f"Server '{launch.name}' was not ready within {seconds:g} s."
@@ -77,7 +84,7 @@ async def _open(
         child = await Child.spawn(launch)
     connection = None
     try:
-        await _preload_sdk(launch)
+        await preload_sdk(launch.settings)
         connection = _new_connection(launch, callbacks, attempt, child, in_process)
         async with asyncio.timeout_at(deadline):
             await connection.connect(legacy=attempt.legacy)
@@ -90,13 +97,6 @@ async def _open(
             message += child.log.stderr_tail()
         raise UnavailableError(message) from None
     return connection
-
-
-async def _preload_sdk(launch: Launch) -> None:
-    if launch.settings.url:
-        await preload("mcphost.servers.http.remote")
-    else:
-        await preload("mcphost.servers.direct")
 
 
 def _new_connection(

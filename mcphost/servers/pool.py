@@ -2,21 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 
 from msgspec import structs
 
 from mcphost.config.settings import ServerEntry, ServerSettings
 from mcphost.data import Json
-from mcphost.errors import McphostError, UsageError
+from mcphost.errors import UsageError
 from mcphost.events import Emit, Notice
+from mcphost.servers.connect import preload_sdk
 from mcphost.servers.resources import resource_tool
 from mcphost.servers.server import Server
 from mcphost.store.memory import Memory
 from mcphost.text import suggest
 from mcphost.tools import RESOURCE_TOOL, Tool
-
-_SURVEY_SECONDS = 5
 
 
 class Pool:
@@ -34,7 +32,6 @@ class Pool:
         self._in_process = in_process
         self._servers = {name: self._supervise(entry) for name, entry in self._with_in_process(entries).items()}
         self._only: Collection[str] = ()
-        self._has_resources: dict[Server, bool] = {}  # for each server that has been surveyed
 
     def __iter__(self) -> Iterator[Server]:
         return iter(self._servers.values())
@@ -87,29 +84,43 @@ class Pool:
         for server in failed:
             self._emit(Notice(f"Going on without an optional server. {server.error}"))
 
-    @property
-    def unsurveyed(self) -> list[Server]:
-        return [server for server in self.active if server.state == "idle" or server not in self._has_resources]
+    def needed_first(self) -> list[Server]:
+        """Those to wait for before a model is asked. The others have started, or can wait until a call needs them."""
+        return [server for server in self.active if self._is_needed_first(server)]
 
-    async def survey(self, servers: list[Server]) -> None:
-        """Learn which of these have resources to offer a model."""
-        await asyncio.gather(*map(self._survey, servers))
+    def is_yet_to_start(self, name: str) -> bool:
+        return name in self._servers and self._servers[name].state in ("idle", "starting")
+
+    def wake(self, name: str) -> None:
+        """Begin the start of a server that is about to be needed."""
+        if self.is_yet_to_start(name):
+            self._servers[name].start()
+
+    async def get_ready_to_wake(self) -> None:
+        """Do now what any start would wait for. Nothing is started or contacted."""
+        idle = [server.settings for server in self.active if server.state == "idle" and not server.settings.keep_alive]
+        for settings in sorted(idle, key=lambda settings: bool(settings.url)):
+            await preload_sdk(settings)
 
     def known_tools(self) -> dict[str, list[str] | None]:
-        """The names of each server's tools, or None where it has not started."""
+        """The names of each server's tools, or None where they are not known."""
         known: dict[str, list[str] | None] = dict.fromkeys(self._servers)
         for server in self:
-            if server.info:
+            if server.info or server.offering.is_recalled:
                 known[server.name] = list(server.tools)
         return known
 
     async def tools(self) -> list[Tool]:
-        """The current tools of the servers that have started, with `@resource` for those that have resources."""
+        """What a model may be offered, with `@resource` for the servers that have resources."""
+        active = self.active
+        unsurveyed = [server for server in active if server.info and not server.offering.is_surveyed]
+        if unsurveyed:
+            await asyncio.gather(*(server.survey() for server in unsurveyed))
         tools: list[Tool] = []
-        for server in self.active:
+        for server in active:
             await server.refresh()
             tools += server.tools.values()
-            if server.info and self._has_resources.get(server) and RESOURCE_TOOL not in server.tools:
+            if server.offering.has_resources and RESOURCE_TOOL not in server.tools:
                 tools.append(resource_tool(server.name))
         return tools
 
@@ -134,7 +145,6 @@ class Pool:
         server = self.get(name)
         if restart or not on or server.state != "ready":
             await server.close(even_if_kept=restart)
-            self._has_resources.pop(server, None)
         server.off = not on
         if on:
             await self.start([server])
@@ -157,13 +167,12 @@ class Pool:
             server.off = True  # or a call that is still waiting would start it again
         await asyncio.gather(*(server.close() for server in self))
 
-    async def _survey(self, server: Server) -> None:
-        found: list[Json] = []
-        if server.state == "ready":
-            with suppress(McphostError, TimeoutError):
-                async with asyncio.timeout(_SURVEY_SECONDS):
-                    found = await server.listing("resources") or await server.listing("resourceTemplates")
-        self._has_resources[server] = bool(found)
+    def _is_needed_first(self, server: Server) -> bool:
+        if not self.is_yet_to_start(server.name):
+            return False
+        if server.settings.eager or server.name in self._only:
+            return True
+        return not server.recall()
 
     def _with_in_process(self, entries: Mapping[str, ServerEntry]) -> dict[str, ServerEntry]:
         return {**entries, **{name: ServerEntry(name, ServerSettings()) for name in self._in_process}}

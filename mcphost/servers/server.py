@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from fnmatch import fnmatchcase
 from functools import cached_property
 
 from msgspec import structs
 
 from mcphost.config.launch import Launch, resolve
 from mcphost.config.settings import ServerEntry
-from mcphost.data import Json, dumps
+from mcphost.data import Json
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError, UsageError
 from mcphost.events import Emit, Notice, ServerStarted, ServerState, ServerStatus
 from mcphost.questions import Browse
@@ -21,11 +20,14 @@ from mcphost.servers.connect import connect, too_slow, wait_for_last_run
 from mcphost.servers.connection import Callbacks, Connection, Progress, ServerInfo
 from mcphost.servers.keeper.connection import connect_kept
 from mcphost.servers.keeper.control import ask_keepers
-from mcphost.servers.lists import ListKind, Request, all_pages, is_offered
+from mcphost.servers.lists import ListKind
+from mcphost.servers.offering import Offering
+from mcphost.servers.remembered import Remembered, note_new_login
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
 _SLOW_START = 5.0
+_SURVEY_SECONDS = 5
 
 
 class Server:
@@ -41,7 +43,7 @@ class Server:
         self.name = entry.name
         self.settings = entry.settings
         self.off = self.settings.disabled
-        self.tools: dict[str, Tool] = {}
+        self.offering = Offering(entry, memory, self._warn)
         self.info: ServerInfo | None = None
         self.error: UnavailableError | None = None
         self.seconds = 0.0  # that its last start took
@@ -54,15 +56,18 @@ class Server:
         self._slots = asyncio.Semaphore(self.settings.max_concurrency or 0)
         self._connection: Connection | None = None
         self._starting: asyncio.Task[None] | None = None
-        self._lists: dict[ListKind, list[Json]] = {}
         self._was_read = False
         self._may_have_changed = False
-        self._list_changes = 0
         self._crashes = 0
 
     @cached_property
     def launch(self) -> Launch:
         return resolve(self.entry)
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """As it listed them last. Until it has started, these are only remembered."""
+        return self.offering.tools
 
     @property
     def state(self) -> ServerState:
@@ -77,6 +82,15 @@ class Server:
     @property
     def status(self) -> ServerStatus:
         return self._status(self.state)
+
+    def recall(self) -> bool:
+        """Whether what it offers is known without starting it."""
+        if not self.offering.is_recalled:
+            with suppress(UnavailableError):  # its start will say what is wrong with its settings
+                remembered = self._remembered()
+                if remembered:
+                    self.offering.recall(remembered)
+        return self.offering.is_recalled
 
     def start(self) -> asyncio.Task[None]:
         """Connect in the background, unless that has begun. A failure is left in `error`."""
@@ -105,7 +119,7 @@ class Server:
         if starting and starting.cancel():
             await asyncio.wait([starting])
         await self._disconnect()
-        self.tools = {}
+        self.offering = Offering(self.entry, self._memory, self._warn)
         self.info = None
         self.error = None
         self._crashes = 0
@@ -124,6 +138,7 @@ class Server:
             return await browse(url)
 
         await self.close()
+        note_new_login(self.launch.settings.url or "", self._memory)
         # Only the server's refusal says where to log in, and with which scopes.
         connection = await connect(self.launch, structs.replace(self._callbacks, browse=once), legacy=False)
         await connection.close()
@@ -131,13 +146,34 @@ class Server:
             await Login(self.launch, browse).log_in()
         await self.ready()
 
+    async def log_out(self) -> bool:
+        """Revoke and forget its tokens. Returns whether there were any."""
+        from mcphost.servers.http.oauth import Login
+
+        note_new_login(self.launch.settings.url or "", self._memory)
+        return await Login(self.launch).log_out()
+
     async def listing(self, kind: ListKind) -> list[Json]:
         """All pages of a list, kept until the server says that it changed."""
         if self.state != "ready":
             await self.ready()
-        if kind in self._lists:
-            return self._lists[kind]
-        return await self._list(kind, self.request)
+        return await self.offering.listing(kind, self.request)
+
+    async def refresh(self) -> None:
+        """Follow a change of the tool list. If that fails, the last list stands."""
+        if self.state == "ready":
+            with suppress(McphostError):
+                await self.listing("tools")
+
+    async def survey(self) -> None:
+        """Learn, once, whether a server that is ready has resources or prompts."""
+        if self.offering.is_surveyed or self.state != "ready":
+            return
+        try:
+            async with asyncio.timeout(_SURVEY_SECONDS):
+                await self.offering.survey(self.request)
+        except (McphostError, TimeoutError):
+            self.offering.end_survey()
 
     @asynccontextmanager
     async def room_for_a_call(self) -> AsyncIterator[None]:
@@ -152,6 +188,7 @@ class Server:
 
     async def call(self, tool: Tool, arguments: Json, progress: Progress) -> Json:
         """Send a call that has passed the gate, and has its `room_for_a_call`."""
+        self.offering.note_call()
         if "read-only" in tool.hints:
             self._was_read = True
         else:
@@ -249,11 +286,11 @@ class Server:
         try:
             await wait_for_last_run(self.launch)
             deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
+            remembered = self._remembered()  # first, since the files may change while the server runs
             connection = await self._connect()
             self._connection = connection
-            self._lists.clear()
             async with asyncio.timeout_at(deadline):
-                await self._list("tools", connection.request)
+                await self.offering.take_from(connection.info, connection.request, remembered)
         except TimeoutError:
             raise UnavailableError(too_slow(self.launch)) from None
         except UnavailableError:
@@ -278,41 +315,13 @@ class Server:
         self._was_read = False
         self._may_have_changed = False
 
-    async def _list(self, kind: ListKind, request: Request) -> list[Json]:
-        changes_before = self._list_changes
-        items: list[Json] = []
-        if self._connection and is_offered(kind, self._connection.info.capabilities):
-            items, is_whole = await all_pages(kind, request)
-            if not is_whole:
-                self._warn(f"Server '{self.name}' pages its {kind} without end. The first {len(items)} are used.")
-        if kind == "tools":
-            items = [item for item in items if self._is_wanted(item["name"])]
-            self._take_tools(items)
-        if changes_before == self._list_changes:
-            self._lists[kind] = items
-        return items
-
-    def _take_tools(self, definitions: list[Json]) -> None:
-        tools = {item["name"]: Tool(self.name, item["name"], item) for item in definitions}
-        if tools != self.tools or not self.info:
-            self.tools = tools
-            self._memory.set("tools", self.name, dumps(list(tools)))
-
-    async def refresh(self) -> None:
-        """Follow a change of the tool list. If that fails, the last list stands."""
-        if self.state == "ready":
-            with suppress(McphostError):
-                await self.listing("tools")
-
-    def _is_wanted(self, tool: str) -> bool:
-        if any(fnmatchcase(tool, glob) for glob in self.settings.exclude_tools):
-            return False
-        included = self.settings.include_tools
-        return included is None or any(fnmatchcase(tool, glob) for glob in included)
+    def _remembered(self) -> Remembered | None:
+        if self._in_process is not None:
+            return None
+        return Remembered(self.launch, self._memory)
 
     def _lists_changed(self) -> None:
-        self._list_changes += 1
-        self._lists.clear()
+        self.offering.lists_changed()
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(redact(text)))

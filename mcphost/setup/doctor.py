@@ -95,7 +95,7 @@ async def _model(agents: Agents, name: str | None) -> Check:
         model = agents.get(name).model
         names = await list_models(model.provider)
         # Azure lists models and not deployments, and llama.cpp answers to any name.
-        list_is_complete = model.provider.name not in ("azure", "llamacpp")
+        list_is_complete = model.provider.name not in ("anthropic", "azure", "llamacpp")
         is_listed = model.name in names or f"{model.name}:latest" in names
         if list_is_complete and not is_listed:
             raise UnavailableError(f"{model.provider.name} has no model '{model.name}'. {suggest(model.name, names)}")

@@ -115,8 +115,9 @@ def _server_row(report: ServerReport) -> tuple[str, ...]:
     if report.keeper:
         state += f", kept alive (pid {report.keeper})"
     tools = protocol = ""
-    if status.protocol:
+    if status.protocol or status.tools:
         tools = count(len(status.tools), "tool")
+    if status.protocol:
         protocol = f"{status.transport} {status.protocol}"
     return status.name, state, tools, protocol, shorten(report.target, 100)
 

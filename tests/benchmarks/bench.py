@@ -72,12 +72,25 @@ def measure(command, expect="", **env):
         seconds, process.returncode = time.perf_counter() - began, status
         output.seek(0)
         printed = output.read(100_000).decode(errors="replace")
-    assert status == 0 and expect in printed, f"{command}:\n{printed[-2000:]}"
+    assert status == 0, f"{command}:\n{printed[-2000:]}"
+    assert expect in printed, f"{command}:\n{printed[-2000:]}"
     return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def timed(command, expect="", **env):
     return lambda: measure(command, expect, **env)[0]
+
+
+def forgetful(command, expect=""):
+    """Each run has a home of its own, in which nothing is remembered."""
+    return lambda: measure(command, expect, MCPHOST_HOME=tempfile.mkdtemp(dir="."))[0]
+
+
+def run_offline(module, programs):
+    """Run the benchmark again, in a network namespace that has only loopback, and exit."""
+    found = json.dumps({name: str(path) for name, path in programs.items()})
+    again = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, "-m", module, found]
+    sys.exit(subprocess.call(["unshare", "--map-root-user", "--net", *again]))
 
 
 def to_prompt(command):

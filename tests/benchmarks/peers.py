@@ -7,7 +7,6 @@ and then run in a network namespace that has only loopback, since some of them l
 import json
 import os
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from tests.benchmarks.bench import (
     enter_scratch_home,
     measure,
     medians,
+    run_offline,
     stub,
     timed,
     to_prompt,
@@ -119,8 +119,6 @@ def compare(programs):
 
 if __name__ == "__main__":
     if len(sys.argv) == 1:
-        found = json.dumps({name: str(path) for name, path in install().items()})
-        again = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, "-m", __spec__.name, found]
-        sys.exit(subprocess.call(["unshare", "--map-root-user", "--net", *again]))
+        run_offline(__spec__.name, install())
     with enter_scratch_home():
         compare(json.loads(sys.argv[1]))

@@ -45,8 +45,8 @@ class Stub:
     def __init__(self, options, send):
         self.options, self.send = options, send
         self.tools = options.get("tools", TOOLS) + options.get("more_tools", [])
-        if "tools_file" in options:
-            with open(options["tools_file"]) as file:
+        if "tools_file" in options or "tools_here" in options:
+            with open(options.get("tools_file", "tools.json")) as file:
                 self.tools = json.load(file)
         self.answers = {}
 
@@ -92,6 +92,7 @@ class Stub:
         if method == "tools/list":
             size, start = options.get("page", len(self.tools) or 1), int(params.get("cursor") or 0)
             more = {"nextCursor": str(start + size)} if start + size < len(self.tools) else {}
+            more |= {"ttlMs": options["ttl"]} if "ttl" in options else {}
             return {"tools": self.tools[start : start + size], **({"nextCursor": ""} if options.get("loop") else more)}
         if method == "tools/call":
             self.note({"tool": params["name"], "arguments": params.get("arguments"), "time": time.time()})
@@ -164,6 +165,8 @@ def main():
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)", options["ledger"]])
     time.sleep(options.get("delay", 0))
     stub = Stub(options, send)
+    if "name" in options:
+        stub.note({"started": options["name"]})
     if "saving" in options:
         stub.note({"started": True})
     for line in sys.stdin:

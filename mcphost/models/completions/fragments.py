@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from mcphost.data import Json, as_text
 from mcphost.models.arguments import one_object
+from mcphost.models.drafts import DraftWatch
 from mcphost.models.wire import BadEndingError, tool_request
 from mcphost.steps import ToolRequest
 
@@ -77,15 +78,20 @@ class _Draft:
 class CallGatherer:
     """Its methods raise BadEndingError where the calls are in doubt."""
 
-    def __init__(self) -> None:
+    def __init__(self, watch: DraftWatch) -> None:
+        self._watch = watch
         self._drafts: list[_Draft] = []
 
     def add(self, raw: Json) -> None:
         fragment = _read(raw)
         if fragment.name:
-            self._place_named(fragment).take(fragment)
+            draft = self._place_named(fragment)
         elif fragment.arguments or fragment.signature or fragment.id:
-            self._place_nameless(fragment).take(fragment)
+            draft = self._place_nameless(fragment)
+        else:
+            return
+        draft.take(fragment)
+        self._watch.saw(draft, draft.name, fragment.arguments)
 
     @property
     def may_be_unfinished(self) -> bool:

@@ -8,6 +8,7 @@ from mcphost.events import Emit, ReasoningDelta
 from mcphost.models import endings
 from mcphost.models.completions.fragments import CallGatherer
 from mcphost.models.completions.reasoning import whole_blocks
+from mcphost.models.drafts import DraftWatch
 from mcphost.models.providers import Provider
 from mcphost.models.speech import Speech
 from mcphost.models.usage import read_usage
@@ -27,7 +28,7 @@ class CompletionReader:
         self._thoughts: dict[str, list[str]] = {}
         self._reasoning_details: list[Json] = []
         self._extras: Json = {}
-        self._calls = CallGatherer()
+        self._calls = CallGatherer(DraftWatch(emit))
         self._usage_fields: Json = {}
         self._has_streamed = False
         self._reason = ""  # why the reply ended, once the provider has said

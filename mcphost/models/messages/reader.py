@@ -9,6 +9,7 @@ from mcphost.content import text_block
 from mcphost.data import Json, dumps
 from mcphost.events import Emit, ReasoningDelta, TextDelta
 from mcphost.models import endings
+from mcphost.models.drafts import DraftWatch
 from mcphost.models.messages.history import BLOCKS, THINKING_TYPES
 from mcphost.models.wire import BadEndingError, StreamError, tool_request
 from mcphost.steps import Assistant, ToolRequest
@@ -40,6 +41,7 @@ class MessageReader:
         self.finished = False
         self.usage = Usage()
         self._emit = emit
+        self._watch = DraftWatch(emit)
         self._blocks: dict[int, _Block] = {}
         self._counts: dict[str, int] = {}
         self._cut_off = False
@@ -59,7 +61,7 @@ class MessageReader:
         elif kind == "content_block_start":
             self._open(event["index"], event["content_block"])
         elif kind == "content_block_delta":
-            self._extend(self._blocks[event["index"]], event["delta"])
+            self._extend(event["index"], event["delta"])
         elif kind == "message_delta":
             self._count(event.get("usage"))
             self._end(event["delta"].get("stop_reason"))
@@ -83,12 +85,17 @@ class MessageReader:
             raise BadEndingError("two parts of the reply came under one number")
         self._blocks[index] = _Block(opening)
         self._show(opening)
+        if opening.get("type") == "tool_use":
+            self._watch.saw(index, opening.get("name") or "")
 
-    def _extend(self, block: _Block, delta: Json) -> None:
+    def _extend(self, index: int, delta: Json) -> None:
+        block = self._blocks[index]
         field = _FIELD_OF_DELTA.get(delta["type"])
         if field:
             block.pieces.setdefault(field, []).append(delta[field])
             self._show(delta)
+        if field == "partial_json":
+            self._watch.saw(index, more_arguments=delta[field])
 
     def _show(self, part: Json) -> None:
         if part.get("text"):

@@ -4,6 +4,7 @@ from mcphost.answers import Usage
 from mcphost.data import Json
 from mcphost.events import Emit, ReasoningDelta
 from mcphost.models import endings
+from mcphost.models.drafts import DraftWatch
 from mcphost.models.providers import Provider
 from mcphost.models.speech import Speech
 from mcphost.models.usage import read_usage
@@ -20,6 +21,7 @@ class ResponseReader:
         self._emit = emit
         self._provider = provider
         self._speech = Speech(emit)
+        self._watch = DraftWatch(emit)
         self._items: list[tuple[int, Json]] = []  # each with its `output_index`
         self._calls_begun = 0
         self._streamed_arguments: dict[int | None, list[str]] = {}  # by `output_index`, until the item is done
@@ -35,8 +37,10 @@ class ResponseReader:
                 self._emit(ReasoningDelta(event["delta"]))
             case "response.output_item.added" if _is_call(event["item"]):
                 self._calls_begun += 1
+                self._watch.saw(event.get("output_index"), event["item"].get("name") or "")
             case "response.function_call_arguments.delta":
                 self._streamed_arguments.setdefault(event.get("output_index"), []).append(event["delta"])
+                self._watch.saw(event.get("output_index"), more_arguments=event["delta"])
             case "response.function_call_arguments.done" if event.get("arguments"):
                 self._streamed_arguments[event.get("output_index")] = [event["arguments"]]
             case "response.output_item.done":  # the copy in `.added` may be partial

@@ -1,0 +1,114 @@
+"""What a server offered when it last ran, so that a model can be told of its tools without starting it."""
+
+import os
+import shutil
+import stat
+import time
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from mcphost import __version__
+from mcphost.config.folder import possible_paths
+from mcphost.config.launch import Launch
+from mcphost.data import Json, digest, dumps
+from mcphost.errors import StoreError
+from mcphost.store.memory import Kind, Memory
+
+LONGEST_SECONDS = 24 * 3600
+
+
+class _Entry(Struct, frozen=True, kw_only=True):
+    written: float
+    expires: float
+
+
+class Listing(_Entry, frozen=True, kw_only=True):
+    """What every start learns."""
+
+    tools: list[Json]
+    instructions: str | None
+
+
+class Survey(_Entry, frozen=True, kw_only=True):
+    """What takes further requests to learn, which a direct call does not wait for."""
+
+    has_resources: bool
+    prompts: list[Json]
+
+
+_E = TypeVar("_E", bound=_Entry)
+
+
+class Remembered:
+    """It is tied to one launch as its files are now, and to the login that is in use."""
+
+    def __init__(self, launch: Launch, memory: Memory) -> None:
+        self._memory = memory
+        self._key = _identity(launch, memory)
+
+    def listing(self) -> Listing | None:
+        return self._read("listing", Listing)
+
+    def survey(self) -> Survey | None:
+        return self._read("survey", Survey)
+
+    def keep_listing(self, tools: list[Json], instructions: str | None, seconds: float) -> None:
+        now = time.time()
+        self._write("listing", Listing(written=now, expires=now + seconds, tools=tools, instructions=instructions))
+
+    def keep_survey(self, prompts: list[Json], seconds: float, *, has_resources: bool) -> None:
+        now = time.time()
+        self._write("survey", Survey(written=now, expires=now + seconds, has_resources=has_resources, prompts=prompts))
+
+    def _read(self, kind: Kind, shape: type[_E]) -> _E | None:
+        try:
+            entry = msgspec.json.decode(self._memory.get(kind, self._key) or "", type=shape)
+        except msgspec.DecodeError:
+            return None
+        if entry.written <= time.time() < entry.expires:  # the clock may have been set back, too
+            return entry
+        return None
+
+    def _write(self, kind: Kind, entry: _Entry) -> None:
+        with suppress(StoreError):  # it only saves time, so a full disk must not fail the server for it
+            self._memory.set_for_a_while(kind, self._key, dumps(entry))
+
+
+def note_new_login(url: str, memory: Memory) -> None:
+    """Another user may be offered other tools, so what was remembered of this address no longer counts."""
+    memory.set("login", digest(url), os.urandom(8).hex())
+
+
+def _identity(launch: Launch, memory: Memory) -> str:
+    settings = launch.settings
+    if settings.url:
+        particulars: object = memory.get("login", digest(settings.url))
+    else:
+        # A server may look at its folder, and what it said of one project is not for another.
+        particulars = [launch.folder, _passed_variables(launch), _file_stamps(launch)]
+    # As text, since a folder's name or a variable may hold bytes that JSON cannot.
+    return digest(__version__, launch.name, ascii(settings), ascii(particulars))
+
+
+def _passed_variables(launch: Launch) -> list[tuple[str, str]]:
+    globs = launch.settings.pass_env
+    return sorted(item for item in launch.inherited.items() if any(fnmatchcase(item[0], glob) for glob in globs))
+
+
+def _file_stamps(launch: Launch) -> list[tuple[str, int, int]]:
+    """The size and time of the program, and of each file that its arguments name."""
+    settings = launch.settings
+    command = settings.command or ""
+    search_path = settings.env.get("PATH") or launch.inherited.get("PATH")
+    paths = {shutil.which(command, path=search_path) or command, *possible_paths(settings.args)}
+    stamps = []
+    for path in sorted(paths):
+        with suppress(OSError, ValueError):
+            found = os.stat(os.path.join(launch.folder, path))
+            if stat.S_ISREG(found.st_mode):
+                stamps.append((path, found.st_size, found.st_mtime_ns))
+    return stamps
