@@ -1,7 +1,7 @@
 """Changing one config file. Each change is drafted first, so that it can be shown and tried before it is written."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from msgspec import Struct
 from mcphost.api.core import Core
 from mcphost.config.launch import target
 from mcphost.config.settings import ServerSettings
+from mcphost.errors import UsageError
 from mcphost.events import Notice, ServerStatus
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.setup import adding
@@ -17,7 +18,7 @@ from mcphost.setup.adding import AskFor, Needed
 from mcphost.setup.edit import Editor, Servers, as_toml
 from mcphost.setup.importing import Plan, Source, find_sources, plan
 from mcphost.setup.sharing import Variables, masked
-from mcphost.text import shorten
+from mcphost.text import shorten, suggest
 
 __all__ = ["ConfigEditor", "Draft", "Import", "Needed", "Plan", "Source", "shown_target"]
 
@@ -126,8 +127,28 @@ class ConfigEditor:
         await self._file.remove(name)
         await ask_keepers("stop", name)
 
+    async def switch(self, name: str, *, on: bool) -> None:
+        """Write `disabled`. In a project's file, the server may be one of the user's."""
+        if name not in self._file.servers():
+            self._require_switchable(name)
+        await self._file.switch(name, on=on)
+        if not on and not self._is_shared:
+            await ask_keepers("stop", name)
+
+    def edit_by_hand(self, run_editor: Callable[[Path], None]) -> None:
+        """Have a person edit the file, and check it. Raises ConfigError, and leaves the file as they saved it."""
+        self._file.edit_by_hand(run_editor)
+        self._core.read_config()
+
     async def set_model(self, name: str) -> None:
         await self._file.set_model(name)
+
+    def _require_switchable(self, name: str) -> None:
+        known = self._core.read_config().servers
+        if name not in known:
+            raise UsageError(f"There is no server '{name}'. {suggest(name, known)}")
+        if not self._is_shared:
+            raise UsageError(f"'{name}' is declared in {known[name].source}, not in {self.path}. Add --project.")
 
     def _variables(self, env: Mapping[str, str], headers: Mapping[str, str]) -> Variables | None:
         existing = self._file.servers()  # a file that does not parse raises here, before anything runs

@@ -86,10 +86,11 @@ class Offers:
         """For completion: one list of a server that is ready, or what is remembered of it. Nothing is started."""
         with suppress(McphostError):
             owner = self._server(server)
+            if kind == "tools":
+                await owner.refresh()
+                return [tool.definition for tool in owner.tools.values()]
             if owner.state == "ready":
                 return await owner.listing(kind)
-            if kind == "tools":
-                return [tool.definition for tool in owner.tools.values()]
             if kind == "prompts":
                 return owner.offering.prompts
         return []

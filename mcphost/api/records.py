@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from mcphost.api.core import Core
-from mcphost.api.results import saved_parts
 from mcphost.errors import UsageError
 from mcphost.steps import Step
 from mcphost.store.conversations import Saved
 from mcphost.store.usage import DailyUsage
 
-__all__ = ["Audit", "DailyUsage", "History", "Saved", "saved_parts"]
+__all__ = ["Audit", "DailyUsage", "History", "Saved"]
 
 
 class History:

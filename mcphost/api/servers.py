@@ -10,12 +10,6 @@ from mcphost.questions import Browse
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.logs import read_log
 from mcphost.servers.server import Server
-from mcphost.servers.stdio.stopping import may_leave_early
-
-
-def leave_readers_to_their_watchdogs() -> None:
-    """For a process that is about to exit: do not wait for a server that was only read from. It still gets to save."""
-    may_leave_early.set(True)
 
 
 class ServerReport(Struct, frozen=True):

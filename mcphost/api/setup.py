@@ -8,6 +8,7 @@ from msgspec import Struct
 from mcphost.api.core import Core
 from mcphost.config.file import ConfigFile
 from mcphost.config.layers import project_config
+from mcphost.data import Json
 from mcphost.errors import McphostError, UsageError
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class ProjectFile(Struct, frozen=True):
 
 
 class Setup:
-    """Only `doctor`, `models` and `search_registry` need a config that is free of errors."""
+    """`editor`, `config_schema` and the methods of trust work also where the config has an error."""
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -35,6 +36,22 @@ class Setup:
         from mcphost.api.editing import ConfigEditor
 
         return ConfigEditor(self._core, project=project)
+
+    def in_effect(self) -> Json:
+        """The files in use, and the settings that come of them, without secrets. Nothing is started."""
+        from mcphost.setup.in_effect import describe
+
+        return describe(self._core.host.config)
+
+    def is_enabled(self, server: str) -> bool:
+        """By the config's files as they are now."""
+        entry = self._core.read_config().servers.get(server)
+        return entry is not None and not entry.settings.disabled
+
+    def config_schema(self) -> Json:
+        from mcphost.config.schema import config_schema
+
+        return config_schema()
 
     def project_file(self) -> ProjectFile:
         path = project_config()

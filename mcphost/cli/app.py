@@ -35,8 +35,11 @@ SECTIONS = {
     "Set up": {
         "add": "entries:add",
         "remove": "entries:remove",
+        "enable": "config:enable",
+        "disable": "config:disable",
         "import": "entries:import_servers",
         "search": "entries:search",
+        "config": "config:config",
         "doctor": "setup:doctor",
         "trust": "setup:trust",
         "models": "setup:models",

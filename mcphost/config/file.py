@@ -15,12 +15,14 @@ from mcphost.config.settings import (
     ProviderSettings,
     RuleSettings,
     ServerSettings,
+    SwitchSettings,
 )
 from mcphost.data import Json, as_text
 from mcphost.errors import ConfigError
 from mcphost.files import read_text
 from mcphost.text import suggest
 
+PROJECT_FILE = "mcphost.toml"
 S = TypeVar("S", bound=msgspec.Struct)
 _TOP_LEVEL_KEYS = FileSettings.__struct_encode_fields__
 _TYPE_WORDS = {
@@ -44,6 +46,7 @@ class ConfigFile:
         self.text = text
         self.notes: list[str] = []
         self.grave_notes: list[str] = []
+        self.switches: dict[str, SwitchSettings] = {}
         self._lenient = foreign
         self._unread_keys: list[str] = []
 
@@ -88,6 +91,8 @@ class ConfigFile:
         """The inner tables come first, so that an error can say which entry it is about."""
         if "mcp" in data:
             self._fail(["mcp"], "unknown table. Did you mean [mcpServers.NAME]?")
+        if self.path.name == PROJECT_FILE:
+            self._take_switches(data)
         self._check_servers(data)
         for name, entry in self._entries(data, "providers"):
             self._check_prices(entry.get("prices", {}), ["providers", name, "prices"])
@@ -95,6 +100,12 @@ class ConfigFile:
         if isinstance(data.get("approval"), dict):
             self._check_approval(data["approval"])
         return self._convert(data, FileSettings, [])
+
+    def _take_switches(self, data: Json) -> None:
+        for name, entry in self._entries(data, "mcpServers"):
+            if entry and entry.keys() <= set(SwitchSettings.__struct_fields__):
+                self.switches[name] = self._convert(entry, SwitchSettings, ["mcpServers", name])
+                del data["mcpServers"][name]
 
     def _check_servers(self, data: Json) -> None:
         for name, entry in self._entries(data, "mcpServers"):
@@ -145,7 +156,10 @@ class ConfigFile:
 
     def _check_transport(self, server: ServerSettings, where: list[str]) -> None:
         if bool(server.command) == bool(server.url):
-            self._fail(where, "give either `command`, for a program, or `url`, for a remote server.")
+            problem = "give either `command`, for a program, or `url`, for a remote server."
+            if self.path.name == PROJECT_FILE and not server.command:
+                problem += " To change a server of your own, give only `disabled`, `include_tools` or `exclude_tools`."
+            self._fail(where, problem)
         if server.type == "stdio" and not server.command:
             self._fail([*where, "type"], "'stdio' needs `command`.")
         if server.type in ("http", "sse") and not server.url:

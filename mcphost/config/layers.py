@@ -9,13 +9,13 @@ from typing import Any
 from msgspec import Struct, structs
 
 from mcphost import secrets
-from mcphost.config.file import ConfigFile
+from mcphost.config import switches
+from mcphost.config.file import PROJECT_FILE, ConfigFile
 from mcphost.config.launch import remember_secrets
 from mcphost.config.rules import Action, parse_rule
 from mcphost.config.settings import Config, ProviderSettings, Rule, ServerEntry, ServerSettings
 from mcphost.files import data_folder, user_config
 
-PROJECT_FILE = "mcphost.toml"
 _SINGLE_VALUES = ("model", "system", "max_steps", "tool_search", "registry_url")
 
 
@@ -33,7 +33,7 @@ def project_config() -> Path:
 
 
 def untrusted_notice(path: Path) -> str:
-    return f"{path} is not trusted, so only its deny and ask rules are used. See `mcphost trust`."
+    return f"{path} is not trusted, so only what it restricts is used. See `mcphost trust`."
 
 
 def named_config(path: Path | str | None) -> Path | None:
@@ -49,6 +49,11 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
     named = named_config(path)
     files = _read_files(named, trusts)
     servers = _servers(files.layers)
+    typos = switches.likely_typos([*files.layers, *files.restricting], servers)
+    for file in files.layers:
+        servers = switches.applied(file, servers, is_trusted=True)
+    for file in files.restricting:
+        servers = switches.applied(file, servers, is_trusted=False)
     if demo and named:
         servers |= _demo_servers()
     elif demo:
@@ -61,7 +66,7 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
         rules,
         files=[layer.path for layer in files.layers],
         untrusted=files.untrusted,
-        left_out=_left_out(files.layers),
+        left_out=_left_out(files.layers) + typos,
         **_single_values(files.layers),
     )
 

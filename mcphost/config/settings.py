@@ -46,6 +46,14 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     keep_alive: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None joins a keeper that runs; 0 never does
 
 
+class SwitchSettings(Struct, frozen=True, omit_defaults=True):
+    """What a project's file may say about one of the user's servers, without repeating its entry."""
+
+    disabled: bool | None = None
+    include_tools: list[str] | None = None
+    exclude_tools: list[str] = []
+
+
 class PriceSettings(Struct, frozen=True, omit_defaults=True):
     """US dollars a million tokens. Without a rate of their own, cache reads and writes cost as other input does."""
 
@@ -113,6 +121,7 @@ class ServerEntry(Struct, frozen=True):
     name: str
     settings: ServerSettings
     source: Path | None = None
+    narrowed_to: list[str] | None = None  # a project's globs, which a tool must match as well as `include_tools`
 
 
 class Config(Struct, frozen=True):

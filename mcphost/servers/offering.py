@@ -22,6 +22,7 @@ class Offering:
         self.is_surveyed = False  # in this run
         self._name = entry.name
         self._settings = entry.settings
+        self._narrowed_to = entry.narrowed_to
         self._memory = memory
         self._warn = warn
         self._recalled_until = 0.0
@@ -115,10 +116,14 @@ class Offering:
             self._remembered.keep_listing(definitions, self.instructions, seconds)
 
     def _by_name(self, definitions: list[Json]) -> dict[str, Tool]:
-        return {item["name"]: Tool(self._name, item["name"], item) for item in definitions}
+        kept = [item for item in definitions if _is_included(item["name"], self._narrowed_to)]
+        return {item["name"]: Tool(self._name, item["name"], item) for item in kept}
 
     def _is_wanted(self, tool: str) -> bool:
         if any(fnmatchcase(tool, glob) for glob in self._settings.exclude_tools):
             return False
-        included = self._settings.include_tools
-        return included is None or any(fnmatchcase(tool, glob) for glob in included)
+        return _is_included(tool, self._settings.include_tools)
+
+
+def _is_included(tool: str, globs: list[str] | None) -> bool:
+    return globs is None or any(fnmatchcase(tool, glob) for glob in globs)

@@ -4,11 +4,12 @@ import difflib
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import tomli_w
 import tomlkit
-from tomlkit.items import InlineTable
+from tomlkit.items import InlineTable, Table
 
 from mcphost import platform
 from mcphost.config.file import ConfigFile
@@ -16,7 +17,7 @@ from mcphost.config.layers import named_config, project_config
 from mcphost.config.settings import ServerSettings
 from mcphost.data import Json
 from mcphost.errors import UsageError
-from mcphost.files import data_folder, read_bytes, user_config, write_atomically
+from mcphost.files import data_folder, read_bytes, read_text, user_config, write_atomically
 from mcphost.store.memory import Memory
 from mcphost.text import suggest
 
@@ -47,12 +48,7 @@ class Editor:
             taken = servers.keys() & data.get("mcpServers", {}).keys()
             if taken:
                 raise self.taken(min(taken))
-            document = tomlkit.parse(text)
-            table = document.get("mcpServers")
-            if isinstance(table, InlineTable):  # TOML lets nothing follow one
-                table.update(msgspec.to_builtins(servers))
-                return tomlkit.dumps(document)
-            return _ending_in_a_blank_line(text) + as_toml(servers)
+            return _with_new_entries(text, msgspec.to_builtins(servers))
 
         await self._edit(change)
 
@@ -67,6 +63,23 @@ class Editor:
 
         await self._edit(change)
 
+    async def switch(self, name: str, *, on: bool) -> None:
+        """Where the file has no entry of that name, it gets one that does nothing else."""
+
+        def change(text: str, data: Json) -> str:
+            known = data.get("mcpServers", {})
+            document = tomlkit.parse(text)
+            if name not in known:
+                return _with_new_entries(text, {name: {"disabled": not on}})
+            entry = document["mcpServers"][name]
+            if on and known[name].keys() & {"command", "url"}:
+                entry.pop("disabled", None)
+            else:
+                _set_beside_its_keys(entry, "disabled", not on)
+            return tomlkit.dumps(document)
+
+        await self._edit(change)
+
     async def set_model(self, model: str) -> None:
         def change(text: str, data: Json) -> str:
             if "model" not in data:
@@ -76,6 +89,16 @@ class Editor:
             return tomlkit.dumps(document)
 
         await self._edit(change)
+
+    def edit_by_hand(self, run_editor: Callable[[Path], None]) -> None:
+        """Raises ConfigError if the file is wrong afterwards. It then stays as it was saved."""
+        if not self.path.exists():
+            write_atomically(self.path, "")  # so that only its owner can read it
+        old = read_text(self.path)
+        run_editor(self.path)
+        new = read_text(self.path)
+        self._carry_trust_over(old, new)
+        ConfigFile(self.path, new)
 
     def taken(self, name: str) -> UsageError:
         return UsageError(f"{self.path} already has a server '{name}'. Choose another name, or `mcphost remove` it.")
@@ -109,6 +132,28 @@ class Editor:
             return
         if not old.strip() or self._memory.trusts(self.path, old):
             self._memory.trust(self.path, new)
+
+
+def _with_new_entries(text: str, entries: Json) -> str:
+    document = tomlkit.parse(text)
+    table = document.get("mcpServers")
+    if isinstance(table, InlineTable):  # TOML lets nothing follow one
+        table.update(entries)
+        return tomlkit.dumps(document)
+    return _ending_in_a_blank_line(text) + tomli_w.dumps({"mcpServers": entries})
+
+
+def _set_beside_its_keys(entry: Any, key: str, value: bool) -> None:
+    """tomlkit would put a new key below the comments that lead the next table."""
+    if key in entry or not isinstance(entry, Table):
+        entry[key] = value
+        return
+    body = entry.value.body
+    closing: list[Any] = []
+    while body and body[-1][0] is None:  # blank lines and comments have no key
+        closing.insert(0, body.pop())
+    entry[key] = value
+    body.extend(closing)
 
 
 def _ending_in_a_blank_line(text: str) -> str:

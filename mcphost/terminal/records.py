@@ -2,14 +2,17 @@
 
 import time
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from mcphost.api.approvals import Grant, Rule, Verdict
 from mcphost.api.records import Saved
 from mcphost.data import dumps
 from mcphost.terminal.plain import note, out, out_json, table
 from mcphost.text import shorten
+
+if TYPE_CHECKING:  # the gate is slow to load, and `history` and `audit` do without it
+    from mcphost.api.approvals import Grant, Rule, Verdict
 
 _VERDICTS = {"allow": "allowed", "ask": "asked about", "deny": "denied"}
 
@@ -24,7 +27,7 @@ def show_history(found: list[Saved], *, as_json: bool = False) -> None:
         note("No conversation was found.")
 
 
-def show_approvals(rules: list[Rule], grants: list[Grant], *, as_json: bool = False) -> None:
+def show_approvals(rules: "list[Rule]", grants: "list[Grant]", *, as_json: bool = False) -> None:
     header = ("action", "rule", "from")
     rows: list[tuple[str, str, str]] = [(rule.action, rule.text, rule.origin) for rule in rules]
     for grant in grants:
@@ -45,7 +48,7 @@ def show_revoked(labels: list[str]) -> None:
         note(f"Revoked {label}.")
 
 
-def show_verdict(verdict: Verdict, *, as_json: bool) -> None:
+def show_verdict(verdict: "Verdict", *, as_json: bool) -> None:
     if as_json:
         out_json({"action": verdict.action, "rule": verdict.rule})
     else:

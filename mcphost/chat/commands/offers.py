@@ -1,6 +1,6 @@
 """Seeing and using what the servers offer: tools, resources and prompts."""
 
-from mcphost.api.records import saved_parts
+from mcphost.api.results import saved_parts
 from mcphost.chat import completion
 from mcphost.chat.commands.table import command, wrong_usage
 from mcphost.chat.session import Session

@@ -1,0 +1,56 @@
+"""The settings that come of all the files in use, fit to show."""
+
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from mcphost.config.harmless import mask_url, mask_value
+from mcphost.config.settings import Config, ProviderSettings, ServerEntry
+from mcphost.data import Json
+from mcphost.secrets import redact
+from mcphost.setup.sharing import masked
+
+
+def describe(config: Config) -> Json:
+    untrusted = None
+    if config.untrusted:
+        untrusted = str(config.untrusted)
+    return {
+        "files": [str(path) for path in config.files],
+        "untrusted": untrusted,
+        "model": config.model,
+        "system": config.system and redact(config.system),
+        "max_steps": config.max_steps,
+        "tool_search": config.tool_search,
+        "registry_url": mask_url(config.registry_url),
+        "mcpServers": {name: _server(entry) for name, entry in config.servers.items()},
+        "providers": {name: _provider(settings) for name, settings in config.providers.items()},
+        "rules": [redact(str(rule)) for rule in config.rules],
+    }
+
+
+def _server(entry: ServerEntry) -> Json:
+    shown: Json = msgspec.to_builtins(masked(entry.settings))
+    if entry.narrowed_to is not None:
+        shown["narrowed_to"] = entry.narrowed_to
+    return shown | {"from": str(entry.source or "--demo")}
+
+
+def _provider(settings: ProviderSettings) -> Json:
+    shown: Json = msgspec.to_builtins(
+        structs.replace(settings, base_url=settings.base_url and mask_url(settings.base_url))
+    )
+    for key in shown.keys() & {"api_key", "headers", "request"}:
+        shown[key] = _masked(key, shown[key])
+    return shown
+
+
+def _masked(name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(key, item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(name, item) for item in value]
+    if isinstance(value, str):
+        return mask_value(name, value)
+    return value
