@@ -82,6 +82,8 @@ def read_text(path: Path | str, limit: int = MAX_MESSAGE_BYTES) -> str:
 
 def write_atomically(path: Path, text: str) -> None:
     """Replace a file whole or not at all, through any symbolic link, keeping its permissions."""
+    from mcphost.platform.disk import sync_file, sync_folder
+
     target = path.resolve()
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}")
@@ -89,10 +91,11 @@ def write_atomically(path: Path, text: str) -> None:
         with open(draft, "w", encoding="utf-8", newline="", opener=private) as file:
             file.write(text)
             file.flush()
-            os.fsync(file.fileno())
+            sync_file(file.fileno())
         if target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
+        sync_folder(target.parent)
     finally:
         draft.unlink(missing_ok=True)
 

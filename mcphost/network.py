@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import ssl
+import sys
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -70,6 +71,20 @@ def _proxy(url: str) -> str | None:
 
 @cache
 def _trusting_context() -> ssl.SSLContext:
+    """Only macOS needs `truststore`. On Linux it trusts nothing more, and reloads every authority for each connection.
+
+    The variables stay with OpenSSL, because `truststore` shows macOS neither a folder of certificates nor a server's
+    own self-signed one.
+    """
+    names_authorities = any(os.environ.get(variable) for variable in (*_CA_FILES, "SSL_CERT_DIR"))
+    if sys.platform == "darwin" and not names_authorities:
+        import truststore
+
+        return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return _openssl_context()
+
+
+def _openssl_context() -> ssl.SSLContext:
     """The system's authorities and those that the usual variables name. OpenSSL alone would swap one for the other."""
     system = ssl.get_default_verify_paths()
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -49,7 +49,8 @@ def test_the_git_and_time_servers(app):
     app.configure(servers={name: {"command": str(programs / f"mcp-server-{name}")} for name in ("git", "time")})
     assert "new.txt" in app.run("call", "git", "git_status", f"repo_path={app.folder}").stdout
     done = app.run("call", "time", "get_current_time", "timezone=Asia/Tokyo")
-    assert json.loads(done.stdout)["datetime"].endswith("+09:00") and done.stderr == ""
+    assert json.loads(done.stdout)["datetime"].endswith("+09:00")
+    assert done.stderr == ""
     assert {tool["server"] for tool in app.json("tools")} == {"git", "time"}
     assert app.json("resources") == app.json("prompts") == []
 

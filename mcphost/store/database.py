@@ -31,6 +31,7 @@ class Database:
         with self._errors():
             self._db = sqlite3.connect(path, timeout=wait_seconds, isolation_level=None)
         try:
+            self.run("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's own cache
             if exclusive:
                 self.run("PRAGMA locking_mode = EXCLUSIVE")
             self._use_wal(wait_seconds)
