@@ -12,8 +12,9 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from mcphost.chat.session import Session
-from mcphost.data import Json, as_text
+from mcphost.data import Json
 from mcphost.errors import McphostError, UsageError
+from mcphost.schema.arguments import pair_key, written_pair
 from mcphost.schema.shape import enum_values, follow, properties
 from mcphost.terminal.lines import ask_line
 from mcphost.text import shorten, visible
@@ -84,7 +85,7 @@ async def _in_command(session: Session, commands: Mapping[str, CommandHint], fin
         return await _prompt_arguments(session, server, prompt, arguments, word)
     hint = commands.get(command)
     if hint and hint.complete:
-        return await hint.complete(session, arguments)
+        return _without_unasked_json(await hint.complete(session, arguments), word)
     return {}
 
 
@@ -128,22 +129,27 @@ async def call_words(session: Session, words: list[str]) -> Suggestions:
     server, name, *pairs = words
     tool = _named(await session.client.offers.at_hand(server, "tools"), name)
     schema = tool.get("inputSchema", {})
-    given = {pair.partition("=")[0] for pair in pairs}
+    fields = properties(schema)
+    given = {pair_key(pair, fields) for pair in pairs}
     options: dict[str, str] = {}
-    for key, field in properties(schema).items():
+    for key, field in fields.items():
         if key in given:
             continue
         about = str(follow(field, schema).get("description", ""))
-        values = enum_values(field, schema) or [""]
+        values = enum_values(field, schema)
         for value in values[:_MOST_VALUES]:
-            options[_pair(key, as_text(value))] = about
+            options[written_pair(key, value, schema)] = about
+        if not values:
+            options[f"{key}="] = about
+        options[f"{key}:="] = about
     return options
 
 
-def _pair(key: str, value: str) -> str:
-    if not value:
-        return f"{key}="
-    return f"{key}={shlex.quote(value)}"
+def _without_unasked_json(options: Suggestions, word: str) -> Suggestions:
+    """`KEY:=` waits for its colon to be typed, so that Tab can finish the usual `KEY=`."""
+    if word.endswith(":"):
+        return options
+    return {text: about for text, about in options.items() if not text.endswith(":=")}
 
 
 async def resources(session: Session, words: list[str]) -> Suggestions:

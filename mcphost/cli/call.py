@@ -21,7 +21,8 @@ async def call(
 ) -> int:
     """Call one tool, with no model.
 
-    Each VALUE gets its type from the tool's schema, and wins over --args. Only a deny rule stops the call.
+    Each VALUE gets its type from the tool's schema, and KEY:=JSON is taken as written. Both win over --args. Only a
+    deny rule stops the call.
     """
     from mcphost.cli.calling import call_and_print, name_the_tool, read_arguments
     from mcphost.cli.running import opened

@@ -2,10 +2,10 @@
 
 import json
 import shlex
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
-from mcphost.data import Json, loads
+from mcphost.data import Json, as_text, dumps, loads
 from mcphost.errors import UsageError
 from mcphost.schema.shape import branches, defaults, follow, properties, types
 from mcphost.schema.slips import mend_slips, read_json
@@ -91,15 +91,51 @@ def coerce_arguments(arguments: Json, schema: Json) -> Json:
     return {key: value for key, value in mended.items() if key not in defaulted}
 
 
-def split_pairs(pairs: list[str], known: Iterable[str] = ()) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for pair in pairs:
-        key, equals, value = pair.partition("=")
+class _Pair(NamedTuple):
+    text: str
+    is_json: bool  # written as KEY:=JSON
+
+
+def pair_key(word: str, known: Collection[str]) -> str:
+    """The key of KEY=VALUE or KEY:=JSON. A known name that itself ends in a colon keeps it."""
+    key = word.partition("=")[0]
+    if key in known:
+        return key
+    return key.removesuffix(":")
+
+
+def _read_pairs(words: list[str], known: Collection[str]) -> dict[str, _Pair]:
+    pairs: dict[str, _Pair] = {}
+    for word in words:
+        written_key, equals, text = word.partition("=")
+        key = pair_key(word, known)
         if not (key and equals):
-            unset = [name for name in known if name not in values]
-            raise _not_a_pair(pair, unset)
-        if key in values:
+            unset = [name for name in known if name not in pairs]
+            raise _not_a_pair(word, unset)
+        if key in pairs:
             raise UsageError(f"'{key}' is given twice. For a list, write {key}='[\"one\", \"two\"]'.")
+        pairs[key] = _Pair(text, is_json=key != written_key)
+    return pairs
+
+
+def _json_value(key: str, text: str) -> Any:
+    try:
+        return loads(text)
+    except ValueError as error:
+        raise UsageError(
+            f"What follows {key}:= is not JSON: {error}. Put JSON in single quotes, or write {key}=VALUE for text."
+        ) from None
+
+
+def split_pairs(pairs: list[str], known: Collection[str] = ()) -> dict[str, str]:
+    """A prompt's arguments, which are always text."""
+    values = {}
+    for key, pair in _read_pairs(pairs, known).items():
+        value = pair.text
+        if pair.is_json:
+            value = _json_value(key, pair.text)
+        if not isinstance(value, str):
+            raise UsageError(f"A prompt's arguments are text. Write {key}=VALUE.")
         values[key] = value
     return values
 
@@ -112,16 +148,36 @@ def _not_a_pair(word: str, unset: list[str]) -> UsageError:
 
 
 def typed_pairs(pairs: list[str], schema: Json) -> Json:
-    """`KEY=VALUE` words as arguments. A key that the schema does not name is a typo, unless it invites others."""
+    """`KEY=VALUE` and `KEY:=JSON` words as arguments. A key that the schema neither names nor invites is a typo."""
     known = properties(schema)
     invites_others = "patternProperties" in schema or not known
     others = schema.get("additionalProperties", invites_others)
     arguments: Json = {}
-    for key, text in split_pairs(pairs, known).items():
+    for key, pair in _read_pairs(pairs, known).items():
         if key not in known and others is False:
             raise UsageError(f"There is no argument '{key}'. {suggest(key, known)}")
-        arguments[key] = _typed(text, known.get(key, others), schema)
+        if pair.is_json:
+            arguments[key] = _json_value(key, pair.text)
+        else:
+            arguments[key] = _typed(pair.text, known.get(key, others), schema)
     return arguments
+
+
+def written_pair(key: str, value: Any, schema: Json) -> str:
+    """The word that gives an argument this value, quoted for a shell."""
+    if isinstance(value, str) or _rules_out("string", properties(schema)[key], schema):
+        return f"{key}={shlex.quote(as_text(value))}"
+    return f"{key}:={shlex.quote(dumps(value))}"
+
+
+def types_beside_text(node: Any, root: Json) -> list[str]:
+    """The types that only `KEY:=JSON` can give an argument, because `KEY=VALUE` is read as text for it."""
+    allowed = types(node, root)
+    if not allowed:
+        return ["any"]
+    if "string" not in allowed:
+        return []
+    return [name for name in allowed if name != "string"]
 
 
 def _typed(text: str, node: Any, root: Json) -> Any:

@@ -8,12 +8,14 @@ from mcphost.api.offers import Listing
 from mcphost.api.servers import ServerReport
 from mcphost.content import block_text
 from mcphost.data import Json
+from mcphost.schema.shape import enum_values, properties
 from mcphost.terminal.plain import note, out, out_json, table
 from mcphost.terminal.signatures import argument_rows, marked, required_names, signature
 from mcphost.text import count, shorten
 from mcphost.tools import Tool
 
 IsDenied = Callable[[Tool], bool]
+_EXAMPLES: Json = {"boolean": True, "null": None, "array": [], "object": {}}
 
 
 def show_tools(listing: Listing[Tool], is_denied: IsDenied, *, searched: bool, as_json: bool = False) -> None:
@@ -47,11 +49,29 @@ def explain_tool(tool: Tool, is_denied: IsDenied, *, in_demo: bool, as_json: boo
     if rows:
         table(("argument", "type", "", "about"), rows)
         out("")
+    examples = _json_examples(tool.schema)
+    if examples:
+        out(f"KEY=VALUE gives text wherever text is allowed. For another type, write KEY:=JSON: {examples}\n\n")
     words = ["mcphost", "call", tool.server, tool.name]
     if in_demo:
         words.insert(1, "--demo")
     blanks = "".join(f" {shlex.quote(name)}=…" for name in required_names(tool.schema))
     out(shlex.join(words) + blanks)
+
+
+def _json_examples(schema: Json) -> str:
+    """One for each argument that takes both text and another type."""
+    from mcphost.schema.arguments import types_beside_text, written_pair  # a plain listing needs no validator
+
+    examples = []
+    for name, field in properties(schema).items():
+        others = types_beside_text(field, schema)
+        if not others:
+            continue
+        values = [value for value in enum_values(field, schema) if not isinstance(value, str)]
+        values.append(_EXAMPLES.get(others[0], 1))
+        examples.append(written_pair(name, values[0], schema))
+    return " ".join(examples)
 
 
 def show_resources(listing: Listing[Json], *, as_json: bool = False) -> None:
