@@ -106,7 +106,7 @@ def test_a_registry_entry_is_pinned_and_shown_before_it_runs(registry):
 
 
 def test_a_registry_entry_that_cannot_be_used_says_why(registry):
-    for name, said in [("oci", "offers oci"), ("odd", "cannot be pinned"), ("none", "mcphost search")]:
+    for name, said in [("nuget", "offers nuget"), ("odd", "cannot be pinned"), ("none", "mcphost search")]:
         assert said in registry.run("add", "--from-registry", f"com.example/{name}", code=2).stderr
 
 

@@ -14,13 +14,13 @@ from mcphost.errors import UsageError
 from mcphost.events import Notice, ServerStatus
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.setup import adding
-from mcphost.setup.adding import AskFor, Needed
+from mcphost.setup.adding import AskFor, Needed, names_a_command
 from mcphost.setup.edit import Editor, Servers, as_toml
 from mcphost.setup.importing import Plan, Source, find_sources, plan
 from mcphost.setup.sharing import Variables, masked
 from mcphost.text import shorten, suggest
 
-__all__ = ["ConfigEditor", "Draft", "Import", "Needed", "Plan", "Source", "shown_target"]
+__all__ = ["ConfigEditor", "Draft", "Import", "Needed", "Plan", "Source", "names_a_command", "shown_target"]
 
 
 def shown_target(settings: ServerSettings) -> str:
@@ -90,7 +90,7 @@ class ConfigEditor:
 
         variables = self._variables(env, headers)
         entry = await registry.fetch(self._core.host.config.registry_url, wanted)
-        self._emit(Notice(f"{entry.name} {entry.version}: {shorten(entry.description, 200)}"))
+        self._emit(Notice(f"{entry.name} {entry.version}: {shorten(entry.about, 400)}"))
         name = name or entry.name.rpartition("/")[2]
         own_env, own_headers = dict(env), dict(headers)
         settings = await adding.from_registry(entry, name, own_env, variables, ask_for)

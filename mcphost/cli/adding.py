@@ -1,11 +1,29 @@
 """What `add` does: read its variables and headers, ask for consent, and report the check."""
 
 import re
+import shlex
 
+from mcphost.api.editing import names_a_command
 from mcphost.errors import UnavailableError, UsageError
 from mcphost.events import ServerStatus
 from mcphost.terminal.plain import can_ask, note
 from mcphost.text import count, shorten
+
+
+def check_words(words: list[str], typed: list[str], *, from_registry: bool) -> None:
+    """Refuse a line of which a part would be lost. `words` are what the parser has left of the `typed` ones."""
+    if from_registry and len(words) > 1:
+        raise UsageError("--from-registry takes only a name for the server. Give its values with --env NAME=VALUE.")
+    if not names_a_command(words):
+        return
+    name, *command = words
+    # The parser takes mcphost's options, and the first --, from wherever they stand.
+    is_whole = typed[-len(command) :] == command
+    if not is_whole:
+        raise UsageError(
+            "An option after the server's command could be the server's or mcphost's. Nothing was added.\n"
+            f"Put mcphost's options first, and -- before the command: mcphost add {shlex.quote(name)} -- COMMAND ..."
+        )
 
 
 def read_variables(written: list[str]) -> dict[str, str]:

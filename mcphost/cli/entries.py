@@ -1,5 +1,6 @@
 """add, remove, import and search: the entries of servers in the config."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -29,13 +30,14 @@ async def add(
     JSON is the snippet from a server's README, or - to read it from stdin. To keep a secret out of the file, write
     '${NAME}' in single quotes.
     """
-    from mcphost.cli.adding import consents, read_headers, read_variables, report_check
+    from mcphost.cli.adding import check_words, consents, read_headers, read_variables, report_check
     from mcphost.cli.exit_codes import DENIED
     from mcphost.cli.running import opened
     from mcphost.terminal.plain import can_ask, note
     from mcphost.terminal.setup import ask_for_value
 
     words = words or []
+    check_words(words, sys.argv, from_registry=bool(from_registry))
     variables = read_variables(env or [])
     headers = read_headers(header or [])
     async with opened("add", common) as client:
@@ -122,13 +124,13 @@ async def search(
     async with opened("search", common) as client:
         found = await client.setup.search_registry(text, limit)
     if as_json:
-        entries = [
-            {"name": entry.name, "version": entry.version, "kinds": entry.kinds, "description": entry.description}
-            for entry in found
-        ]
+        fields = ("name", "version", "kinds", "description", "status")
+        entries = []
+        for entry in found:
+            entries.append({field: getattr(entry, field) for field in fields})
         out_json(entries)
     elif found:
-        rows = [(entry.name, entry.version, ", ".join(entry.kinds), entry.description) for entry in found]
+        rows = [(entry.name, entry.version, ", ".join(entry.kinds), entry.about) for entry in found]
         table(("name", "version", "as", "about"), rows)
         note("To add one: mcphost add --from-registry NAME")
     else:

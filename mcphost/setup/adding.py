@@ -48,15 +48,27 @@ def from_words(words: list[str], emit: Emit, *, portable: bool) -> Servers:
             return _read_snippet(snippet, None, emit)
         case [name, snippet] if _is_snippet(snippet):
             return _read_snippet(snippet, name, emit)
-        case [name, url] if re.match(r"(?i)https?://", url):
+        case [name, url] if _is_url(url):
             return {name: ServerSettings(url=url)}
-        case [name, command, *args]:
+        case [name, command, *args] if names_a_command(words):
             cwd = None
             if not portable and any(map(_is_relative_path, [command, *args])):
                 cwd = os.getcwd()
                 emit(Notice(f"The command has a relative path, so it will always run in {cwd} (cwd)."))
             return {name: ServerSettings(command=command, args=args, cwd=cwd)}
     raise UsageError("Write: mcphost add NAME -- COMMAND ..., mcphost add NAME URL, or mcphost add 'JSON'")
+
+
+def names_a_command(words: list[str]) -> bool:
+    """Whether these are a name, a program and its arguments. With the name left out, the second may be an option."""
+    if len(words) < 2:
+        return False
+    program = words[1]
+    return not (_is_url(program) or _is_snippet(program) or program.startswith("-"))
+
+
+def _is_url(word: str) -> bool:
+    return word.lower().startswith(("http://", "https://"))
 
 
 def _is_snippet(word: str) -> bool:
@@ -85,23 +97,32 @@ async def from_registry(
     entry: "Entry", server: str, given: dict[str, str], variables: Variables | None, ask_for: AskFor | None
 ) -> ServerSettings:
     """Takes the values that it uses out of `given`. With `variables`, the entry only refers to the user's values."""
-    from mcphost.setup import registry
+    from mcphost.setup.registry_settings import to_settings
+
+    all_given = dict(given)  # one value may serve several inputs
 
     def written(variable: str, value: str, wanted: "Input") -> str:
         if wanted.is_secret:
             secrets.remember(value, certain=True)
-        if variables:
+        if variables and value:
             return variables.refer(server, variable, value)
         return value
 
     async def value_of(label: str, wanted: "Input") -> str | None:
         variable = variable_name(label)
         for key in (label, variable):
-            if key in given:
-                secrets.remember(given[key])
-                return written(variable, given.pop(key), wanted)
+            if key in all_given:
+                given.pop(key, None)
+                secrets.remember(all_given[key])
+                if all_given[key] or wanted.may_be_a_switch or wanted.is_switch:
+                    return written(variable, all_given[key], wanted)
+                return None
         if not wanted.is_required:
             return None
+        if wanted.is_switch:
+            return ""
+        if wanted.may_be_a_switch:
+            return written(variable, await _value_of_flag(wanted, variable, ask_for), wanted)
         # A project's file takes no secret, so there is no use in typing one.
         if ask_for and not (variables and wanted.is_secret):
             fallback = wanted.default or f"${{{variable}}}"
@@ -114,7 +135,17 @@ async def from_registry(
             return variables.refer_to_unknown(server, variable)
         return f"${{{variable}}}"
 
-    return await registry.to_settings(entry, value_of)
+    return await to_settings(entry, value_of, given.keys())
+
+
+async def _value_of_flag(flag: "Input", variable: str, ask_for: AskFor | None) -> str:
+    """Empty for the flag alone."""
+    if ask_for:
+        return await ask_for(Needed(flag.name, flag.description, False, [], "no value"))
+    raise UsageError(
+        f"The entry requires {flag.name}, but does not say whether that takes a value."
+        f" Add --env {variable}=VALUE, or --env {variable}= for the flag alone."
+    )
 
 
 def for_consent(servers: Servers, own_values: list[str]) -> str:

@@ -1,7 +1,5 @@
-"""The MCP Registry: searching it, and turning an entry into a pinned config entry."""
+"""The MCP Registry: its entries, and how they are searched and fetched."""
 
-import re
-from collections.abc import Awaitable, Callable
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -10,14 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from mcphost import network
-from mcphost.config.settings import ServerSettings
 from mcphost.config.variables import expand_url
 from mcphost.errors import UnavailableError, UsageError
 from mcphost.text import shorten
 
 T = TypeVar("T")
-_PACKAGE_NAME = re.compile(r"(?:@[\w.-]+/)?\w[\w.-]*", re.ASCII)
-_EXACT_VERSION = re.compile(r"v?\d[\w.+!-]*(?<![.][xX])", re.ASCII)
 _MOST_PAGES = 100
 _PUBLIC = {"npm": "npmjs", "pypi": "pypi"}
 
@@ -31,10 +26,23 @@ class Input(Struct, rename="camel"):
     description: str = ""
     value: str | None = None
     default: str | None = None
+    format: str = "string"
+    placeholder: str = ""
     is_required: bool = False
     is_secret: bool = False
     choices: list[str] | None = None
     variables: "dict[str, Input] | None" = None
+
+    @property
+    def is_switch(self) -> bool:
+        """A flag that takes no value."""
+        return self.type == "named" and self.format == "boolean" and self.default is None
+
+    @property
+    def may_be_a_switch(self) -> bool:
+        """A flag of which nothing shows whether it takes a value. Publishers write both kinds like this."""
+        shows_a_value = self.value_hint or self.placeholder or self.default or self.choices or self.is_secret
+        return self.type == "named" and self.format == "string" and not shows_a_value
 
 
 class Transport(Struct):
@@ -50,6 +58,7 @@ class Package(Struct, rename="camel"):
     transport: Transport
     version: str | None = None
     registry_base_url: str | None = None
+    runtime_hint: str = ""
     runtime_arguments: list[Input] | None = None
     package_arguments: list[Input] | None = None
     environment_variables: list[Input] | None = None
@@ -57,7 +66,11 @@ class Package(Struct, rename="camel"):
     @property
     def usable(self) -> bool:
         """From a public index, since `npx` and `uvx` would fetch a stranger's namesake of a private package."""
-        if self.registry_type not in _PUBLIC or self.transport.type != "stdio":
+        if self.transport.type != "stdio":
+            return False
+        if self.registry_type == "oci":  # an image's name holds its host
+            return True
+        if self.registry_type not in _PUBLIC:
             return False
         if not self.registry_base_url:
             return True
@@ -71,6 +84,17 @@ class Entry(Struct):
     description: str = ""
     packages: list[Package] | None = None
     remotes: list[Transport] | None = None
+    status: str = "active"  # or "deprecated" or "deleted"
+    status_message: str = ""
+
+    @property
+    def about(self) -> str:
+        """The description, after the status if that is not the usual one."""
+        if self.status == "active":
+            return self.description
+        if self.status_message:
+            return f"({self.status}: {self.status_message}) {self.description}"
+        return f"({self.status}) {self.description}"
 
     @property
     def kinds(self) -> list[str]:
@@ -80,8 +104,27 @@ class Entry(Struct):
         return kinds
 
 
+class _Standing(Struct, rename="camel"):
+    status: str = ""
+    status_message: str | None = None
+
+
+class _Meta(Struct):
+    official: _Standing | None = msgspec.field(name="io.modelcontextprotocol.registry/official", default=None)
+
+
 class _Found(Struct):
     server: Entry
+    meta: _Meta | None = msgspec.field(name="_meta", default=None)
+
+    @property
+    def entry(self) -> Entry:
+        """The registry keeps an entry's status beside what its publisher wrote."""
+        if not self.meta or not self.meta.official:
+            return self.server
+        standing = self.meta.official
+        status = standing.status or self.server.status
+        return msgspec.structs.replace(self.server, status=status, status_message=standing.status_message or "")
 
 
 class _Paging(Struct, rename="camel"):
@@ -93,17 +136,16 @@ class _Page(Struct):
     metadata: _Paging = msgspec.field(default_factory=_Paging)
 
 
-Ask = Callable[[str, Input], Awaitable[str | None]]
-"""Takes a variable's name and description. Returns its value in config syntax, or None if the user has none."""
-
-
 async def search(base: str, text: str, limit: int) -> list[Entry]:
     entries: dict[str, Entry] = {}
     cursors: set[str] = set()
     query = {"search": text, "version": "latest", "limit": str(min(limit, 100))}
     while True:
         page = await _get(base, "/v0.1/servers", query, _Page)
-        entries |= {found.server.name: found.server for found in page.servers or ()}
+        for found in page.servers or ():
+            entry = found.entry
+            if entry.status != "deleted":
+                entries[entry.name] = entry
         cursor = page.metadata.next_cursor
         if not cursor or cursor in cursors or len(entries) >= limit or len(cursors) > _MOST_PAGES:
             return list(entries.values())[:limit]
@@ -117,105 +159,12 @@ async def fetch(base: str, wanted: str) -> Entry:
     path = f"/v0.1/servers/{quote(name, safe='')}/versions/{quote(version or 'latest', safe='')}"
     missing = f"The registry has no '{wanted}'. `mcphost search {name.rpartition('/')[2]}` shows the full names."
     found = await _get(base, path, {}, _Found, missing)
-    return found.server
-
-
-async def to_settings(entry: Entry, ask: Ask) -> ServerSettings:
-    for package in entry.packages or ():
-        if package.usable:
-            return await _package_settings(entry, package, ask)
-    if entry.remotes:
-        return await _remote_settings(_preferred(entry.remotes), ask)
-    offered = ", ".join(entry.kinds) or "nothing to install"
-    raise UsageError(
-        f"{entry.name} offers {offered}. mcphost can add only remote servers and public npm or PyPI stdio packages."
-    )
-
-
-async def _package_settings(entry: Entry, package: Package, ask: Ask) -> ServerSettings:
-    version = package.version or entry.version
-    if not (_PACKAGE_NAME.fullmatch(package.identifier) and _EXACT_VERSION.fullmatch(version)):
-        raise UsageError(f"{entry.name} names no exact package and version, so it cannot be pinned. Add it by hand.")
-    args = [word for word in await _arguments(package.runtime_arguments, ask) if word not in ("-y", "--yes")]
-    if package.registry_type == "npm":
-        command = "npx"
-        args += ["-y", f"{package.identifier}@{version}"]
-    else:
-        command = "uvx"
-        args.append(f"{package.identifier}=={version}")
-    args += await _arguments(package.package_arguments, ask)
-    env = await _table(package.environment_variables, ask)
-    return ServerSettings(command=command, args=args, env=env)
-
-
-def _preferred(remotes: list[Transport]) -> Transport:
-    """SSE is the older transport, so it comes last."""
-    for remote in remotes:
-        if remote.type != "sse":
-            return remote
-    return remotes[0]
-
-
-async def _remote_settings(remote: Transport, ask: Ask) -> ServerSettings:
-    url = await _value(Input(name="url", value=remote.url, variables=remote.variables, is_required=True), ask)
-    headers = await _table(remote.headers, ask)
-    if remote.type == "sse":
-        return ServerSettings(type="sse", url=url, headers=headers)
-    return ServerSettings(type="http", url=url, headers=headers)
-
-
-async def _value(wanted: Input, ask: Ask) -> str | None:
-    """None if the input is to be left out."""
-    if wanted.value is not None:
-        return await _fill_in(wanted.value, wanted, ask)
-    answer = await ask(wanted.value_hint or wanted.name, wanted)
-    if answer:
-        return answer
-    if wanted.default and wanted.is_required:
-        return _literal(wanted.default)
-    return None
-
-
-async def _fill_in(template: str, wanted: Input, ask: Ask) -> str | None:
-    """The template with a value for each `{variable}`. None if one of them has no value."""
-    text = _literal(template)
-    for name, variable in (wanted.variables or {}).items():
-        placeholder = f"{{{name}}}"
-        if placeholder not in text:
-            continue
-        required = wanted.is_required or variable.is_required or variable.default is not None
-        value = await _value(msgspec.structs.replace(variable, name=name, is_required=required), ask)
-        if value is None:
-            return None
-        text = text.replace(placeholder, value)
-    return text
-
-
-async def _arguments(inputs: list[Input] | None, ask: Ask) -> list[str]:
-    words: list[str] = []
-    for wanted in inputs or ():
-        value = await _value(wanted, ask)
-        if value is None:
-            continue
-        if wanted.type == "named" and wanted.name:
-            words.append(_literal(wanted.name))
-        if value:
-            words.append(value)
-    return words
-
-
-async def _table(inputs: list[Input] | None, ask: Ask) -> dict[str, str]:
-    table = {}
-    for wanted in inputs or ():
-        value = await _value(wanted, ask)
-        if value is not None:
-            table[wanted.name] = value
-    return table
-
-
-def _literal(text: str) -> str:
-    """A publisher's text must not reach for the user's variables."""
-    return text.replace("${", "$${")
+    entry = found.entry
+    if entry.status == "deleted":
+        raise UsageError(
+            f"{entry.name} {entry.version} was deleted from the registry, as spam and malware are. Choose another."
+        )
+    return entry
 
 
 async def _get(base: str, path: str, query: dict[str, str], kind: type[T], missing: str | None = None) -> T:

@@ -37,16 +37,23 @@ ENTRIES = {
             }
         ]
     },
-    "com.example/oci": {"packages": [package("oci", "image")]},
+    "com.example/nuget": {"packages": [package("nuget", "Example.Server")]},
     "com.example/odd": {"packages": [package("npm", "--call=evil")]},
 }
 
 
+def listed(name, entry):
+    """The registry keeps an entry's `standing`, such as its status, beside what the publisher wrote."""
+    server = {"name": name, "version": "1.2.3", "description": "d"} | entry
+    standing = server.pop("standing", {"status": "active"})
+    return {"server": server, "_meta": {"io.modelcontextprotocol.registry/official": standing}}
+
+
 class Registry(Web):
+    entries = ENTRIES
+
     def handle(self, request):
-        found = {
-            name: {"server": {"name": name, "version": "1.2.3", "description": "d"} | e} for name, e in ENTRIES.items()
-        }
+        found = {name: listed(name, entry) for name, entry in self.entries.items()}
         if request.query.get("search") == "boom":
             request.reply({"error": "down for repair"}, 503)
         elif request.route == "/v0.1/servers":
