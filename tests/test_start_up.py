@@ -35,3 +35,12 @@ def test_a_call_with_no_rule_loads_no_matching(app):
 def test_a_call_loads_nothing_of_conversations(app):
     app.configure()
     assert "mcphost.store.conversations" not in loaded_by("call", "s", "add", "a=1", "b=2")
+
+
+def test_a_command_loads_no_web_server_and_leaves_the_sdks_validators_unbuilt():
+    script = (
+        "from mcphost.cli import quick_imports; quick_imports.install()\n"
+        "import sys, mcphost.servers.http.remote, mcp_types\n"
+        "print('uvicorn.main' in sys.modules, mcp_types.client_request_adapter.pydantic_complete)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]

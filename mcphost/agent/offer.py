@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from mcphost.calls.rules import Rules
 from mcphost.catalog.names import alias
-from mcphost.catalog.search import Index
 from mcphost.data import Json
 from mcphost.models.schemas import repaired
 from mcphost.tools import Tool
+
+if TYPE_CHECKING:
+    from mcphost.catalog.search import Index
 
 _LONGEST_DESCRIPTION = 8000
 
@@ -35,5 +38,7 @@ class Offer:
         }
 
     @cached_property
-    def index(self) -> Index:
+    def index(self) -> "Index":
+        from mcphost.catalog.search import Index
+
         return Index(self.tools)

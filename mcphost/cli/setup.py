@@ -64,6 +64,7 @@ async def models(common: Common, as_json: AsJson = False) -> None:
 
     async with opened("models", common) as client:
         offers = await client.setup.models()
+        in_use = client.model
     found = []
     for offer in offers:
         found += [{"model": model, "provider": offer.provider, "local": offer.local} for model in offer.models]
@@ -74,5 +75,5 @@ async def models(common: Common, as_json: AsJson = False) -> None:
     show_notes(offers)
     if not (found or any(offer.note for offer in offers)):
         note(HOW_TO_GET_A_MODEL)
-    if client.model:
-        note(f"In use: {client.model}")
+    if in_use:
+        note(f"In use: {in_use}")

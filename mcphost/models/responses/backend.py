@@ -21,6 +21,8 @@ class ResponsesBackend:
         self._poster = OpenAIPoster(provider, model)
 
     async def limits(self, emit: Emit) -> Limits:
+        if self._provider.hosted:
+            await self._poster.connect_while_loading()
         return await learn(self._poster.http, self._provider, self._model, emit)
 
     async def reply(self, request: Request, emit: Emit) -> Assistant:
