@@ -14,6 +14,7 @@ from mcphost.config.settings import (
     PriceSettings,
     ProviderSettings,
     RuleSettings,
+    SecretCommand,
     ServerSettings,
     SwitchSettings,
 )
@@ -25,6 +26,7 @@ from mcphost.text import suggest
 PROJECT_FILE = "mcphost.toml"
 S = TypeVar("S", bound=msgspec.Struct)
 _TOP_LEVEL_KEYS = FileSettings.__struct_encode_fields__
+_COMMAND_EXAMPLE = '{ command = ["pass", "show", "github"] }'
 _TYPE_WORDS = {
     "`str`": "text in quotes",
     "`array`": "a list in [ ]",
@@ -96,6 +98,7 @@ class ConfigFile:
         self._check_servers(data)
         for name, entry in self._entries(data, "providers"):
             self._check_prices(entry.get("prices", {}), ["providers", name, "prices"])
+            self._check_commands(entry, ["providers", name])
             self._convert(entry, ProviderSettings, ["providers", name])
         if isinstance(data.get("approval"), dict):
             self._check_approval(data["approval"])
@@ -149,10 +152,32 @@ class ConfigFile:
             if _is_nested_server(key, value):
                 self._fail([*where, key], f'put a name that has a dot in quotes: [mcpServers."{name}.{key}"].')
         _normalize_server(entry)
+        self._check_commands(entry, where)
         if isinstance(entry.get("oauth"), dict):
             self._convert(entry["oauth"], OAuthSettings, [*where, "oauth"])
         server = self._convert(entry, ServerSettings, where)
         self._check_transport(server, where)
+
+    def _check_commands(self, entry: Json, where: list[str]) -> None:
+        """Those that stand for a secret."""
+        if isinstance(entry.get("api_key"), dict):
+            self._check_command(entry["api_key"], [*where, "api_key"])
+        for table in ("env", "headers"):
+            if not isinstance(entry.get(table), dict):
+                continue
+            for name, value in entry[table].items():
+                if isinstance(value, dict):
+                    self._check_command(value, [*where, table, name])
+                elif table == "headers" and name == "command":
+                    self._check_command({name: value}, [*where, table])
+                elif isinstance(value, list):
+                    self._fail([*where, table, name], f"give text in quotes, or a command like {_COMMAND_EXAMPLE}.")
+
+    def _check_command(self, table: Json, where: list[str]) -> None:
+        words = table.get("command")
+        if not isinstance(words, list) or not words or not all(isinstance(word, str) for word in words):
+            self._fail(where, f"give a program and its arguments as a list, like {_COMMAND_EXAMPLE}.")
+        self._convert(table, SecretCommand, where)
 
     def _check_transport(self, server: ServerSettings, where: list[str]) -> None:
         if bool(server.command) == bool(server.url):
@@ -209,10 +234,18 @@ def _is_nested_server(key: str, value: Any) -> bool:
 
 
 def _normalize_server(entry: Json) -> None:
-    if isinstance(entry.get("env"), dict):  # PORT = 8080 can mean only one thing
-        entry["env"] = {key: as_text(value) for key, value in entry["env"].items()}
+    if isinstance(entry.get("env"), dict):
+        entry["env"] = {key: _env_value(key, value) for key, value in entry["env"].items()}
     if entry.get("type") in ("streamable-http", "streamable_http", "streamableHttp"):
         entry["type"] = "http"
+
+
+def _env_value(name: str, value: Any) -> Any:
+    if name == "command" and isinstance(value, list):  # to be refused: only `headers` can come whole from a command
+        return value
+    if isinstance(value, dict) and "command" in value:
+        return value
+    return as_text(value)  # PORT = 8080 can mean only one thing
 
 
 def _line_of(keys: list[str], text: str) -> int:

@@ -60,7 +60,10 @@ def possible_paths(args: list[str]) -> set[str]:
 
 def _without_settings(settings: ServerSettings) -> list[str]:
     """The arguments and the values of variables, without those that only choose a mode."""
-    texts = [value for name, value in settings.env.items() if not _SETTING.fullmatch(f"{name}={value}")]
+    texts = []
+    for name, value in settings.env.items():
+        if isinstance(value, str) and not _SETTING.fullmatch(f"{name}={value}"):
+            texts.append(value)
     for before, word in pairwise(["", *settings.args]):
         if not (before.startswith("--") and _SETTING.fullmatch(f"{before}={word}")):
             texts.append(_SETTING.sub("", word))

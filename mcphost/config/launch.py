@@ -3,19 +3,35 @@
 import io
 import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from mcphost import secrets
 from mcphost.config.folder import depends_on_folder
 from mcphost.config.harmless import mask_command, mask_url, mask_value, random_parts
+from mcphost.config.pending import Pending, commands_among, expand_headers, known_texts, with_commands
 from mcphost.config.settings import ServerEntry, ServerSettings
-from mcphost.config.variables import expand, expand_headers, expand_url, remember_url
+from mcphost.config.variables import (
+    Own,
+    Parts,
+    expand,
+    expand_argument,
+    expand_to_parts,
+    expand_url,
+    names_in,
+    remember_url,
+)
 from mcphost.data import Json, digest, dumps
-from mcphost.errors import UnavailableError, UsageError
+from mcphost.errors import ConfigError, McphostError, UnavailableError, UsageError
 from mcphost.files import read_text
+
+if TYPE_CHECKING:
+    from mcphost.config.fetching import Fetcher
 
 _INHERITED = frozenset(
     {
@@ -29,20 +45,30 @@ _INHERITED = frozenset(
 )
 
 
+class ResolvedSettings(ServerSettings, frozen=True, omit_defaults=True):
+    """A value that comes from a command is empty here, until `with_secrets` fills it in."""
+
+    env: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+
+
 class Launch(Struct, frozen=True):
     """All that it takes to start or reach one server. `settings` has every variable and path resolved."""
 
     name: str
-    settings: ServerSettings
+    settings: ResolvedSettings
     inherited: dict[str, str]
     folder: str
     depends_on_folder: bool
+    pending: Pending = Pending()
+    has_secrets: bool = False  # whether what is pending has been filled in
 
     @property
     def declared(self) -> Json:
         """What the config says the server is. A grant holds only while this stays the same."""
         keys = ("command", "args", "cwd", "env", "pass_env", "url")
         declared = {key: getattr(self.settings, key) for key in keys}
+        declared["env"] = self.settings.env | self.pending.values  # the command counts, and not what it prints
         if self.depends_on_folder:  # the same words would run another program in another folder
             declared["cwd"] = self.folder
         return declared
@@ -55,7 +81,7 @@ class Launch(Struct, frozen=True):
 def resolve(entry: ServerEntry) -> Launch:
     """Raises UnavailableError, so that an unset variable costs only the server that needs it."""
     try:
-        settings = _expanded(entry.settings, _base_folder(entry))
+        settings, pending = _expanded(entry.settings, _base_folder(entry))
     except UsageError as error:
         raise UnavailableError(f"Server '{entry.name}' cannot start: {str(error).rstrip('.')}.") from error
     remember_secrets(settings)
@@ -63,7 +89,42 @@ def resolve(entry: ServerEntry) -> Launch:
     for name, value in inherited.items():
         secrets.remember_in(name, value)
     folder = settings.cwd or os.getcwd()
-    return Launch(entry.name, settings, inherited, folder, depends_on_folder(settings, folder))
+    programs = [settings, *(ServerSettings(command=words[0], args=words[1:]) for words in pending.commands)]
+    is_bound = any(depends_on_folder(program, folder) for program in programs)
+    return Launch(entry.name, settings, inherited, folder, is_bound, pending)
+
+
+async def with_secrets(launch: Launch) -> Launch:
+    """Runs the commands that its secrets come from, so it is only for a real start. Raises UnavailableError."""
+    if launch.has_secrets or not launch.pending.commands:
+        return launch
+    fetcher = _fetcher(launch)
+    settings = launch.settings
+    try:
+        if settings.url:
+            settings = structs.replace(settings, headers=await fetcher.headers(settings.headers))
+        else:
+            settings = structs.replace(settings, env=settings.env | await fetcher.values())
+    except ConfigError as error:
+        raise UnavailableError(f"Server '{launch.name}' cannot start: {error}.") from error
+    return structs.replace(launch, settings=settings, has_secrets=True)
+
+
+@contextmanager
+def forgetting_secrets_on_failure(launch: Launch) -> Iterator[None]:
+    """Around a start. A token may have expired, so the try after a failed one runs the commands again."""
+    try:
+        yield
+    except McphostError:
+        if launch.pending.commands:
+            _fetcher(launch).forget()
+        raise
+
+
+def _fetcher(launch: Launch) -> "Fetcher":
+    from mcphost.config.fetching import Fetcher
+
+    return Fetcher(launch.pending, launch.folder, launch.settings.startup_timeout)
 
 
 def target(settings: ServerSettings) -> str:
@@ -87,14 +148,18 @@ def mask_target(shown: str) -> str:
 def remember_secrets(settings: ServerSettings) -> None:
     """So that they are masked where an error or the server's log repeats them."""
     for name, value in settings.env.items():
-        secrets.remember_in(name, value)
-        _remember_random_parts(value, mask_value(name, value))
+        if isinstance(value, str):
+            secrets.remember_in(name, value)
+            _remember_random_parts(value, mask_value(name, value))
+    for program, *args in commands_among([*settings.env.values(), *settings.headers.values()]):
+        _remember_in_command(program, args)
     _remember_in_command(settings.command or "", settings.args)
     _remember_in_unsplit_command(settings.command or "")
     if settings.url:
         remember_url(settings.url)
-    for value in settings.headers.values():
-        secrets.remember(value)
+    for header in settings.headers.values():
+        if isinstance(header, str):
+            secrets.remember(header)
     if settings.oauth:
         secrets.remember(settings.oauth.client_secret or "", certain=True)
         secrets.remember_in("private_key", settings.oauth.private_key or "")
@@ -148,35 +213,56 @@ def _is_inherited(variable: str, settings: ServerSettings) -> bool:
     return any(fnmatchcase(variable, glob) for glob in settings.pass_env)
 
 
-def _expanded(settings: ServerSettings, base: Path) -> ServerSettings:
-    env_from_file = {}
-    if settings.env_file:
-        env_from_file = _read_env_file(_expand_path(settings.env_file, base))
+def _expanded(settings: ServerSettings, base: Path) -> tuple[ResolvedSettings, Pending]:
+    own = _own_variables(settings, base)
+    headers, pending = expand_headers(settings.headers, own)
     oauth = settings.oauth
     if oauth:
-        texts = {key: expand(value) for key, value in structs.asdict(oauth).items() if isinstance(value, str)}
+        texts = {key: expand(value, own) for key, value in structs.asdict(oauth).items() if isinstance(value, str)}
         oauth = structs.replace(oauth, **texts)
-    return structs.replace(
-        settings,
-        command=settings.command and expand(settings.command),
-        args=[expand(arg) for arg in settings.args],
-        env=env_from_file | {name: expand(value) for name, value in settings.env.items()},
-        cwd=settings.cwd and _expand_path(settings.cwd, base),
-        url=settings.url and expand_url(settings.url),
-        headers=expand_headers(settings.headers),
+    resolved = structs.replace(
+        ResolvedSettings(**structs.asdict(settings)),
+        command=settings.command and expand(settings.command, own),
+        args=[expand_argument(arg, own) for arg in settings.args],
+        env=known_texts(own),
+        cwd=settings.cwd and _expand_path(settings.cwd, base, own),
+        url=settings.url and expand_url(settings.url, own),
+        headers=headers,
         oauth=oauth,
-        roots=[_root_uri(root, base) for root in settings.roots],
+        roots=[_root_uri(root, base, own) for root in settings.roots],
     )
+    return resolved, structs.replace(pending, values=with_commands(own))
 
 
-def _expand_path(path: str, base: Path) -> str:
-    return os.path.normpath(base / expand(path))
+def _own_variables(settings: ServerSettings, base: Path) -> Own:
+    """Each value of `env` may name those of `env_file`, and the others, in any order."""
+    own: dict[str, Parts] = {}
+    if settings.env_file:
+        for name, text in _read_env_file(_expand_path(settings.env_file, base, {})).items():
+            own[name] = [text]
+    waiting = dict(settings.env)
+
+    def add(name: str) -> None:
+        if name not in waiting:  # also ends a circle of names
+            return
+        value = waiting.pop(name)
+        for needed in names_in(value):
+            add(needed)
+        own[name] = expand_to_parts(value, own)
+
+    for name in settings.env:
+        add(name)
+    return own
 
 
-def _root_uri(root: str, base: Path) -> str:
+def _expand_path(path: str, base: Path, own: Own) -> str:
+    return os.path.normpath(base / expand(path, own))
+
+
+def _root_uri(root: str, base: Path, own: Own) -> str:
     if root.startswith("file://"):
         return root
-    return Path(_expand_path(root, base)).as_uri()
+    return Path(_expand_path(root, base, own)).as_uri()
 
 
 def _read_env_file(path: str) -> dict[str, str]:

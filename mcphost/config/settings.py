@@ -1,7 +1,7 @@
 """The settings, as they are written in a file. Variables are expanded only when a server or provider is used."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -9,6 +9,24 @@ Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Count = Annotated[int, Meta(gt=0)]
 Rate = Annotated[float, Meta(ge=0, le=10**6)]
 Scalar = str | int | float | bool
+Words = Annotated[list[str], Meta(min_length=1)]
+
+
+class SecretCommand(Struct, frozen=True):
+    """A program and its arguments. What it prints is the value."""
+
+    command: Words
+
+
+Value = str | SecretCommand
+# Only the key `command` may hold a list: a program that prints a JSON object of further headers.
+HeaderValue = Value | Words
+if TYPE_CHECKING:  # so that a table of plain texts passes for one, though a dict is invariant
+    Env = dict[str, Any]
+    Headers = dict[str, Any]
+else:
+    Env = dict[str, Value]
+    Headers = dict[str, HeaderValue]
 
 
 class OAuthSettings(Struct, frozen=True, omit_defaults=True):
@@ -27,12 +45,12 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     type: Literal["stdio", "http", "sse"] | None = None
     command: str | None = None
     args: list[str] = []
-    env: dict[str, str] = {}
+    env: Env = {}
     env_file: str | None = None
     pass_env: list[str] = []
     cwd: str | None = None
     url: str | None = None
-    headers: dict[str, str] = {}
+    headers: Headers = {}
     oauth: OAuthSettings | None = None
     disabled: bool = False
     optional: bool = False
@@ -65,13 +83,13 @@ class PriceSettings(Struct, frozen=True, omit_defaults=True):
 
 class ProviderSettings(Struct, frozen=True, omit_defaults=True):
     base_url: str | None = None
-    api_key: str | None = None
+    api_key: Value | None = None
     api: Literal["chat", "responses", "messages"] | None = None
     context_window: Annotated[int, Meta(ge=1000)] | None = None
     max_tools: Annotated[int, Meta(ge=3)] | None = None
     vision: bool | None = None
     timeout: Seconds = 600
-    headers: dict[str, str] = {}
+    headers: Headers = {}
     request: dict[str, Any] = {}
     prices: dict[str, PriceSettings] = {}  # by the model's name
 

@@ -9,7 +9,7 @@ from mcphost import network
 from mcphost.config.settings import ProviderSettings
 from mcphost.errors import McphostError, UnavailableError
 from mcphost.models.messages.headers import messages_headers
-from mcphost.models.providers import BUILT_IN, GOOD_LOCAL_MODEL, Provider, resolve_provider
+from mcphost.models.providers import BUILT_IN, GOOD_LOCAL_MODEL, Provider, resolve_provider, with_secrets
 
 _NOT_FOR_CHAT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "rerank", "realtime", "gpt-image")
 _LARGEST_PAGE = 1000  # of Anthropic's list, which gives 20 models unless it is asked for more
@@ -32,6 +32,7 @@ async def discover(configured: dict[str, ProviderSettings]) -> list[Offer]:
 
 async def list_models(provider: Provider) -> list[str]:
     """Raises UnavailableError."""
+    provider = await with_secrets(provider)
     query = {}
     if _lists_as_anthropic_does(provider):
         query["limit"] = _LARGEST_PAGE
@@ -56,6 +57,9 @@ async def _offer(name: str, configured: dict[str, ProviderSettings]) -> Offer | 
     provider = None
     try:
         provider = resolve_provider(name, configured)
+        if provider.pending.commands:  # nobody should have to unlock a password manager for a mere list
+            note = f"{name} is not listed, since it takes a secret from a command. Name a model as {name}/MODEL."
+            return Offer(name, False, note=note)
         listed = await list_models(provider)
     except McphostError as error:
         if name in configured or (provider and provider.hosted):

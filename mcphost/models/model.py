@@ -16,7 +16,7 @@ from mcphost.models.faults import InternalError, PassingError, RefusedError, Unr
 from mcphost.models.images import without_images as without_images
 from mcphost.models.pace import Pace
 from mcphost.models.parameter_names import StandIns
-from mcphost.models.providers import resolve_provider, split_model
+from mcphost.models.providers import resolve_provider, split_model, with_secrets
 from mcphost.models.wire import source_of
 from mcphost.steps import Assistant
 
@@ -78,7 +78,7 @@ class Model:
         """Nothing is contacted."""
         async with self._loading:
             if self._backend is None:
-                self._backend = await self._open_backend(self.provider, self.name)
+                self._backend = await self._open_backend(await with_secrets(self.provider), self.name)
         return self._backend
 
     async def prepare(self, emit: Emit) -> Backend:

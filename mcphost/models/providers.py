@@ -6,14 +6,16 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from mcphost import secrets
-from mcphost.config.settings import ProviderSettings
-from mcphost.config.variables import expand, expand_headers, expand_url
+from mcphost.config.pending import Pending, expand_headers
+from mcphost.config.settings import ProviderSettings, SecretCommand
+from mcphost.config.variables import expand, expand_to_parts, expand_url
 from mcphost.data import Json
 from mcphost.errors import ConfigError, UnavailableError, UsageError
 from mcphost.text import suggest
 
 GOOD_LOCAL_MODEL = "qwen3"
 FIVE_MINUTE_MARK = {"type": "ephemeral"}
+_COMMAND_SECONDS = 60
 
 
 class Provider(Struct, frozen=True):
@@ -45,6 +47,7 @@ class Provider(Struct, frozen=True):
     timeout: float = 600
     headers: dict[str, str] = {}
     request: Json = {}
+    pending: Pending = Pending()  # what `with_secrets` has yet to fill in
 
     @property
     def cache_mark(self) -> Any:
@@ -128,7 +131,7 @@ def split_model(model: str, configured: dict[str, ProviderSettings]) -> tuple[st
 
 
 def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Provider:
-    """The provider, ready to use. Raises UnavailableError if a key or variable is missing."""
+    """`with_secrets` then makes it ready to use. Raises UnavailableError if a key or variable is missing."""
     settings = configured.get(name, ProviderSettings())
     known = BUILT_IN.get(name)
     if not (known or settings.base_url):
@@ -136,8 +139,13 @@ def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Prov
     known = known or Provider("", hosted=False)
     try:
         base_url = expand_url(settings.base_url or _usual_address(name)).rstrip("/")
-        headers = expand_headers(settings.headers)
-        key = _key(settings, known, base_url)
+        headers, pending = expand_headers(settings.headers)
+        if isinstance(settings.api_key, SecretCommand):
+            pending = structs.replace(pending, values={"api_key": expand_to_parts(settings.api_key)})
+            known = structs.replace(known, key_variable=None)
+            key = ""
+        else:
+            key = _key(expand(settings.api_key or ""), settings, known, base_url)
     except ConfigError as error:
         raise UnavailableError(f"Provider '{name}' cannot be used: {error}.") from error
     secrets.remember(key)
@@ -156,18 +164,41 @@ def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Prov
         timeout=settings.timeout,
         headers=headers,
         request=settings.request,
+        pending=pending,
     )
 
 
-def _key(settings: ProviderSettings, known: Provider, base_url: str) -> str:
+async def with_secrets(provider: Provider) -> Provider:
+    """Runs the commands that its key and headers come from. Raises UnavailableError."""
+    if not provider.pending.commands:
+        return provider
+    from mcphost.config.fetching import Fetcher
+
+    fetcher = Fetcher(provider.pending, os.curdir, min(provider.timeout, _COMMAND_SECONDS))
+    try:
+        values = await fetcher.values()
+        key = _checked_key(values.get("api_key") or provider.key or "")
+        headers = await fetcher.headers(provider.headers)
+    except ConfigError as error:
+        fetcher.forget()
+        raise UnavailableError(f"Provider '{provider.name}' cannot be used: {error}.") from error
+    return structs.replace(provider, key=key or None, headers=headers, pending=Pending())
+
+
+def _key(key: str, settings: ProviderSettings, known: Provider, base_url: str) -> str:
     """Empty where none is needed. Raises ConfigError."""
-    key = expand(settings.api_key or "")
     is_the_usual_address = not settings.base_url or base_url == known.base_url
     if not key and known.key_variable and is_the_usual_address:  # a built-in key goes nowhere else
         key = os.environ.get(known.key_variable, "")
         if known.hosted and not key:
             raise ConfigError(f"{known.key_variable} is not set. Export your key in it")
+    return _checked_key(key)
+
+
+def _checked_key(key: str) -> str:
     key = key.strip()
+    if "\n" in key:
+        raise ConfigError("its key has more than one line. Give only the key")
     if not (key.isascii() and key.isprintable()):
         raise ConfigError("its key has a character that HTTP forbids. Copy the key again")
     return key

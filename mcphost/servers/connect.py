@@ -3,7 +3,7 @@
 import asyncio
 from typing import TYPE_CHECKING, NamedTuple
 
-from mcphost.config.launch import Launch
+from mcphost.config.launch import Launch, with_secrets
 from mcphost.config.settings import ServerSettings
 from mcphost.errors import UnavailableError
 from mcphost.servers.connection import Callbacks, RefusedError
@@ -24,6 +24,7 @@ async def connect(
     launch: Launch, callbacks: Callbacks, *, legacy: bool, in_process: object = None
 ) -> "DirectConnection":
     """`legacy` is the era that the server had last time. Raises UnavailableError."""
+    launch = await with_secrets(launch)
     deadline = None
     if not callbacks.browse:  # a login takes as long as the user needs
         deadline = asyncio.get_running_loop().time() + launch.settings.startup_timeout

@@ -90,6 +90,8 @@ def _identity(launch: Launch, memory: Memory) -> str:
     else:
         # A server may look at its folder, and what it said of one project is not for another.
         particulars = [launch.folder, _passed_variables(launch), _file_stamps(launch)]
+    if launch.pending.commands:  # what they print is not known here, and may depend on the folder
+        particulars = [particulars, launch.pending, launch.folder]
     # As text, since a folder's name or a variable may hold bytes that JSON cannot.
     return digest(__version__, launch.name, ascii(settings), ascii(particulars))
 

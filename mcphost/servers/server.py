@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec import structs
 
-from mcphost.config.launch import Launch, resolve
+from mcphost.config.launch import Launch, forgetting_secrets_on_failure, resolve
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError, UsageError
@@ -287,8 +287,11 @@ class Server:
             await wait_for_last_run(self.launch)
             deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
             remembered = self._remembered()  # first, since the files may change while the server runs
-            connection = await self._connect()
+            with forgetting_secrets_on_failure(self.launch):
+                connection = await self._connect()
             self._connection = connection
+            if self.launch.pending.commands:  # unlocking a password manager is no part of the server's time
+                deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
             async with asyncio.timeout_at(deadline):
                 await self.offering.take_from(connection.info, connection.request, remembered)
         except TimeoutError:

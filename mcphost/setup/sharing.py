@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from msgspec import structs
 
-from mcphost.config.harmless import is_only_references, mask_command_strictly, mask_url, mask_value
-from mcphost.config.settings import ServerSettings
+from mcphost.config.harmless import is_only_references, mask_command, mask_command_strictly, mask_url, mask_value
+from mcphost.config.pending import commands_among
+from mcphost.config.settings import HeaderValue, SecretCommand, ServerSettings
 from mcphost.config.variables import expand
 from mcphost.data import dumps
 from mcphost.errors import UsageError
@@ -34,7 +35,7 @@ def require_no_secret(name: str, settings: ServerSettings) -> None:
 
 
 def _require_no_evident_secret(name: str, settings: ServerSettings) -> None:
-    problem = _describe_masks(settings, with_evident_secrets_masked(settings))
+    problem = _describe_masks(settings, _with_each_command(with_evident_secrets_masked(settings), _mask_evident))
     if problem:
         raise UsageError(
             f"{name}: not added, because {problem}\n"
@@ -47,14 +48,31 @@ def _describe_masks(settings: ServerSettings, hidden: ServerSettings) -> str | N
     if hidden.url != settings.url:
         return f"its URL may hold a secret, shown here as {MASK}: {hidden.url}"
     if (hidden.command, hidden.args) != (settings.command, settings.args):
-        line = shlex.join([hidden.command or "", *hidden.args]).replace(shlex.quote(MASK), MASK)
-        return f"its command may hold a secret, shown here as {MASK}: {line}"
+        return _describe_command([hidden.command or "", *hidden.args])
+    for words, hidden_words in zip(_secret_commands(settings), _secret_commands(hidden), strict=True):
+        if hidden_words != words:
+            return _describe_command(hidden_words)
     return None
+
+
+def _describe_command(words: list[str]) -> str:
+    line = shlex.join(words).replace(shlex.quote(MASK), MASK)
+    return f"its command may hold a secret, shown here as {MASK}: {line}"
+
+
+def _secret_commands(settings: ServerSettings) -> list[list[str]]:
+    return commands_among([*settings.env.values(), *settings.headers.values()])
+
+
+def _mask_evident(words: list[str]) -> list[str]:
+    hidden = with_evident_secrets_masked(ServerSettings(command=words[0], args=words[1:]))
+    return [hidden.command or "", *hidden.args]
 
 
 def masked(settings: ServerSettings) -> ServerSettings:
     """The entry with a mask for whatever may be a secret."""
     settings = _with_each_value(settings, mask_value)
+    settings = _with_each_command(settings, lambda words: mask_command(words[0], words[1:]))
     if settings.url:
         return structs.replace(settings, url=mask_url(settings.url))
     command, *args = mask_command_strictly(settings.command or "", settings.args)
@@ -77,14 +95,33 @@ def same_but_for_values(one: ServerSettings, other: ServerSettings) -> bool:
 
 def _with_each_value(settings: ServerSettings, change: Callable[[str, str], str]) -> ServerSettings:
     """`change` takes the name and value of each variable, header and OAuth secret."""
-    env = {name: change(name, value) for name, value in settings.env.items()}
-    headers = {name: change(name, value) for name, value in settings.headers.items()}
+    env = {**settings.env, **_changed_texts(settings.env, change)}
+    headers = {**settings.headers, **_changed_texts(settings.headers, change)}
     oauth = settings.oauth
     if oauth and oauth.client_secret:
         oauth = structs.replace(oauth, client_secret=change("client_secret", oauth.client_secret))
     if oauth and oauth.private_key:
         oauth = structs.replace(oauth, private_key=change("private_key", oauth.private_key))
     return structs.replace(settings, env=env, headers=headers, oauth=oauth)
+
+
+def _changed_texts(table: Mapping[str, HeaderValue], change: Callable[[str, str], str]) -> Table:
+    return {name: change(name, value) for name, value in table.items() if isinstance(value, str)}
+
+
+def _with_each_command(settings: ServerSettings, change: Callable[[list[str]], list[str]]) -> ServerSettings:
+    """`change` takes each command that a secret comes from."""
+
+    def changed(value: HeaderValue) -> HeaderValue:
+        if isinstance(value, SecretCommand):
+            return SecretCommand(change(value.command))
+        if isinstance(value, list):
+            return change(value)
+        return value
+
+    env = {name: changed(value) for name, value in settings.env.items()}
+    headers = {name: changed(value) for name, value in settings.headers.items()}
+    return structs.replace(settings, env=env, headers=headers)
 
 
 def variable_name(text: str) -> str:
@@ -119,8 +156,9 @@ class Variables:
         return _with_each_value(settings, refer)
 
     def refer_to_tables(self, server: str, env: Table, headers: Table) -> tuple[Table, Table]:
-        settings = self.refer_to_values(server, ServerSettings(env=env, headers=headers))
-        return settings.env, settings.headers
+        env = {name: self.refer(server, name, value) for name, value in env.items()}
+        headers = {name: self.refer(server, name, value, prefixed=name not in env) for name, value in headers.items()}
+        return env, headers
 
     def refer(self, server: str, name: str, value: str, *, prefixed: bool = False) -> str:
         """What to write in place of `value`. Its variable is called `name`, if that is free and not `prefixed`."""

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from mcphost import __version__, platform, secrets
-from mcphost.config.launch import Launch
+from mcphost.config.launch import Launch, with_secrets
 from mcphost.data import Json, digest
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.files import data_folder
@@ -127,7 +127,8 @@ async def connect_kept(launch: Launch, callbacks: Callbacks, *, legacy: bool) ->
             await _warn_if_kept_elsewhere(launch, callbacks)
             return None
         if not streams:
-            streams = await _start_keeper(KeeperConfig(launch, legacy, str(socket), secrets.known()), callbacks)
+            filled = await with_secrets(launch)  # here, since a keeper has no terminal
+            streams = await _start_keeper(KeeperConfig(filled, legacy, str(socket), secrets.known()), callbacks)
         if not streams:
             continue
         connection = KeptConnection(launch, callbacks, streams)
