@@ -81,7 +81,7 @@ async def import_servers(
     """Copy servers from the configs of other hosts.
 
     With no FILE, it looks for the configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Gemini CLI,
-    Codex and the Go program called mcphost.
+    Codex, Zed, opencode and the Go program called mcphost.
     """
     from mcphost.cli.running import opened
     from mcphost.errors import UsageError

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from mcphost.config.file import ConfigFile
+from mcphost.config.folder import depends_on_folder
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.data import Json, dumps
@@ -16,7 +17,7 @@ from mcphost.setup.edit import Servers
 from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
 from mcphost.text import unfenced
 
-_SERVER_TABLES = {"mcpServers", "servers", "mcp_servers", "mcp"}
+_SERVER_TABLES = {"mcpServers", "servers", "mcp_servers", "mcp", "context_servers"}
 _NOT_RELATIVE = re.compile(r"[~/]|\$\{|\w:[\\/]")  # from home, the root, a variable or a drive
 
 
@@ -50,14 +51,19 @@ def _config_paths() -> dict[str, list[Path]]:
         apps = home / "Library/Application Support"
     else:
         apps = Path(os.environ.get("APPDATA") or os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    xdg = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")
+    gemini_home = Path(os.environ.get("GEMINI_CLI_HOME") or home)
+    opencode_names = ("opencode.json", "opencode.jsonc")
     return {
         "Claude Desktop": [apps / "Claude/claude_desktop_config.json"],
         "Claude Code": [Path(os.environ.get("CLAUDE_CONFIG_DIR") or home) / ".claude.json", Path(".mcp.json")],
         "Cursor": [home / ".cursor/mcp.json", Path(".cursor/mcp.json")],
         "VS Code": [apps / "Code/User/mcp.json", apps / "Code/User/settings.json", Path(".vscode/mcp.json")],
         "Windsurf": [home / ".codeium/windsurf/mcp_config.json"],
-        "Gemini CLI": [home / ".gemini/settings.json", Path(".gemini/settings.json")],
+        "Gemini CLI": [gemini_home / ".gemini/settings.json", Path(".gemini/settings.json")],
         "Codex": [Path(os.environ.get("CODEX_HOME") or home / ".codex") / "config.toml", Path(".codex/config.toml")],
+        "Zed": [xdg / "zed/settings.json", Path(".zed/settings.json")],
+        "opencode": [*(xdg / "opencode" / name for name in opencode_names), *map(Path, opencode_names)],
         "mcphost (Go)": [home / ".mcphost.yml", home / ".mcphost.yaml", home / ".mcphost.json", home / ".mcp.json"],
     }
 
@@ -74,6 +80,8 @@ def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool 
         offered = step.servers
         step.servers = {}
         for name, settings in offered.items():
+            if shared:
+                settings = _portable(settings)
             if name in known:
                 step.notes.append(_why_not_again(name, known[name], settings, shared=shared))
                 continue
@@ -101,7 +109,33 @@ def _read(source: Source, *, named: bool) -> Plan:
             raise
         return Plan(source, notes=[str(error)])
     servers = {name: _anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
-    return Plan(source, servers, list(file.notes))
+    notes = list(file.notes)
+    if named:
+        notes += _unplaced_notes(servers, source.path.parent)
+    return Plan(source, servers, notes)
+
+
+def _unplaced_notes(servers: Servers, folder: Path) -> list[str]:
+    """For a file that is in no host's usual place, and so does not say where its servers run."""
+    notes = []
+    for name, settings in servers.items():
+        if not settings.cwd and depends_on_folder(settings, str(folder)):
+            notes.append(f"{name}: it has a relative path, and runs wherever mcphost is started. Set its cwd to pin it")
+    return notes
+
+
+def _portable(settings: ServerSettings) -> ServerSettings:
+    """A project's file is in the working folder, and must still be right in someone else's copy of the project."""
+
+    def relative(path: str | None) -> str | None:
+        if path and Path(path).is_relative_to(Path.cwd()):
+            return str(Path(path).relative_to(Path.cwd()))
+        return path
+
+    cwd = relative(settings.cwd)
+    if cwd == ".":
+        cwd = None
+    return structs.replace(settings, cwd=cwd, env_file=relative(settings.env_file))
 
 
 def _why_not_again(name: str, present: ServerSettings, offered: ServerSettings, *, shared: bool) -> str:
@@ -131,7 +165,7 @@ def _as_whole_config(data: Json, name: str | None) -> Json:
     if data.keys() & _SERVER_TABLES:
         return data
     is_a_table_of_servers = all(isinstance(value, dict) for value in data.values())
-    if is_a_table_of_servers:
+    if is_a_table_of_servers and not data.keys() & {"transport", "command"}:
         return {"mcpServers": data}
     if not name:
         raise UsageError("That snippet has no name for its server. Write: mcphost add NAME '{...}'")

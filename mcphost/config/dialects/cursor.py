@@ -1,0 +1,11 @@
+"""Cursor: `.cursor/mcp.json`."""
+
+from mcphost.config.dialects.dialect import Dialect
+
+
+class Cursor(Dialect):
+    host = "Cursor"
+    project_subfolder = ".cursor"
+
+
+DIALECT = Cursor
