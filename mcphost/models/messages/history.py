@@ -85,8 +85,12 @@ def _user(text: str, images: list[Image]) -> Json:
 
 
 def _result(output: ToolOutput, call_id: str) -> Json:
-    content = _content(output.text, output.images) or [text_block("(No output.)")]
-    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
+    result: Json = {"type": "tool_result", "tool_use_id": call_id}
+    if output.images:
+        return result | {"content": _content(output.text, output.images)}
+    if not output.text.strip():
+        return result | {"content": "(No output.)"}
+    return result | {"content": output.text}  # llama.cpp hands a list to the chat template, and not all can read one
 
 
 def _assistant(message: Assistant, ids: dict[str, str], *, with_thinking: bool) -> Json:
