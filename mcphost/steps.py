@@ -61,6 +61,23 @@ class NotSent(Struct, frozen=True, tag="not_sent"):
     call_id: str
 
 
+class TaskHandle(Struct, frozen=True):
+    """What it takes to fetch the result of a call that its server runs as a task."""
+
+    id: str
+    launch: str  # the fingerprint of the server, since no other may be shown the id
+    audit_row: int
+    logged: float  # when that row was written
+
+
+class TaskStarted(Struct, frozen=True, tag="task"):
+    """The call of a `Sending` step became a task. Until a later step ends that call, its result can be fetched."""
+
+    request_id: str
+    call_id: str
+    task: TaskHandle
+
+
 class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
     """The end of a server's `call`, with any remark of the host's as `text`. Or what a tool of the host's gave."""
 
@@ -103,7 +120,7 @@ class Retried(Struct, frozen=True, tag="retried"):
     """A batch row failed, and goes on from here. No call that ran before this is made again."""
 
 
-Step = User | Assistant | Briefing | Sending | NotSent | ToolResult | Compacted | Spent | Retried
+Step = User | Assistant | Briefing | Sending | NotSent | TaskStarted | ToolResult | Compacted | Spent | Retried
 
 
 class Storage(Protocol):

@@ -58,8 +58,12 @@ class Tool(Struct, frozen=True):
 
     @property
     def supported(self) -> bool:
-        """False for a tool that runs only through the tasks extension, which the SDK's client lacks."""
-        return bool(self.definition.get("execution", {}).get("taskSupport") != "required")
+        return True
+
+    @property
+    def needs_task(self) -> bool:
+        """Under the 2025-11-25 protocol the client has to ask for a task. Since then the server decides."""
+        return bool(self.definition.get("execution", {}).get("taskSupport") == "required")
 
 
 class CallRequest(Struct, frozen=True):

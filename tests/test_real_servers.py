@@ -25,7 +25,8 @@ def test_server_everything(app, transport, path):
         app.start([program, transport], port := free_port(), PORT=str(port))
     app.configure(servers={"s": {"url": f"http://127.0.0.1:{port}/{path}"} if path else {"command": program}})
     assert app.run("call", "s", "get-sum", "a=2", "b=3").stdout == "The sum of 2 and 3 is 5.\n"
-    assert "[unsupported: needs tasks]" in app.run("tools", "s").stdout.replace("read-only, ", "")
+    if transport == "stdio":  # it takes seconds
+        assert "Research Report: wrens" in app.run("call", "s", "simulate-research-query", "topic=wrens").stdout
     uri = app.json("resources", "s")[0]["uri"]
     assert app.json("resources", "s", uri)["contents"][0]["text"]
     assert "Lima" in app.run("prompts", "s", "args-prompt", "city=Lima").stdout

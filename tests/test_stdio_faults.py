@@ -171,7 +171,6 @@ async def test_a_bad_item_costs_only_itself(app):
         assert call.outcome == "ok"
         assert call.text.endswith("kept")
         assert call.result["structuredContent"] == {"n": 3}
-        assert "MCP task" in (await client.call("s", "task")).error.message
     for word, text in zip(["schemaless", "wordless", "hologram", "output schema"], notices, strict=True):
         assert word in text
 

@@ -28,7 +28,8 @@ _INTERRUPTED = Failure("interrupted", "Interrupted.")
 class Chat:
     """Close it, or use it in `async with`: until then no other chat can write to its conversation.
 
-    A `private` chat has an id for the audit log, but is not saved.
+    A `private` chat has an id for the audit log, but is not saved. With `keeps_cancelled_tasks`, the next turn asks
+    what became of a task that was told to cancel, and waits for it if it went on.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Chat:
         model: str | None,
         id: str | None,
         private: bool = False,
+        keeps_cancelled_tasks: bool = False,
         on_event: Emit = ignore,
     ) -> None:
         self.id = id
@@ -48,6 +50,7 @@ class Chat:
         self._agents = agents
         self._host = agents.host
         self._storage = storage
+        self._keeps_cancelled_tasks = keeps_cancelled_tasks
         self._conversation = Conversation(self._storage)
         self._context: Context | None = None
         self._queued: list[User] = []
@@ -106,6 +109,7 @@ class Chat:
         require_usable(schema)
         with self._one_thing_at_a_time():
             await self._prepare()
+            await self._take_up_tasks()
             self.add([question])
             return await self._run_turn(self._conversation.turn_start, schema)
 
@@ -133,6 +137,8 @@ class Chat:
             return await self.ask(turn[0], schema=self._last_schema)
         with self._one_thing_at_a_time():
             await self._prepare()
+            await self._start_servers_of_tasks()
+            await self._take_up_tasks()
             self.add([])
             return await self._run_turn(len(self._conversation.steps), self._last_schema)
 
@@ -142,6 +148,8 @@ class Chat:
         With nobody there to look into a call of unknown outcome, such a turn stays as it is.
         """
         with self._one_thing_at_a_time():
+            await self._start_servers_of_tasks()
+            await self._take_up_tasks()
             self.recover()
             if self._conversation.in_doubt:
                 return self._answer(self._conversation.turn_start)
@@ -154,15 +162,44 @@ class Chat:
 
     def add(self, messages: Iterable[User | Assistant]) -> None:
         """Put messages in the conversation, such as those of a server's prompt, without asking the model."""
-        self.recover()
+        self._end_calls_in_flight()
         recovery.drop_open_requests(self._conversation)
         for message in messages:
             self._conversation.add(message)
 
     def recover(self) -> None:
-        """Record as unknown each call that was under way when the chat last stopped. Every turn does this first."""
+        """Record as unknown each call that was under way when the chat last stopped. Every turn does this first.
+
+        If one of them runs as a task, that is left to the next turn, which fetches its result.
+        """
+        self._require_open()
+        tasks = self._conversation.tasks_in_flight()
+        if not tasks:
+            self._end_calls_in_flight()
+        for sending, _ in tasks:
+            self.events.emit(Notice(f"{sending.call.label} was left running as a task. Going on fetches its result."))
+
+    def _require_open(self) -> None:
         if self._is_closed:
             raise UsageError("This chat is closed. To go on with its conversation, open another that resumes it.")
+
+    async def _start_servers_of_tasks(self) -> None:
+        """Raises UnavailableError, which leaves the tasks to be taken up when their servers are back."""
+        names = {sending.call.server for sending, _ in self._conversation.tasks_in_flight()}
+        if names:
+            servers = self._host.servers
+            await servers.start_required(server for server in servers.active if server.name in names)
+
+    async def _take_up_tasks(self) -> None:
+        self._require_open()
+        try:
+            await recovery.take_up_tasks(self._conversation, self._host, self.scope)
+        except asyncio.CancelledError:
+            self._end_calls_quietly()
+            raise
+
+    def _end_calls_in_flight(self) -> None:
+        self._require_open()
         for call in recovery.end_calls_in_flight(self._conversation):
             self.events.emit(Notice(f"{call.label} was under way when the turn stopped. Its outcome is unknown."))
 
@@ -185,6 +222,7 @@ class Chat:
     async def compact(self) -> bool:
         """Give the model a summary in place of the conversation so far. False if there is nothing to summarise."""
         with self._one_thing_at_a_time():
+            await self._take_up_tasks()
             self.add([])
             await self._agent.model.prepare(self._emit)
             return await self._current_context().compact(len(self._conversation.steps))
@@ -256,6 +294,8 @@ class Chat:
 
     def _end_calls_quietly(self) -> None:
         """Each has had its `CallEnded`. If the store fails now, the next `recover` does this."""
+        if self._keeps_cancelled_tasks and self._conversation.tasks_in_flight():
+            return
         try:
             recovery.end_calls_in_flight(self._conversation)
         except StoreError as error:

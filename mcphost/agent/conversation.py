@@ -14,6 +14,8 @@ from mcphost.steps import (
     Spent,
     Step,
     Storage,
+    TaskHandle,
+    TaskStarted,
     ToolRequest,
     ToolResult,
     User,
@@ -53,6 +55,7 @@ class Conversation:
         self.briefings: dict[int, Briefing] = {}  # by position
         self.turn_start = 0  # the position of the current question
         self.in_flight: dict[tuple[str, str], Sending] = {}  # by the ids of the request and of the call
+        self._tasks: dict[str, TaskHandle] = {}  # by the id of the call
         self.in_doubt: set[str] = set()  # the fingerprints of calls whose outcome is unknown
         self.ran_before_retry: dict[str, ToolResult] = {}  # by fingerprint
         self._reply_at = 0
@@ -76,6 +79,14 @@ class Conversation:
         except BaseException:
             self._withdraw(request_id, call)
             raise
+
+    async def add_task(self, request_id: str, call: Call, task: TaskHandle) -> None:
+        self.add(TaskStarted(request_id, call.id, task))
+        await self._storage.flush()
+
+    def tasks_in_flight(self) -> list[tuple[Sending, TaskHandle]]:
+        """The calls that have not ended, and whose results can still be fetched."""
+        return [(step, self._tasks[step.call.id]) for step in self.in_flight.values() if step.call.id in self._tasks]
 
     @property
     def round_start(self) -> int:
@@ -138,6 +149,8 @@ class Conversation:
                 self.briefings[position] = step
             case Sending():
                 self.in_flight[step.request_id, step.call.id] = step
+            case TaskStarted():
+                self._tasks[step.call_id] = step.task
             case NotSent():
                 self.in_flight.pop((step.request_id, step.call_id), None)
             case ToolResult(call=Call() as call):

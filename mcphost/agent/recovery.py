@@ -1,12 +1,28 @@
 """Putting a conversation in order after Ctrl-C, a crash or a full disk cut a turn off."""
 
+import asyncio
 from contextlib import suppress
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.tool_search import unwrapped
+from mcphost.calls.host import Host
+from mcphost.calls.scope import Scope
 from mcphost.errors import Failure
-from mcphost.steps import ToolResult
+from mcphost.steps import Sending, TaskHandle, ToolResult
 from mcphost.tools import Call, new_id
+
+
+async def take_up_tasks(conversation: Conversation, host: Host, scope: Scope) -> None:
+    """Wait for the calls that were left running as tasks, and record how each ended."""
+
+    async def take_up(sending: Sending, task: TaskHandle) -> None:
+        call = await host.take_up(sending.call, task, scope)
+        conversation.add(ToolResult(sending.request_id, call))
+
+    waits = [take_up(sending, task) for sending, task in conversation.tasks_in_flight()]
+    for outcome in await asyncio.gather(*waits, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
 
 
 def end_calls_in_flight(conversation: Conversation) -> list[Call]:

@@ -87,7 +87,9 @@ class Round:
     async def _call(self, request: ToolRequest, wanted: CallRequest) -> Call:
         if wanted.server:
             self._say_if_starting(wanted.server)
-        call = await self._host.call(wanted, self._scope, partial(self._conversation.add_sending, request.id))
+        before_sending = partial(self._conversation.add_sending, request.id)
+        save_task = partial(self._conversation.add_task, request.id)
+        call = await self._host.call(wanted, self._scope, before_sending, save_task)
         self._conversation.add(ToolResult(request.id, call, self._word_of_a_change(call)))
         return call
 

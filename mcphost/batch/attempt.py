@@ -14,7 +14,7 @@ from mcphost.data import Json
 from mcphost.errors import Failure
 from mcphost.events import Emit
 from mcphost.steps import Storage
-from mcphost.tools import CallRequest
+from mcphost.tools import Call, CallRequest
 
 
 class Attempt(Protocol):
@@ -26,7 +26,7 @@ class Attempt(Protocol):
 
 class Question:
     def __init__(self, row: Row, storage: Storage, agents: Agents, model: str, schema: Json | None, emit: Emit) -> None:
-        self._chat = Chat(agents, storage, model=model, id=None, on_event=emit)
+        self._chat = Chat(agents, storage, model=model, id=None, keeps_cancelled_tasks=True, on_event=emit)
         self._prompt = row.prompt or ""
         self._schema = schema
 
@@ -47,16 +47,23 @@ class DirectCall:
         self._scope = scope
 
     async def run(self) -> Answer:
+        for sending, task in self._conversation.tasks_in_flight():
+            return _as_answer(await self._host.take_up(sending.call, task, self._scope))
         earlier = calls_in(self._conversation.steps)
         if earlier:
             return Answer(tool_calls=earlier, call_error=earlier[0].error)
-        call = await self._host.call(self._request, self._scope, partial(self._conversation.add_sending, ""))
-        if call.outcome == "ok":
-            return Answer(answer=call.text, tool_calls=[call])
-        return Answer(tool_calls=[call], call_error=call.failure)
+        before_sending = partial(self._conversation.add_sending, "")
+        save_task = partial(self._conversation.add_task, "")
+        return _as_answer(await self._host.call(self._request, self._scope, before_sending, save_task))
 
     def so_far(self, why: Failure) -> Answer:
         calls = calls_in(self._conversation.steps)
         if calls and why.kind != "interrupted":
             return Answer(tool_calls=calls, call_error=calls[0].error)
         return Answer(tool_calls=calls, turn_error=why)
+
+
+def _as_answer(call: Call) -> Answer:
+    if call.outcome == "ok":
+        return Answer(answer=call.text, tool_calls=[call])
+    return Answer(tool_calls=[call], call_error=call.failure)

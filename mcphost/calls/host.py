@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 
 from msgspec import structs
 
 from mcphost.calls.gate import Case, Gate, Verdict
 from mcphost.calls.requests import ServerRequests
 from mcphost.calls.rules import Rules
-from mcphost.calls.scope import BeforeSending, Scope
+from mcphost.calls.scope import BeforeSending, SaveTask, Scope
 from mcphost.config.settings import Config, Rule
 from mcphost.content import text_block
 from mcphost.data import Json
@@ -22,6 +23,7 @@ from mcphost.schema.shape import secret_properties
 from mcphost.schema.validation import problems
 from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
+from mcphost.steps import TaskHandle
 from mcphost.store import Store
 from mcphost.tools import Call, CallRequest, Tool
 
@@ -49,9 +51,15 @@ class Host:
         self._warned: set[str] = set()
         self.gate = Gate(Rules([*config.rules, *self._more_rules]), store.grants, yes=yes, approve=answerers.approve)
         self._requests = ServerRequests(answerers, self.gate.one_question_at_a_time, notices.emit)
-        self.servers = Pool(config.servers, store.memory, notices.emit, self._requests.respond, in_process or {})
+        self.servers = Pool(config.servers, store.memory, notices.emit, self._requests.responder, in_process or {})
 
-    async def call(self, request: CallRequest, scope: Scope, before_sending: BeforeSending | None = None) -> Call:
+    async def call(
+        self,
+        request: CallRequest,
+        scope: Scope,
+        before_sending: BeforeSending | None = None,
+        save_task: SaveTask | None = None,
+    ) -> Call:
         """What came of the request. Only cancellation and a failing store are raised."""
         call = Call(request.server, request.tool, request.arguments, id=request.id, parent=request.parent)
         if request.mistake:
@@ -73,7 +81,15 @@ class Host:
             except asyncio.CancelledError:
                 self._end_unsent(call.interrupted(), scope)
                 raise
-            return await self._send(call, tool, scope, before_sending)
+            return await self._send(call, tool, scope, before_sending, save_task)
+
+    async def take_up(self, sent: Call, task: TaskHandle, scope: Scope) -> Call:
+        """What came of a call that an earlier run left running as a task. The call is not sent again."""
+        row = None
+        if self._is_still_logged(task):
+            row = task.audit_row
+        with self._requests.call_under_way(sent, scope):
+            return await self._wait(row, sent, self._fetch(sent, task, scope), scope)
 
     def judge(self, tool: Tool, arguments: Json, scope: Scope) -> Verdict:
         """What would decide a model's call. Nothing is asked, sent or logged."""
@@ -99,30 +115,58 @@ class Host:
         await self.servers.close()
         await self._requests.until_no_call_is_under_way()  # such calls have yet to be recorded
 
-    async def _send(self, call: Call, tool: Tool, scope: Scope, before_sending: BeforeSending | None) -> Call:
+    async def _send(
+        self, call: Call, tool: Tool, scope: Scope, before_sending: BeforeSending | None, save_task: SaveTask | None
+    ) -> Call:
         sent = structs.replace(call, outcome="unknown")  # the truth, if this process dies from now on
+        server = self.servers.get(tool.server)
         row = self._log(sent, scope)
+        logged = time.time()
+
+        async def on_task(task_id: str) -> None:
+            if not save_task:
+                return
+            try:
+                await save_task(sent, TaskHandle(task_id, server.launch.fingerprint, row, logged))
+            except StoreError as error:  # the task is running, so its result is still worth waiting for
+                scope.emit(Notice(f"If this run is cut off, the task of {sent.label} cannot be taken up. {error}"))
+
         try:
             if before_sending:
                 await before_sending(sent)
         except (StoreError, asyncio.CancelledError):
             self._end(row, call.interrupted(), scope)
             raise
+        answer = server.call(tool, sent.arguments or {}, partial(_report, sent, scope), on_task)
+        return await self._wait(row, sent, answer, scope)
+
+    async def _fetch(self, sent: Call, task: TaskHandle, scope: Scope) -> Json:
+        try:
+            server = self.servers.get(sent.server or "")
+            if server.launch.fingerprint != task.launch:
+                raise UnavailableError(f"The entry of server '{server.name}' has changed since the task began.")
+            return await server.take_up(task.id, partial(_report, sent, scope))
+        except (UsageError, UnavailableError) as error:
+            raise OutcomeUnknownError(f"The result of a task cannot be had. {error}") from error
+
+    def _is_still_logged(self, task: TaskHandle) -> bool:
+        """After the log was pruned, or a batch was moved to another machine, the row's number is another call's."""
+        return any(self._audit.entries(None, None, since=task.logged - 1, until=task.logged, last=None))
+
+    async def _wait(self, row: int | None, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
         scope.emit(CallStarted(sent))
         began = time.monotonic()
         try:
-            ended = await self._exchange(sent, tool, scope)
+            ended = await self._outcome(sent, answer, scope)
         except asyncio.CancelledError:
             self._end(row, structs.replace(sent.interrupted(), seconds=time.monotonic() - began), scope)
             raise
         return self._end(row, structs.replace(ended, seconds=time.monotonic() - began), scope)
 
-    async def _exchange(self, sent: Call, tool: Tool, scope: Scope) -> Call:
-        def report(done: float, total: float | None, message: str | None) -> None:
-            scope.emit(CallProgress(sent, done, total, message))
-
+    async def _outcome(self, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
+        tool = self.servers.listed_tool(sent.server, sent.tool)
         try:
-            result = await self.servers.get(tool.server).call(tool, sent.arguments or {}, report)
+            result = await answer
         except ServerError as error:
             result = {"content": [text_block(str(error))], "isError": True}
         except OutcomeUnknownError as error:
@@ -136,7 +180,8 @@ class Host:
             kept["structuredContent"] = result["structuredContent"]
         if kept["isError"]:
             return structs.replace(sent, outcome="error", result=kept)
-        _check_output(tool, kept, scope)
+        if tool:
+            _check_output(tool, kept, scope)
         return structs.replace(sent, outcome="ok", result=kept)
 
     def _log(self, call: Call, scope: Scope) -> int:
@@ -153,18 +198,21 @@ class Host:
         scope.emit(CallEnded(call))
         return call
 
-    def _end(self, row: int, call: Call, scope: Scope) -> Call:
+    def _end(self, row: int | None, call: Call, scope: Scope) -> Call:
         try:
-            self._audit.complete(row, call)
+            if row is not None:
+                self._audit.complete(row, call)
         except StoreError as error:  # the tool may have run, so its result must reach the caller whatever happens here
             scope.emit(Notice(f"The audit log still shows {call.label} as unknown. {error}"))
         scope.emit(CallEnded(call))
         return call
 
 
+def _report(sent: Call, scope: Scope, done: float, total: float | None, message: str | None) -> None:
+    scope.emit(CallProgress(sent, done, total, message))
+
+
 def check_arguments(tool: Tool, arguments: Json | None) -> None:
-    if not tool.supported:
-        raise UsageError(f"{tool.label} runs only as an MCP task, which mcphost does not support.")
     wrong = argument_problems(tool.schema, arguments or {})
     if wrong:
         raise UsageError(f"Invalid arguments for {tool.label}: {wrong}.")

@@ -9,6 +9,7 @@ from mcphost.data import Json
 from mcphost.errors import McphostError, UsageError
 from mcphost.events import Emit, Notice
 from mcphost.questions import Answerers
+from mcphost.servers.connection import Responder
 from mcphost.tools import Call
 
 _NEEDS_A_PERSON = "There is no terminal to ask."
@@ -22,6 +23,15 @@ class ServerRequests:
         self._under_way: dict[str, tuple[str | None, Scope]] = {}  # each call's server and scope, by its id
         self._none_under_way = asyncio.Event()
         self._none_under_way.set()
+
+    @property
+    def responder(self) -> Responder:
+        capabilities = []
+        if self._answerers.elicit:
+            capabilities.append("elicitation")
+        if self._answerers.allow_sampling:
+            capabilities.append("sampling")
+        return Responder(self.respond, capabilities)
 
     @contextmanager
     def call_under_way(self, call: Call, scope: Scope) -> Iterator[None]:

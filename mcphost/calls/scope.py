@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from mcphost.data import Json
 from mcphost.events import Emit
+from mcphost.steps import TaskHandle
 from mcphost.tools import Call
 
 ChatGrants = dict[tuple[str, str], str]
@@ -33,3 +34,6 @@ class Scope(Struct, frozen=True, kw_only=True):
 
 BeforeSending = Callable[[Call], Awaitable[None]]
 """Awaited at the last moment at which a call has certainly not left. If it raises, the call stays unsent."""
+
+SaveTask = Callable[[Call, TaskHandle], Awaitable[None]]
+"""Awaited when a server has made a task of a call, before the wait for it begins. It may raise StoreError."""

@@ -15,6 +15,7 @@ from mcphost.data import Json
 from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
 from mcphost.servers.connection import Callbacks, Progress, RefusedError
 from mcphost.servers.logs import ServerLog
+from mcphost.servers.refusals import describe_refusal
 from mcphost.servers.repair import first_fault
 from mcphost.servers.sdk_client import SdkClient
 from mcphost.servers.stdio.child import Child
@@ -70,7 +71,9 @@ class DirectConnection(SdkClient, ABC):
             reason = self.ended or "dropped the connection"
             return OutcomeUnknownError(f"{server} {reason} before it answered.")
         if isinstance(error, MCPError) and error.code != types.PARSE_ERROR:
-            return ServerError(f"{server} answered: {error.message} (code {error.code}).{_pages_to_open(error)}")
+            return ServerError(describe_refusal(self.launch.name, error.code, error.message, error.data))
+        if isinstance(error, InputRequiredRoundsExceededError):
+            return OutcomeUnknownError(f"{server} asked for input {error.max_rounds} times, and still wanted more.")
         return OutcomeUnknownError(f"{server} sent an answer that cannot be read: {_summary(error)}.")
 
 
@@ -137,17 +140,6 @@ def _first_in_group(error: BaseException) -> BaseException:
 
 def _is_unknown_method(error: BaseException) -> bool:
     return isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND
-
-
-def _pages_to_open(error: MCPError) -> str:
-    """A server may refuse a call until the user has visited some pages. Ready to follow a sentence."""
-    if not isinstance(error.data, dict):
-        return ""
-    elicitations = error.data.get("elicitations")
-    if not isinstance(elicitations, list):
-        return ""
-    urls = [item.get("url") for item in elicitations if isinstance(item, dict)]
-    return "".join(f" Open {url} and try again." for url in urls)
 
 
 def _summary(error: Exception) -> str:

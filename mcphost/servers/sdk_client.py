@@ -1,23 +1,28 @@
 """One client of the SDK, opened and closed by one task, as its cancel scopes require."""
 
 import asyncio
-from collections.abc import Callable
+import dataclasses
+import sys
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
 from mcp.client import Client, MCPMessage, SendNext
 from mcp.client.subscriptions import SubscriptionLost
-from mcp.shared.exceptions import MCPError
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
 from pydantic import BaseModel, ValidationError
 
 from mcphost import __version__
 from mcphost.config.launch import Launch
 from mcphost.data import Json, as_text
-from mcphost.servers.connection import Callbacks, Progress, ServerInfo
+from mcphost.errors import ServerError
+from mcphost.servers.connection import NEED_A_PERSON, Callbacks, Progress, ServerInfo
+from mcphost.servers.input_rounds import InputRounds, current_rounds
 from mcphost.servers.logs import ServerLog
-from mcphost.servers.repair import repair
+from mcphost.servers.repair import first_fault, repair
+from mcphost.servers.sdk_tasks import TaskCreatedError, TasksExtension, call_as_legacy_task, plain, request_about_task
 
 # The SDK waits 10 s. A modern server that is slower than this still ends up modern: it refuses `initialize`.
 _PROBE_SECONDS = 1.2
@@ -30,10 +35,6 @@ _MAX_WARNINGS = 100
 _GOODBYE_SECONDS = 2
 _LONGEST_RETRY_PAUSE = 60
 _DECLINED = -1  # the code that the spec's example gives for a refused sampling request
-
-
-def _plain(model: BaseModel) -> Json:
-    return model.model_dump(by_alias=True, mode="json", exclude_none=True)
 
 
 async def _cancel(task: asyncio.Task[None]) -> None:
@@ -51,6 +52,7 @@ class SdkClient:
         self.log = log
         self._callbacks = callbacks
         self._probed = False
+        self._probe_went_unanswered = False
         self._warned: set[str] = set()
         self._owner: asyncio.Task[None] | None = None
         loop = asyncio.get_running_loop()
@@ -97,6 +99,24 @@ class SdkClient:
         await _cancel(self._owner)
 
     async def send(self, method: str, params: Json, on_progress: Progress | None) -> Json:
+        if method.startswith("tasks/"):
+            return await self._send_about_task(method, params)
+        token = current_rounds.set(InputRounds())
+        try:
+            return await self._send(method, params, on_progress)
+        except TaskCreatedError as created:
+            return {"taskId": created.task_id}
+        finally:
+            current_rounds.reset(token)
+
+    async def _send_about_task(self, method: str, params: Json) -> Json:
+        try:
+            return await request_about_task(self._client, method, params, self.warn)
+        except ValidationError as error:  # asking again would not help, as it does after other unclear ends
+            problem = f"Server '{self.launch.name}' sent an answer that cannot be read"
+            raise ServerError(f"{problem}: {first_fault(error)}.") from error
+
+    async def _send(self, method: str, params: Json, on_progress: Progress | None) -> Json:
         async def report(progress: float, total: float | None, message: str | None) -> None:
             if on_progress:
                 on_progress(progress, total, message)
@@ -104,6 +124,8 @@ class SdkClient:
         client = self._client
         result: BaseModel
         match method:
+            case "tools/call" if "task" in params:
+                result = await call_as_legacy_task(client, params)
             case "tools/call":
                 result = await client.call_tool(params["name"], params["arguments"], progress_callback=report)
             case "resources/read":
@@ -121,7 +143,7 @@ class SdkClient:
                     "prompts/list": client.list_prompts,
                 }
                 result = await lists[method](cursor=params.get("cursor"))
-        return _plain(result)
+        return plain(result)
 
     def _new_client(self, target: Any, legacy: bool) -> Client:
         mode = "auto"
@@ -134,7 +156,9 @@ class SdkClient:
             target,
             mode=mode,
             client_info=types.Implementation(name="mcphost", version=__version__),
-            middleware=[self._tolerate],
+            middleware=[self._declare, self._tolerate],
+            extensions=[TasksExtension()],
+            input_required_max_rounds=sys.maxsize,  # InputRounds counts them
             cache=None,
             validate_tool_results=False,  # the SDK would drop a result that misses its schema, though the tool ran
             log_level="info",
@@ -153,7 +177,7 @@ class SdkClient:
                     transport=transport,
                     protocol=client.protocol_version,
                     legacy=client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS,
-                    capabilities=_plain(client.server_capabilities),
+                    capabilities=plain(client.server_capabilities),
                     instructions=client.instructions,
                 )
                 listener = asyncio.create_task(self._follow_list_changes())
@@ -191,10 +215,29 @@ class SdkClient:
     def _announces_changes(self, capability: str) -> bool:
         return bool(self.info.capabilities.get(capability, {}).get("listChanged"))
 
+    async def _declare(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
+        """With nobody to ask, a server should know, since it may have another way."""
+        if message.method == "initialize":
+            params = {**message.params, "capabilities": self._on_offer(message.params["capabilities"])}
+            message = dataclasses.replace(message, params=params)
+        elif types.CLIENT_CAPABILITIES_META_KEY in message.meta:
+            on_offer = self._on_offer(message.meta[types.CLIENT_CAPABILITIES_META_KEY])
+            message = message.with_meta({types.CLIENT_CAPABILITIES_META_KEY: on_offer})
+        return await call_next(message)
+
+    def _on_offer(self, capabilities: Mapping[str, Any]) -> Json:
+        missing = set(NEED_A_PERSON).difference(self._callbacks.capabilities())
+        return {name: value for name, value in capabilities.items() if name not in missing}
+
     async def _tolerate(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
         if message.method == "server/discover":
             return await self._probe(message, call_next)
+        if message.method == "initialize":
+            return await self._shake_hands(message, call_next)
         result = await call_next(message)
+        rounds = current_rounds.get(None)
+        if rounds and result.get("resultType") == "input_required":
+            await rounds.before_next(result)
         return repair(message.method, message.context.protocol_version, result, self.warn)
 
     async def _probe(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
@@ -207,8 +250,23 @@ class SdkClient:
             async with asyncio.timeout(seconds):
                 result = await call_next(message)
         except TimeoutError:
+            self._probe_went_unanswered = True
             raise MCPError(types.REQUEST_TIMEOUT, "no answer to the discovery probe") from None
         return {"ttlMs": 0, "cacheScope": "private"} | result
+
+    async def _shake_hands(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
+        """A server that was too slow for the probe and then refuses this may be modern, whatever its error says."""
+        try:
+            return await call_next(message)
+        except ConnectionClosedError:
+            raise
+        except MCPError as error:
+            if not self._probe_went_unanswered or error.code == types.UNSUPPORTED_PROTOCOL_VERSION:
+                raise
+            self._probe_went_unanswered = False
+            # The one error after which the SDK probes again.
+            versions = {"supported": [LATEST_MODERN_VERSION], "requested": message.params["protocolVersion"]}
+            raise MCPError(types.UNSUPPORTED_PROTOCOL_VERSION, error.message, versions) from error
 
     async def _on_log(self, params: types.LoggingMessageNotificationParams) -> None:
         self.log.write(f"{params.level}: {as_text(params.data)}")
@@ -218,13 +276,28 @@ class SdkClient:
             self._callbacks.lists_changed()
 
     async def _on_elicit(self, context: Any, params: types.ElicitRequestParams) -> types.ElicitResult:
-        answer = await self._callbacks.respond("elicitation/create", _plain(params))
+        rounds = current_rounds.get(None)
+        if rounds and params.mode == "url" and not self.info.legacy:
+            return await self._have_page_opened(params, rounds)
+        return await self._elicit(params)
+
+    async def _have_page_opened(self, params: types.ElicitRequestURLParams, rounds: InputRounds) -> types.ElicitResult:
+        """A server asks for the same page until the person is through with it."""
+        if params.url in rounds.pages_opened:
+            return types.ElicitResult(action="accept")
+        result = await self._elicit(params)
+        if result.action == "accept":
+            rounds.pages_opened.append(params.url)
+        return result
+
+    async def _elicit(self, params: types.ElicitRequestParams) -> types.ElicitResult:
+        answer = await self._callbacks.respond("elicitation/create", plain(params))
         return types.ElicitResult.model_validate(answer or {"action": "decline"})
 
     async def _on_sample(
         self, context: Any, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
-        answer = await self._callbacks.respond("sampling/createMessage", _plain(params))
+        answer = await self._callbacks.respond("sampling/createMessage", plain(params))
         if answer:
             return types.CreateMessageResult.model_validate(answer)
         return types.ErrorData(code=_DECLINED, message="The user declined the sampling request")

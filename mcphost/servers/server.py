@@ -1,9 +1,10 @@
 """One supervised server: started on demand, restarted after a crash, and never sent a call twice."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -17,7 +18,7 @@ from mcphost.secrets import redact
 from mcphost.servers import resources
 from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow, wait_for_last_run
-from mcphost.servers.connection import Callbacks, Connection, Progress, ServerInfo
+from mcphost.servers.connection import NEED_A_PERSON, Callbacks, Connection, Progress, Respond, Responder, ServerInfo
 from mcphost.servers.keeper.connection import connect_kept
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.lists import ListKind
@@ -25,6 +26,9 @@ from mcphost.servers.offering import Offering
 from mcphost.servers.remembered import Remembered, note_new_login
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
+
+if TYPE_CHECKING:
+    from mcphost.servers.tasks import Task
 
 _SLOW_START = 5.0
 _SURVEY_SECONDS = 5
@@ -36,7 +40,7 @@ class Server:
         entry: ServerEntry,
         memory: Memory,
         emit: Emit,
-        respond: Callable[[str, str, Json], Awaitable[Json | None]],
+        respond: Respond,
         in_process: object = None,
     ) -> None:
         self.entry = entry
@@ -51,7 +55,8 @@ class Server:
         self._emit = emit
         self._respond = respond
         self._in_process = in_process
-        self._callbacks = Callbacks(self._warn, self._lists_changed, self._answer)
+        self._callbacks = Callbacks(self._warn, self._lists_changed, self._answer, self._capabilities)
+        self._stopped = asyncio.Event()  # each run has its own
         self._clock = Clock(self.settings.timeout)
         self._slots = asyncio.Semaphore(self.settings.max_concurrency or 0)
         self._connection: Connection | None = None
@@ -113,6 +118,8 @@ class Server:
 
     async def close(self, *, even_if_kept: bool = False) -> None:
         """Stop the server. It starts afresh on its next use."""
+        self._stopped.set()
+        self._stopped = asyncio.Event()
         if even_if_kept:
             await ask_keepers("stop", self.name)
         starting, self._starting = self._starting, None
@@ -186,8 +193,13 @@ class Server:
                 await stack.enter_async_context(connection.turn())
             yield
 
-    async def call(self, tool: Tool, arguments: Json, progress: Progress) -> Json:
-        """Send a call that has passed the gate, and has its `room_for_a_call`."""
+    async def call(
+        self, tool: Tool, arguments: Json, progress: Progress, on_task: Callable[[str], Awaitable[None]]
+    ) -> Json:
+        """Send a call that has passed the gate, and has its `room_for_a_call`.
+
+        If the server makes a task of it, `on_task` gets the task's id before the wait begins.
+        """
         self.offering.note_call()
         if "read-only" in tool.hints:
             self._was_read = True
@@ -195,9 +207,40 @@ class Server:
             self._may_have_changed = True
         if resources.is_resource_tool(tool):
             return await self._read_resources(arguments.get("uri"))
-        result = await self.request("tools/call", {"name": tool.name, "arguments": arguments}, progress)
+        params = {"name": tool.name, "arguments": arguments}
+        if tool.needs_task and self._has_legacy_tasks:
+            params["task"] = {}
+        result = await self.request("tools/call", params, progress)
         self._crashes = 0
-        return result
+        if "taskId" not in result:
+            return result
+        return await self._task(result["taskId"], progress).result(partial(on_task, result["taskId"]))
+
+    async def take_up(self, task_id: str, progress: Progress) -> Json:
+        """Wait for a task that an earlier run began. Raises as `call` does."""
+        self._may_have_changed = True
+        await self.ready()
+        return await self._task(task_id, progress).result()
+
+    def _task(self, id: str, progress: Progress) -> "Task":
+        from mcphost.servers.tasks import Link, Task
+
+        link = Link(
+            server=self.name,
+            connect=self.ready,
+            stopped=self._stopped,
+            clock=self._clock,
+            callbacks=self._callbacks,
+            roots=list(self.launch.settings.roots),
+        )
+        return Task(id, link, progress)
+
+    @property
+    def _has_legacy_tasks(self) -> bool:
+        match self.info:
+            case ServerInfo(legacy=True, capabilities={"tasks": {"requests": {"tools": {"call": _}}}}):
+                return True
+        return False
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         try:
@@ -328,6 +371,11 @@ class Server:
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(redact(text)))
+
+    def _capabilities(self) -> Collection[str]:
+        if isinstance(self._respond, Responder):
+            return self._respond.capabilities
+        return NEED_A_PERSON
 
     async def _answer(self, method: str, params: Json) -> Json | None:
         with self._clock.paused():

@@ -30,7 +30,7 @@ def open_in_browser(url: str) -> None:
 async def elicit(console: Console, server: str, params: Json) -> Json | None:
     _announce(console, f"Server '{server}' asks:", params["message"])
     if params.get("mode") == "url":
-        return await _visit(console, params["url"])
+        return await _visit(console, params)
     if not await confirm("Answer it?"):
         return None
     return await fill_in(console, params["requestedSchema"])
@@ -61,7 +61,8 @@ async def browse(console: Console, url: str) -> str | None:
             return pasted.strip()
 
 
-async def _visit(console: Console, url: str) -> Json | None:
+async def _visit(console: Console, params: Json) -> Json | None:
+    url = params["url"]
     console.print(Text(visible(url, strict=True), "cyan"), soft_wrap=True)
     site = _web_site(url)
     if not site:
@@ -72,6 +73,10 @@ async def _visit(console: Console, url: str) -> Json | None:
     if not await confirm(f"Open {visible(site, strict=True)} in your browser?"):
         return None
     open_in_browser(url)
+    if "elicitationId" in params:  # the older protocol, whose server wants the answer now and does the waiting itself
+        return {"action": "accept"}
+    if await ask_line("Press Enter when you have finished there, or Ctrl-C to give up: ") is None:
+        return {"action": "cancel"}
     return {"action": "accept"}
 
 

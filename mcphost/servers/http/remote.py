@@ -118,7 +118,7 @@ class HttpConnection(DirectConnection):
                 return type(problem)(f"{problem}{record.reply.quoted_body}")
             return problem
         failure = record.failure(self.launch)
-        if isinstance(failure, ServerError) and isinstance(error, MCPError) and error.data:
+        if isinstance(failure, ServerError) and isinstance(error, MCPError) and error.data is not None:
             return super().explain_failure(error)  # which also shows the error's data
         if failure:
             return failure

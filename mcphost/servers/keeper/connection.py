@@ -84,8 +84,9 @@ class KeptConnection:
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
         if self.ended:
             raise NotSentError(f"Server '{self._launch.name}' {self.ended}.")
+        body = (method, params, list(self._callbacks.capabilities()))
         try:
-            result: Json = await self._channel.ask("request", (method, params), progress)
+            result: Json = await self._channel.ask("request", body, progress)
         except ClosedError:
             raise OutcomeUnknownError(f"Server '{self._launch.name}' {self.ended} before it answered.") from None
         except NotSentError:

@@ -7,6 +7,7 @@ import asyncio
 import os
 import socket
 import sys
+from collections.abc import Collection
 from contextlib import AbstractAsyncContextManager, nullcontext
 from contextvars import ContextVar
 from functools import partial
@@ -20,7 +21,7 @@ from mcphost.awake import AwakeLoop
 from mcphost.data import Json
 from mcphost.errors import NotSentError
 from mcphost.servers.connect import connect, wait_for_last_run
-from mcphost.servers.connection import Callbacks, Connection, ServerInfo
+from mcphost.servers.connection import NEED_A_PERSON, Callbacks, Connection, ServerInfo
 from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
 from mcphost.servers.keeper.connection import KeeperConfig
 from mcphost.servers.keeper.control import status_file
@@ -28,6 +29,8 @@ from mcphost.servers.stdio.stopping import stop_lock
 
 _FIRST_USE_SECONDS = 5  # the first command needs a moment to reach a new keeper, however short its keep_alive
 _caller: ContextVar[Channel] = ContextVar("caller")
+# A legacy server is told once, at the start. A later command may have a terminal, so it is told of everything.
+_capabilities: ContextVar[Collection[str]] = ContextVar("capabilities", default=NEED_A_PERSON)
 
 
 class Keeper:
@@ -84,6 +87,7 @@ class Keeper:
             warn=partial(self._tell_all, "warn"),
             lists_changed=partial(self._tell_all, "lists_changed"),
             respond=self._respond,
+            capabilities=_capabilities.get,
         )
         try:
             await wait_for_last_run(self._launch)
@@ -119,7 +123,8 @@ class Keeper:
                     used_the_server = True
                     return await self._open(keep_alive=body)
                 case _:
-                    method, params = body
+                    method, params, capabilities = body
+                    _capabilities.set(capabilities)
                     return await self._request(channel, method, params, report)
 
         channel = Channel((reader, writer), handle)
