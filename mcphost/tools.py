@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field, json, structs
 
-from mcphost.content import block_text, result_blocks
+from mcphost.content.results import Content
 from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
 
@@ -54,7 +54,31 @@ class Tool(Struct, frozen=True):
     def hints(self) -> list[str]:
         """What the server claims about the tool. Never a reason to approve it."""
         claims = self.definition.get("annotations", {})
-        return [word for key, word in _HINTS.items() if claims.get(key)]
+        hints = [word for key, word in _HINTS.items() if claims.get(key)]
+        if "read-only" in hints and "destructive" in hints:
+            hints.remove("destructive")  # the spec gives it no meaning here, and some SDKs set it by default
+        return hints
+
+    @property
+    def assumed_hints(self) -> list[str]:
+        """The spec's defaults, for a tool whose server does not say what it may change."""
+        claims = self.definition.get("annotations", {})
+        if claims.get("readOnlyHint") or "destructiveHint" in claims:
+            return []
+        if "openWorldHint" in claims:
+            return ["destructive"]
+        return ["destructive", "open-world"]
+
+    @property
+    def is_for_models(self) -> bool:
+        """False for a tool that MCP Apps keeps for the server's own user interface, such as a Confirm button."""
+        ui = self.definition.get("_meta", {}).get("ui")
+        if not isinstance(ui, dict) or ui.get("visibility") is None:
+            return True
+        visibility = ui["visibility"]
+        if isinstance(visibility, list):
+            return "model" in visibility
+        return bool(visibility == "model")
 
     @property
     def supported(self) -> bool:
@@ -108,7 +132,12 @@ class Call(Struct, frozen=True):
     @property
     def text(self) -> str:
         """The result as text, with a note in place of each binary part."""
-        return "\n".join(block_text(block) for block in result_blocks(self.result or {}))
+        return "\n".join(Content(self.result).parts())
+
+    @property
+    def whole_text(self) -> str:
+        """The same, with any structured content that the text does not already hold."""
+        return "\n".join(Content(self.result).all_parts())
 
     @property
     def failure(self) -> Failure | None:

@@ -114,6 +114,11 @@ CASES = {
     "a conditional property": ({"properties": {"x": TEXT}, "if": {}, "then": {"properties": {"y": WHOLE}}}, {"y": 1}),
     "a tuple and more": (closed(x={"type": "array", "prefixItems": [WHOLE], "items": TEXT}), {"x": [1, "a"]}),
     "an old tuple and more": (DRAFT_7 | closed(x={"type": "array", "items": [WHOLE]}), {"x": [1, "a"]}),
+    "a bound as the oldest draft writes it": (
+        {"$schema": "http://json-schema.org/draft-04/schema#"}
+        | closed(x=WHOLE | {"minimum": 0, "exclusiveMinimum": True}),
+        {"x": 1},
+    ),
     "recursion": (closed(x={"$ref": "#"}, y=WHOLE), {"x": {"x": {"x": {"y": 1}}}}),
     "a root union": ({"anyOf": [closed(x=WHOLE), {"type": "object"}]}, {"x": "a", "y": 1}),
     "a type list": (closed(x={"type": ["integer", "string"]}, y={"type": ["string", "null"]}), {"x": "a", "y": None}),

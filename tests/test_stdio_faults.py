@@ -154,7 +154,7 @@ async def test_a_changed_tool_list_is_followed(app, era):
 async def test_a_bad_item_costs_only_itself(app):
     promised = {"type": "object", "properties": {"n": {"enum": [1, 2]}}}
     tools = [
-        {"name": "schemaless"},
+        {"name": "schemaless", "inputSchema": "none"},
         {"name": "wordless", "description": 5, "inputSchema": {"type": "object"}},
         tool("give", {"result": {}}, outputSchema=promised),
         tool("give"),

@@ -1,8 +1,11 @@
 """What the model is told about each call."""
 
 from mcphost.agent.tokens import head, tail
-from mcphost.content import Image, block_images, result_blocks
+from mcphost.catalog.names import alias
+from mcphost.content import Image, images_among
+from mcphost.content.results import Content
 from mcphost.data import dumps
+from mcphost.servers.resources import resource_tool
 from mcphost.steps import ToolOutput, ToolResult
 from mcphost.tools import Call
 
@@ -17,6 +20,8 @@ def whole_text(result: ToolResult) -> str:
     parts = [_outcome(call)]
     if call.edited:
         parts.insert(0, f"The user changed the arguments to {dumps(call.arguments)}.")
+    if call.server and Content(call.result).has_links():
+        parts.append(f'[To read a resource, call {alias(resource_tool(call.server))} with its "uri".]')
     if result.text:
         parts.append(f"[{result.text}]")
     return "\n".join(parts)
@@ -42,7 +47,7 @@ def lost(request_id: str) -> ToolOutput:
 
 def _outcome(call: Call) -> str:
     if call.result is not None:
-        text = call.text or "(no output)"
+        text = call.whole_text or "(no output)"
         if call.outcome == "error":
             return f"The tool failed: {text}"
         return text
@@ -56,7 +61,7 @@ def _outcome(call: Call) -> str:
 
 def _images(result: ToolResult) -> list[Image]:
     if result.call and result.call.result:
-        return block_images(result_blocks(result.call.result))
+        return images_among(Content(result.call.result).blobs())
     return []
 
 

@@ -6,12 +6,13 @@ from mcphost.api.client import Client
 from mcphost.api.results import saved_parts
 from mcphost.cli.last_event import LastEvent
 from mcphost.cli.running import fail
+from mcphost.content.results import Content
 from mcphost.data import Json
 from mcphost.errors import UsageError
 from mcphost.events import CallEnded
 from mcphost.files import read_text
 from mcphost.schema.arguments import json_arguments
-from mcphost.terminal.plain import out, out_json
+from mcphost.terminal.plain import note, out, out_json
 from mcphost.terminal.screen import Screen
 from mcphost.threads import in_thread
 from mcphost.tools import Call, Tool, with_label_split
@@ -50,12 +51,19 @@ async def call_and_print(client: Client, screen: Screen, tool: Tool, arguments: 
 def print_call(made: Call, *, as_json: bool) -> int:
     if as_json and made.result:
         out_json(made.result)
-    elif made.outcome == "ok":
-        for part in saved_parts(made):
-            out(part)
+    else:
+        _print_text(made)
     if made.failure:
         return fail(made.failure, as_json=as_json and not made.result)
     return 0
+
+
+def _print_text(made: Call) -> None:
+    if made.outcome == "ok":
+        for part in saved_parts(made):
+            out(part)
+    if Content(made.result).has_more():
+        note("The result also has structured content, which --json shows.")
 
 
 def print_resource(read: Call, *, as_json: bool) -> int:

@@ -1,16 +1,32 @@
 """What one server offers: as it says now, or as it said when it last ran."""
 
+import asyncio
+import math
 import time
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json, dumps
+from mcphost.errors import McphostError
 from mcphost.servers.connection import ServerInfo
-from mcphost.servers.lists import ListKind, Request, all_pages, is_offered
+from mcphost.servers.lists import ListKind, Pages, Request, all_pages, is_offered
 from mcphost.servers.remembered import LONGEST_SECONDS, Remembered
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
+
+_UNDECLARED_SECONDS = 5  # to wait for a list that the server never said it has
+
+
+class _Kept(NamedTuple):
+    items: list[Json]
+    received: float
+    seconds_good: float
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.time() < self.received + self.seconds_good
 
 
 class Offering:
@@ -27,9 +43,10 @@ class Offering:
         self._warn = warn
         self._recalled_until = 0.0
         self._capabilities: Json = {}
+        self._undeclared: set[ListKind] = set()  # the lists that it proved to have all the same
         self._remembered: Remembered | None = None  # where to keep what the server says
         self._has_been_called = False
-        self._lists: dict[ListKind, list[Json]] = {}
+        self._lists: dict[ListKind, _Kept] = {}
         self._seconds_good: dict[ListKind, float] = {}
         self._changes = 0
 
@@ -62,23 +79,28 @@ class Offering:
             await self.survey(request)
 
     async def listing(self, kind: ListKind, request: Request) -> list[Json]:
-        """All pages of a list, kept until the server says that it changed."""
-        if kind in self._lists:
-            return self._lists[kind]
-        changes_before = self._changes
-        items = await self._fetch(kind, request)
-        if kind == "tools":
-            items = [item for item in items if self._is_wanted(item["name"])]
-            self._take_tools(items)
-        if changes_before == self._changes:
-            self._lists[kind] = items
-        return items
+        """All pages of a list, kept until its `ttlMs` is over or the server says that it changed."""
+        kept = self._lists.get(kind)
+        if kept is None:
+            return await self._list_afresh(kind, request)
+        if kept.is_fresh:
+            return kept.items
+        try:
+            return await self._list_afresh(kind, request)
+        except McphostError:
+            if self._lists.get(kind) is kept:  # it serves for another term, so that not every use waits for a failure
+                self._lists[kind] = kept._replace(received=time.time())
+            return kept.items
 
     async def survey(self, request: Request) -> None:
         """Learn what the server has beside tools."""
-        resources = await self.listing("resources", request) or await self.listing("resourceTemplates", request)
-        self.has_resources = bool(resources)
-        self.prompts = await self.listing("prompts", request)
+        if is_offered("resources", self._capabilities):
+            resources = await self.listing("resources", request) or await self.listing("resourceTemplates", request)
+            self.has_resources = bool(resources)
+        if is_offered("prompts", self._capabilities):
+            self.prompts = await self.listing("prompts", request)
+        if self._may_have_unlisted_resources():
+            self.has_resources = True
         self.end_survey()
 
     def end_survey(self) -> None:
@@ -97,14 +119,41 @@ class Offering:
         """Tools that appear from now on may be the work of a call, and a fresh server would not have them."""
         self._has_been_called = True
 
-    async def _fetch(self, kind: ListKind, request: Request) -> list[Json]:
-        if not is_offered(kind, self._capabilities):
-            return []
-        pages = await all_pages(kind, request)
+    def _may_have_unlisted_resources(self) -> bool:
+        """Its tools may link to resources that are in no list.
+
+        Python's frameworks declare resources and prompts for every server, and serve only what they list. To offer a
+        reader for each of those would cost tokens in every request.
+        """
+        declares_everything = is_offered("prompts", self._capabilities) and not self.prompts
+        return is_offered("resources", self._capabilities) and not declares_everything
+
+    async def _list_afresh(self, kind: ListKind, request: Request) -> list[Json]:
+        changes_before = self._changes
+        pages = await self._fetch(kind, request)
+        items = pages.items
         if not pages.is_whole:
-            self._warn(f"Server '{self._name}' pages its {kind} without end. The first {len(pages.items)} are used.")
+            self._warn(f"Server '{self._name}' pages its {kind} without end. The first {len(items)} are used.")
         self._seconds_good[kind] = min(pages.seconds_good, LONGEST_SECONDS)
-        return pages.items
+        if kind == "tools":
+            items = [item for item in items if self._is_wanted(item["name"])]
+            self._take_tools(items)
+        if changes_before == self._changes:
+            self._lists[kind] = _Kept(items, time.time(), pages.seconds_good)
+        return items
+
+    async def _fetch(self, kind: ListKind, request: Request) -> Pages:
+        if is_offered(kind, self._capabilities) or kind in self._undeclared:
+            return await all_pages(kind, request)
+        # Some servers forget to declare what they have. The others may refuse in any way, or not answer.
+        try:
+            async with asyncio.timeout(_UNDECLARED_SECONDS):
+                pages = await all_pages(kind, request)
+        except (McphostError, TimeoutError):
+            return Pages([], True, math.inf)
+        if pages.items:
+            self._undeclared.add(kind)
+        return pages
 
     def _take_tools(self, definitions: list[Json]) -> None:
         tools = self._by_name(definitions)

@@ -136,6 +136,8 @@ def _heading(tool: Tool) -> list[Text]:
         if "destructive" in tool.hints:
             style = "red"
         lines.append(Text(f"The server says: {', '.join(tool.hints)}", style))
+    if tool.assumed_hints:  # most tools have no hints, so a colour here would teach people to overlook it
+        lines.append(Text(f"The server does not rule out: {', '.join(tool.assumed_hints)}", "dim"))
     return lines
 
 

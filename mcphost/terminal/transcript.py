@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from mcphost.content.blobs import Blob
+from mcphost.content.results import Content
 from mcphost.data import Json, dumps
 from mcphost.steps import Assistant, Step, ToolResult, User
 from mcphost.text import count
@@ -44,7 +46,7 @@ def _as_markdown(step: Step) -> str | None:
 
 def _call_as_markdown(call: Call) -> str:
     verdict = ", ".join(filter(None, [call.decision, call.outcome.replace("_", " ")]))
-    result = call.text
+    result = "\n".join(Content(call.result).parts(Blob.as_note))
     if call.error:
         result = call.error.message
     return f"### Call {call.label} ({verdict})\n\n{_fenced(dumps(call.arguments), 'json')}\n\n{_fenced(result)}"
