@@ -110,6 +110,19 @@ async def test_a_tool_for_the_servers_own_app_is_kept_from_the_model(app):
     assert offered(backend.requests[0]) == ["s__both", "read_result"]
 
 
+async def test_a_remembered_tool_that_is_now_for_the_app_alone_does_not_run(app):
+    app.configure(servers={"s": app.stub(tools_here=True)})
+    app.write("tools.json", json.dumps([tool("confirm")]))
+    async with app.open() as client:
+        await client.servers.warm_up()
+    app.write("tools.json", json.dumps([tool("confirm", _meta={"ui": {"visibility": ["app"]}})]))
+    backend = ScriptedBackend([("s__confirm", {})], "Done.")
+    async with backend.client() as client:
+        await client.ask("go")
+    assert "s__confirm" in offered(backend.requests[0])
+    assert app.ran() == []
+
+
 async def test_a_list_is_fetched_again_once_its_time_is_over(app, monkeypatch):
     def list_only(name):
         modern = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}

@@ -68,6 +68,8 @@ class Host:
             stack.enter_context(self._requests.call_under_way(call, scope))
             try:
                 tool = await self.servers.tool(request.server or "", request.tool)
+                if not (request.by_user or tool.is_for_models):  # what the model was offered may be out of date
+                    raise UsageError(f"{tool.label} is only for its server's own app.")
                 if not request.by_user:  # models wrap numbers and lists in strings; what a user wrote stays as it is
                     call = structs.replace(call, arguments=coerce_arguments(call.arguments or {}, tool.schema))
                 check_arguments(tool, call.arguments)

@@ -5,6 +5,7 @@ from mcphost.chat import completion
 from mcphost.chat.commands.table import command, wrong_usage
 from mcphost.chat.session import Session
 from mcphost.content import block_data
+from mcphost.content.results import Content
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.schema.arguments import json_arguments, split_pairs, typed_pairs
@@ -76,8 +77,11 @@ async def last(session: Session, words: list[str]) -> None:
     session.say(f"{made.label} {dumps(made.arguments, indent=2)}", "dim")
     if made.error:
         out(made.error.message)
-    else:
-        out("\n".join(saved_parts(made, session.chat.id)))
+        return
+    out("\n".join(saved_parts(made, session.chat.id)))
+    content = Content(made.result)
+    if content.has_more():
+        out(content.all_parts()[-1])
 
 
 async def run_prompt(session: Session, server: str, name: str, pairs: list[str]) -> None:
