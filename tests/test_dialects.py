@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from mcphost.config.file import ConfigFile
+from tests.support import remote
 
 SCRIPT = {"command": "node", "args": ["server.js"]}
 REMOTE = {"url": "https://example.com/mcp"}
@@ -189,3 +190,24 @@ def test_only_the_dialect_of_the_file_is_loaded(app):
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "mcphost.config.dialects.zed" in loaded
     assert "mcphost.config.dialects.opencode" not in loaded
+
+
+def test_an_imported_headers_helper_runs_in_its_project_and_its_headers_are_sent(app):
+    web = remote.serve(app)
+    app.write("shop/headers.sh", """printf '{"X-Key": "%s-%s"}' "$1" "$CLAUDE_CODE_MCP_SERVER_NAME" """)
+    line = "word=key; sh headers.sh ${word}"
+    entry = {"type": "http", "url": web.url, "headersHelper": line, "headers": {"X-Key": "old", "X-Team": "docs"}}
+    app.write("shop/.mcp.json", json.dumps({"mcpServers": {"a": entry}}))
+    assert "a: to get its secrets, it runs" in app.run("import", "shop/.mcp.json").stderr
+    app.run("call", "a", "add", "a=1", "b=2")
+    sent = web.seen[0][2]
+    assert sent["x-key"] == "key-a"
+    assert sent["x-team"] == "docs"
+
+
+def test_a_secret_that_opencode_reads_from_a_file_stays_in_it(app):
+    entry = REMOTE | {"type": "remote", "headers": {"Authorization": "Bearer {file:./token}"}}
+    assert server(app, "opencode.json", entry, "mcp") == REMOTE | {
+        "headers": {"Authorization": "Bearer ${FILE_1}"},
+        "env": {"FILE_1": {"command": ["cat", str(app.folder / "token")]}},
+    }

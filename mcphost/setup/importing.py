@@ -9,6 +9,8 @@ from msgspec import Struct, structs
 
 from mcphost.config.file import ConfigFile
 from mcphost.config.folder import depends_on_folder
+from mcphost.config.launch import target
+from mcphost.config.pending import commands_among
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.data import Json, dumps
@@ -110,9 +112,20 @@ def _read(source: Source, *, named: bool) -> Plan:
         return Plan(source, notes=[str(error)])
     servers = {name: _anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
     notes = list(file.notes)
+    notes += _command_notes(servers)
     if named:
         notes += _unplaced_notes(servers, source.path.parent)
     return Plan(source, servers, notes)
+
+
+def _command_notes(servers: Servers) -> list[str]:
+    """An entry is listed by its address or program, which would hide that it runs another."""
+    notes = []
+    for name, settings in servers.items():
+        for program, *args in commands_among([*settings.env.values(), *settings.headers.values()]):
+            shown = target(ServerSettings(command=program, args=args))
+            notes.append(f"{name}: to get its secrets, it runs {shown}")
+    return notes
 
 
 def _unplaced_notes(servers: Servers, folder: Path) -> list[str]:

@@ -15,6 +15,7 @@ from mcphost.config.dialects.dialect import (
     literal,
     unless_home,
 )
+from mcphost.config.harmless import mask_url
 from mcphost.data import Json
 
 
@@ -59,12 +60,48 @@ class ClaudeCode(Dialect):
         port = oauth.pop("callbackPort", None)
         if port:
             entry.written["oauth"] = oauth | {"redirect_uri": f"http://localhost:{port}/callback"}
-        if entry.written.get("headersHelper"):
-            raise LeftOutError("mcphost cannot run its headersHelper. Add it with `mcphost add --header`")
+
+    def add_setting(self, entry: Entry, key: str, value: Any) -> bool:
+        return key == "headersHelper"  # it needs the address, so it waits for `finish`
 
     def finish(self, entry: Entry) -> None:
         if entry.name in self._switched_off:
             entry.server["disabled"] = True
+        if entry.written.get("headersHelper") and entry.server.get("url"):
+            self._add_headers_command(entry)
+
+    def _add_headers_command(self, entry: Entry) -> None:
+        """A `headersHelper` is a line for a shell, which prints a JSON object of headers."""
+        line = entry.written["headersHelper"]
+        headers = entry.server.setdefault("headers", {})
+        if not isinstance(line, str) or not isinstance(headers, dict):
+            raise LeftOutError("its headersHelper should be text, and its headers an object")
+        headers["command"] = ["env", *self._headers_variables(entry), "sh", "-c", literal(line)]
+        folder = self._headers_folder(entry)
+        if folder:
+            entry.server["cwd"] = literal(folder)
+
+    def _headers_variables(self, entry: Entry) -> list[str]:
+        variables = [f"CLAUDE_CODE_MCP_SERVER_NAME={literal(entry.name)}"]
+        url = str(entry.server["url"])
+        if "${" in url or mask_url(url) != url:  # every user can read a command line
+            note = "its headersHelper is not given CLAUDE_CODE_MCP_SERVER_URL, because the address may hold a secret"
+            self.import_notes.append(f"{entry.name}: {note}")
+        else:
+            variables.append(f"CLAUDE_CODE_MCP_SERVER_URL={url}")
+        for name in ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PROJECT_DIR"):
+            value = self.variable(entry, name)
+            if value and (self._is_plugin or name in entry.written["headersHelper"]):
+                variables.append(f"{name}={value}")
+        return variables
+
+    def _headers_folder(self, entry: Entry) -> Path | None:
+        if self._is_plugin:
+            return self.path.parent
+        project = self.project(entry)
+        if not project and self.path.name == ".claude.json" and _own_folder().is_dir():
+            return _own_folder()
+        return project
 
     @cached_property
     def _switched_off(self) -> list[str]:

@@ -187,5 +187,12 @@ def _pairs(value: Any, separator: str) -> Any:
         pairs = [line.split(separator, 1) for line in value]
         return {key.strip(): item.strip() for key, item in pairs}
     if isinstance(value, dict):
-        return {str(key): as_text(item) for key, item in value.items() if item is not None}
+        return {str(key): _text_or_command(key, item) for key, item in value.items() if item is not None}
     return value
+
+
+def _text_or_command(key: object, value: Any) -> Any:
+    """A secret may come from a command, in whichever syntax the file is written."""
+    if "command" in as_table(value) or (key == "command" and isinstance(value, list)):
+        return value
+    return as_text(value)

@@ -8,6 +8,7 @@ from typing import Any
 
 from mcphost.config.dialects.dialect import Dialect, Entry, LeftOutError, as_table, literal, unless_home
 from mcphost.config.dialects.entry import converted
+from mcphost.data import Json
 
 _ENV_REFERENCE = re.compile(r"\$*\{env:([^}]+)\}")
 _FILE_REFERENCE = re.compile(r"\{file:([^}]+)\}")
@@ -37,11 +38,39 @@ class OpenCode(Dialect):
     def prepare(self, entry: Entry) -> None:
         if entry.written.keys() == {"enabled"}:
             raise LeftOutError("it only switches a server on or off that another of opencode's files declares")
+        env = {name: self._file_as_command(value) for name, value in as_table(entry.written.get("environment")).items()}
+        headers = as_table(entry.written.get("headers"))
+        if headers:
+            entry.written["headers"] = {name: self._files_as_variables(text, env) for name, text in headers.items()}
+        if env:
+            entry.written["environment"] = env
+
+    def _file_as_command(self, value: Any) -> Any:
+        """A {file:PATH} is that file's text. It is often a secret, so it stays in its file."""
+        file = _FILE_REFERENCE.fullmatch(str(value))
+        if not file:
+            return value
+        path = file[1]
+        if not path.startswith("~/"):
+            path = os.path.normpath(self.path.parent / path)
+        return {"command": ["cat", path]}
+
+    def _files_as_variables(self, header: Any, env: Json) -> Any:
+        """A file may be only a part of a header, so each becomes one of the entry's own variables in `env`."""
+
+        def refer(file: re.Match[str]) -> str:
+            name = f"FILE_{len(env) + 1}"
+            env[name] = self._file_as_command(file[0])
+            return "{env:" + name + "}"
+
+        if not isinstance(header, str):
+            return header
+        return _FILE_REFERENCE.sub(refer, header)
 
     def prepare_text(self, text: str) -> str:
         file = _FILE_REFERENCE.search(text)
         if file:
-            raise LeftOutError(f"mcphost cannot fill in {file[0]}. Write {{env:NAME}} in its place")
+            raise LeftOutError(f"mcphost cannot fill in {file[0]} there. Write {{env:NAME}} in its place")
         return _ENV_REFERENCE.sub(r"${\1}", literal(text))  # a ${VAR} is plain text to opencode
 
     def add_setting(self, entry: Entry, key: str, value: Any) -> bool:
