@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from mcphost.config.file import ConfigFile
+from mcphost.errors import UsageError
 from tests.support import remote
 
 SCRIPT = {"command": "node", "args": ["server.js"]}
@@ -211,3 +212,20 @@ def test_a_secret_that_opencode_reads_from_a_file_stays_in_it(app):
         "headers": {"Authorization": "Bearer ${FILE_1}"},
         "env": {"FILE_1": {"command": ["cat", str(app.folder / "token")]}},
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("mcpServers:\n  a: {command: x}\n  a: {command: y}", "line 3: the key 'a' appears twice"),
+        ("```yaml\nmcpServers: {}\n```", "Remove the Markdown fence"),
+    ],
+)
+def test_a_faulty_yaml_file_is_refused_with_the_cause(app, text, cause):
+    with pytest.raises(UsageError, match=cause):
+        read(app, "c.yml", text)
+
+
+def test_importing_an_empty_file_says_so(app):
+    app.write("empty.json", "")
+    assert "it has no servers" in app.run("import", "empty.json").stderr

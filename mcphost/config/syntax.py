@@ -128,11 +128,29 @@ def _yaml(path: Path, text: str) -> Any:
     import yaml
 
     try:
+        _refuse_repeated_keys(path, yaml.compose(text, yaml.SafeLoader), set())
         return yaml.safe_load(text) or {}
     except yaml.MarkedYAMLError as error:
         line = 1
         if error.problem_mark:
             line = error.problem_mark.line + 1
-        raise ConfigError(f"{path}, line {line}: {error.problem}. Check the indentation and quotes there.") from None
+        near = "\n".join(text.splitlines()[line - 1 : line])
+        hint = _pasted_hint(near) or "Check the indentation and quotes there."
+        raise ConfigError(f"{path}, line {line}: {error.problem}. {hint}") from None
     except yaml.YAMLError as error:
         raise ConfigError(f"{path} is not valid YAML: {error}") from None
+
+
+def _refuse_repeated_keys(path: Path, node: Any, seen: set[int]) -> None:
+    """PyYAML keeps the last, which would lose a server unnoticed. `seen` is there because an alias repeats a node."""
+    if node is None or node.id != "mapping" or id(node) in seen:
+        return
+    seen.add(id(node))
+    keys = set()
+    for key, value in node.value:
+        name = str(key.value)
+        if name in keys and name != "<<":
+            line = key.start_mark.line + 1
+            raise ConfigError(f"{path}, line {line}: the key '{name}' appears twice. Rename or remove one.")
+        keys.add(name)
+        _refuse_repeated_keys(path, value, seen)

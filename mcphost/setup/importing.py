@@ -113,6 +113,8 @@ def _read(source: Source, *, named: bool) -> Plan:
     servers = {name: _anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
     notes = list(file.notes)
     notes += _command_notes(servers)
+    if named and not servers and not notes:
+        notes.append("it has no servers")
     if named:
         notes += _unplaced_notes(servers, source.path.parent)
     return Plan(source, servers, notes)
