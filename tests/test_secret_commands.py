@@ -164,6 +164,26 @@ def test_a_command_can_ask_at_the_terminal(app):
     assert terminal.finish() == 0
 
 
+def test_the_chat_leaves_the_terminal_to_a_command_at_the_prompt_and_in_a_turn(app):
+    def asking(what):
+        return shell(f'stty -echo; printf "Unlock {what}: " >&2; read word; stty echo; echo "<$word>"')
+
+    servers = {"s": app.stub({"env": {"A": asking("s")}}), "t": app.stub({"env": {"A": asking("t")}, "disabled": True})}
+    model = app.configure("Hi.", servers=servers)
+    terminal = app.terminal()
+    terminal.see("Unlock s:")
+    terminal.keys("sesame\r")
+    terminal.see("● s:")
+    terminal.say("/servers on t")
+    terminal.see("Unlock t:")
+    terminal.keys("please\r")
+    terminal.see("● t:")
+    assert b"sesame" not in terminal.raw
+    assert b"please" not in terminal.raw
+    assert terminal.leave() == 0
+    assert model.requests == []
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.application import get_app
+from prompt_toolkit.application import get_app, in_terminal
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -17,6 +17,7 @@ from mcphost.chat.commands import COMMANDS
 from mcphost.chat.completion import AsyncCompleter, CommandHint, complete_line
 from mcphost.chat.mentions import escape_pasted, find_mentions
 from mcphost.chat.session import Session
+from mcphost.platform import lending
 from mcphost.terminal.costs import brief_figures
 from mcphost.text import count, visible
 
@@ -69,7 +70,10 @@ class Prompt:
     async def read(self) -> str:
         """Raises EOFError for Ctrl-D."""
         self.pasted.clear()
-        return await self._input.prompt_async(handle_sigint=False, set_exception_handler=False)
+        async with lending.turn():  # a password that is being typed for another program must not land here
+            pass
+        with lending.using(in_terminal):
+            return await self._input.prompt_async(handle_sigint=False, set_exception_handler=False)
 
     def once_shown(self, then: Callable[[], object]) -> None:
         def first(_: object) -> None:
@@ -81,7 +85,7 @@ class Prompt:
     def above(self, write: Callable[[], None]) -> None:
         """Print without breaking the line that is being typed."""
         app = self._input.app
-        if not app.is_running or app.is_done:
+        if not app.is_running or app.is_done or lending.turn().locked():
             write()
             return
 

@@ -12,6 +12,7 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from mcphost import platform
+from mcphost.platform import lending
 from mcphost.platform.terminal import raise_interrupt
 from mcphost.text import visible
 
@@ -39,12 +40,13 @@ async def ask_line(
         enable_open_in_editor=not secret,
         interrupt_exception=_InterruptError,
     )
-    if fresh:
-        clear_typeahead(session.input)
-        platform.discard_typed_input()
     shown: StyleAndTextTuples = [(part[0], visible(part[1])) for part in to_formatted_text(message)]
     try:
-        return await session.prompt_async(shown, default=default, handle_sigint=False, set_exception_handler=False)
+        async with lending.turn():
+            if fresh:
+                clear_typeahead(session.input)
+                platform.discard_typed_input()
+            return await session.prompt_async(shown, default=default, handle_sigint=False, set_exception_handler=False)
     except EOFError:
         return None
     except _InterruptError:

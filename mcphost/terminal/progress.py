@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from mcphost.answers import Usage, status_of
 from mcphost.api.batch import Tally
+from mcphost.platform import lending
 from mcphost.terminal.costs import brief_figures, describe_cost, describe_tokens
 from mcphost.terminal.plain import note
 from mcphost.text import count, duration
@@ -47,6 +48,8 @@ class Progress:
         from mcphost.terminal.console import console
 
         def draw() -> None:
+            if lending.turn().locked():  # it would wipe out the question
+                return
             row = Table.grid(padding=(0, 1))
             row.add_row(ProgressBar(self._tally.total, self._tally.finished, width=12), self._line())
             live.update(row, refresh=True)

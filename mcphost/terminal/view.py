@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 from rich.console import Console, Group, RenderableType
@@ -15,6 +15,7 @@ from rich.text import Text
 
 from mcphost import platform
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, ReasoningDelta, TextDelta, Waiting
+from mcphost.platform import lending
 from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
 from mcphost.terminal.markdown import MarkdownStream
@@ -51,6 +52,8 @@ class TurnView:
         self._running: dict[str, _RunningCall] = {}
         self._live: Live | None = None
         self._held: list[Event] | None = None
+        self._pauses = 0
+        self._hiding = ExitStack()
 
     def __call__(self, event: Event) -> None:
         if self._held is not None and not isinstance(event, CallProgress):
@@ -95,7 +98,8 @@ class TurnView:
         self._ticker = ticker
         self._start()
         try:
-            with _typing_hidden():
+            with self._hiding, lending.using(self._stepping_aside):
+                self._hiding.enter_context(_typing_hidden())
                 yield
         finally:
             ticker.cancel()
@@ -107,17 +111,33 @@ class TurnView:
     def paused(self) -> Iterator[None]:
         """Leave the screen to a question. Events wait until it is answered."""
         self._stop()
-        held: list[Event] = []
-        self._held = held
+        self._held = self._held or []
+        self._pauses += 1
         self._after_text = False
         try:
             yield
         finally:
-            self._held = None
+            self._pauses -= 1
+            if not self._pauses:
+                self._resume()
+
+    def _resume(self) -> None:
+        held = self._held or []
+        self._held = None
+        if self._ticker:
+            self._start()
+        for event in held:
+            self(event)
+
+    @asynccontextmanager
+    async def _stepping_aside(self) -> AsyncIterator[None]:
+        self._hiding.close()
+        try:
+            with self.paused():
+                yield
+        finally:
             if self._ticker:
-                self._start()
-            for event in held:
-                self(event)
+                self._hiding.enter_context(_typing_hidden())
 
     async def _tick(self) -> None:
         while True:
