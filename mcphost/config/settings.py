@@ -1,7 +1,8 @@
 """The settings, as they are written in a file. Variables are expanded only when a server or provider is used."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -21,12 +22,8 @@ class SecretCommand(Struct, frozen=True):
 Value = str | SecretCommand
 # Only the key `command` may hold a list: a program that prints a JSON object of further headers.
 HeaderValue = Value | Words
-if TYPE_CHECKING:  # so that a table of plain texts passes for one, though a dict is invariant
-    Env = dict[str, Any]
-    Headers = dict[str, Any]
-else:
-    Env = dict[str, Value]
-    Headers = dict[str, HeaderValue]
+Env = Mapping[str, Value]
+Headers = Mapping[str, HeaderValue]
 
 
 class OAuthSettings(Struct, frozen=True, omit_defaults=True):

@@ -168,7 +168,7 @@ def completed(servers: Servers, env: dict[str, str], headers: dict[str, str]) ->
             raise UsageError(f"--env is for a command, but '{name}' is a URL. Use --header for it.")
         if headers and settings.command:
             raise UsageError(f"--header is for a URL, but '{name}' is a command. Use --env for it.")
-        full[name] = structs.replace(settings, env=settings.env | env, headers=settings.headers | headers)
+        full[name] = structs.replace(settings, env={**settings.env, **env}, headers={**settings.headers, **headers})
     return ConfigFile(Path("the new entry.toml"), as_toml(full)).settings.servers
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from mcphost.config.harmless import mask_url, mask_value
+from mcphost.config.harmless import mask_command, mask_url, mask_value
 from mcphost.config.settings import Config, ProviderSettings, ServerEntry
 from mcphost.data import Json
 from mcphost.secrets import redact
@@ -49,6 +49,9 @@ def _provider(settings: ProviderSettings) -> Json:
 def _masked(name: str, value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _masked(key, item) for key, item in value.items()}
+    if name == "command" and isinstance(value, list) and value:
+        program, *args = map(str, value)
+        return mask_command(program, args)
     if isinstance(value, list):
         return [_masked(name, item) for item in value]
     if isinstance(value, str):
