@@ -44,3 +44,13 @@ def test_a_command_loads_no_web_server_and_leaves_the_sdks_validators_unbuilt():
         "print('uvicorn.main' in sys.modules, mcp_types.client_request_adapter.pydantic_complete)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "False"]
+
+
+def test_openai_loads_few_of_its_types_and_the_rest_when_they_are_wanted():
+    script = (
+        "from mcphost.cli import quick_imports; quick_imports.install()\n"
+        "import sys, openai\n"
+        "print('openai.types.responses.response' in sys.modules)\n"
+        "print(openai.types.Batch.__name__, openai.types.responses.Response.__name__)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "Batch", "Response"]

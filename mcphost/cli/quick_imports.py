@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 
@@ -19,7 +20,31 @@ class _DeferValidators:
             TypeAdapter._defer_build = True  # type: ignore[assignment, method-assign]  # it has no public default
 
 
+class _DeferIndexes:
+    """These two packages of `openai` import each of their modules, which takes 0.35 s. Posting needs three of them."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in ("openai.types", "openai.types.responses"):
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _RunWhenAsked(name, spec.origin)
+        return spec
+
+
+class _RunWhenAsked(SourceFileLoader):
+    """Runs a package's `__init__` when a name is first wanted from it. Its modules can be imported without that."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        def run_and_get(name: str) -> object:
+            del module.__getattr__
+            SourceFileLoader.exec_module(self, module)
+            return getattr(module, name)
+
+        module.__getattr__ = run_and_get  # type: ignore[method-assign]
+
+
 def install() -> None:
-    sys.meta_path.insert(0, _DeferValidators())
+    sys.meta_path[:0] = [_DeferValidators(), _DeferIndexes()]
     # The MCP SDK loads this web server if it can, for its own servers. A command is only ever a client.
     sys.modules.setdefault("uvicorn", None)  # type: ignore[arg-type]
