@@ -6,13 +6,14 @@ from itertools import pairwise
 from pathlib import Path
 
 from mcphost.config.settings import ServerSettings
+from mcphost.patterns import lazy_pattern
 
-_WORD_BREAK = re.compile(r"""[\s=,:;&|"']+""")  # inside --db=a.db, or a line for a shell
-_RELATIVE = re.compile(r"\.\.?(/.*)?|[^/~].*\.(db|sqlite3?|jsonl?)")  # whether or not the file is there yet
-_SHELLS_FOLDER = re.compile(r"\$\{?PWD\b|(\$\(|`)\s*pwd\b")
+_WORD_BREAK = lazy_pattern(r"""[\s=,:;&|"']+""")  # inside --db=a.db, or a line for a shell
+_RELATIVE = lazy_pattern(r"\.\.?(/.*)?|[^/~].*\.(db|sqlite3?|jsonl?)")  # whether or not the file is there yet
+_SHELLS_FOLDER = lazy_pattern(r"\$\{?PWD\b|(\$\(|`)\s*pwd\b")
 # A plain word under such a name is no file, even where one is called the same: NODE_ENV=test, --log-level info.
 _SETTING_NAME = r"(?i:(?!virtual_)[\w-]*(?<![a-z])(?:env|environment|mode|level|stage|profile|debug|transport|user))"
-_SETTING = re.compile(rf"(?<!\S){_SETTING_NAME}=[\w-]+(?!\S)")
+_SETTING = lazy_pattern(rf"(?<!\S){_SETTING_NAME}=[\w-]+(?!\S)")
 _IMPLIED_SUFFIXES = (".py", ".js")  # as in `python -m server` and `node server`
 _OWN_FOLDER_FLAGS = {"--directory", "--project", "--no-project", "--prefix", "--cwd", "--manifest-path", "-C"}
 # Programs that run whatever the nearest project says, each with the files that they look for.

@@ -8,15 +8,16 @@ import os
 import re
 from itertools import pairwise
 
+from mcphost.patterns import lazy_pattern
 from mcphost.secrets import MASK
 from mcphost.secrets.names import sounds_secret
 
 _REFERENCE = r"\$\{\w+(?::-)?\}"
-_ONLY_REFERENCES = re.compile(rf"(?:(?i:bearer|basic|token) )?(?:{_REFERENCE}[:/]?)*")
-_DEFAULT = re.compile(r"(?<!\$)\$\{\w+:-([^}]+)\}")
+_ONLY_REFERENCES = lazy_pattern(rf"(?:(?i:bearer|basic|token) )?(?:{_REFERENCE}[:/]?)*")
+_DEFAULT = lazy_pattern(r"(?<!\$)\$\{\w+:-([^}]+)\}")
 
 # What a machine made up: a UUID, or a long run with both letters and digits or with many changes of case.
-_RANDOM = re.compile(
+_RANDOM = lazy_pattern(
     r"[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}"
     r"|(?<![A-Za-z\d])(?=[A-Za-z]*\d+[A-Za-z]+\d|(?:[a-z\d]*+[A-Z]++){5})[A-Za-z\d]{12,}"
 )
@@ -27,36 +28,36 @@ _COMMON_WORDS = {
     *("localhost", "127.0.0.1", "0.0.0.0", "host", "chrome", "chromium", "firefox", "webkit"),
     *("readonly", "read-only"),
 }
-_NUMBER = re.compile(r"\d{1,5}|v?\d{1,2}(?:\.\d{1,3}){1,2}")  # a port, a count or a version
-_FLAG = re.compile(r"--|-[A-Za-z]|-(?!p)[a-z]{2,3}|--[a-z]+(?:[A-Z][a-z]+)*(?:[-_.][a-z]+\d?)*")
-_TIME_ZONE = re.compile(
+_NUMBER = lazy_pattern(r"\d{1,5}|v?\d{1,2}(?:\.\d{1,3}){1,2}")  # a port, a count or a version
+_FLAG = lazy_pattern(r"--|-[A-Za-z]|-(?!p)[a-z]{2,3}|--[a-z]+(?:[A-Z][a-z]+)*(?:[-_.][a-z]+\d?)*")
+_TIME_ZONE = lazy_pattern(
     r"UTC|GMT|(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US)"
     r"(?:/[A-Z][A-Za-z_-]+){1,2}(?:[+-]\d{1,2})?"
 )
 _WORD = r"(?:[A-Za-z][a-z]{0,14}|[A-Z]{1,15})"
-_PLAIN_WORDS = re.compile(rf"{_WORD}(?:[-_./ ]{_WORD})*")
+_PLAIN_WORDS = lazy_pattern(rf"{_WORD}(?:[-_./ ]{_WORD})*")
 # A plain word after one of these is a label or a choice.
 _CHOICE_FLAGS = {"--name", "--network", "--platform", "--pull", "--mode", "--transport", "--log-level", "--browser"}
 _MAYBE_PASSWORD_FLAGS = {"-p", "--login"}
-_PORT_MAPPING = re.compile(r"(?:[\d.]+:)?\d{1,5}:\d{1,5}")
-_NAMED_VALUE = re.compile(r"(-{0,2}[A-Za-z][\w.-]*(?:=|: ?))(?!//)(.+)", re.DOTALL)
+_PORT_MAPPING = lazy_pattern(r"(?:[\d.]+:)?\d{1,5}:\d{1,5}")
+_NAMED_VALUE = lazy_pattern(r"(-{0,2}[A-Za-z][\w.-]*(?:=|: ?))(?!//)(.+)", re.DOTALL)
 _MOST_NAMES = 8
-_VARIABLE_NAME = re.compile(r"[A-Z][A-Z\d_]*")
-_PROGRAM = re.compile(r"[\w.+-]+")
-_PATH = re.compile(rf"(?:~|\.\.?|[A-Za-z]:|{_REFERENCE})?(?:[/\\](?:[\w.-]|(?<=\w) (?=\w)|{_REFERENCE})*+)+|~|\.\.?")
-_CHANGE_OF_CASE = re.compile(r"[a-z\d][A-Z]")
-_FILE = re.compile(r"[\w./-]+\.(?:py|[cm]?[jt]s|jar|sh|rb|php|exe|dll|json|toml|ya?ml|db|sqlite3?|env|txt|md|csv)")
-_PACKAGE = re.compile(r"@?[a-z][a-z\d._/-]*(?:\[[a-z,-]+\])?(?:(?:@|==|:)(?:[a-z]+|[v^~]?\d[\w.-]*))?")
-_SCHEME = re.compile(r"[A-Za-z][\w+.-]*://")
-_URL = re.compile(
+_VARIABLE_NAME = lazy_pattern(r"[A-Z][A-Z\d_]*")
+_PROGRAM = lazy_pattern(r"[\w.+-]+")
+_PATH = lazy_pattern(rf"(?:~|\.\.?|[A-Za-z]:|{_REFERENCE})?(?:[/\\](?:[\w.-]|(?<=\w) (?=\w)|{_REFERENCE})*+)+|~|\.\.?")
+_CHANGE_OF_CASE = lazy_pattern(r"[a-z\d][A-Z]")
+_FILE = lazy_pattern(r"[\w./-]+\.(?:py|[cm]?[jt]s|jar|sh|rb|php|exe|dll|json|toml|ya?ml|db|sqlite3?|env|txt|md|csv)")
+_PACKAGE = lazy_pattern(r"@?[a-z][a-z\d._/-]*(?:\[[a-z,-]+\])?(?:(?:@|==|:)(?:[a-z]+|[v^~]?\d[\w.-]*))?")
+_SCHEME = lazy_pattern(r"[A-Za-z][\w+.-]*://")
+_URL = lazy_pattern(
     rf"(?P<scheme>{_SCHEME.pattern})?(?:(?P<user>[^/]*|[^/:]*:(?!\d+/).*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>.*)",
     re.DOTALL,
 )
-_HOST = re.compile(rf"(?:[\w.-]|{_REFERENCE}|\[[\da-fA-F:.]+\])*(?::(?:\d+|{_REFERENCE}))?")
-_SHORT_SEGMENT = re.compile(r"\.?[a-z]{0,7}|v\d{1,2}(?:alpha|beta)?\d?")  # too easily guessed to guard an address
+_HOST = lazy_pattern(rf"(?:[\w.-]|{_REFERENCE}|\[[\da-fA-F:.]+\])*(?::(?:\d+|{_REFERENCE}))?")
+_SHORT_SEGMENT = lazy_pattern(r"\.?[a-z]{0,7}|v\d{1,2}(?:alpha|beta)?\d?")  # too easily guessed to guard an address
 
 # The first plain word after one of these programs is the package, image or module that it runs.
-_RUNNER = re.compile(r"npx|npm|pnpm|pnpx|yarn|bunx?|deno|uvx?|pipx|poetry|docker|podman|go|python[\d.]*")
+_RUNNER = lazy_pattern(r"npx|npm|pnpm|pnpx|yarn|bunx?|deno|uvx?|pipx|poetry|docker|podman|go|python[\d.]*")
 _BEFORE_THE_PACKAGE = {"-y", "--yes", "-q", "--quiet", "-i", "-it", "--rm", "--init", "-m", "--"}
 _BEFORE_ANOTHER_PACKAGE = {"--from", "--with", "--package"}
 

@@ -7,15 +7,17 @@ from typing import Any
 
 from msgspec import Struct
 
+from mcphost.patterns import lazy_pattern
+
 UNKNOWN_TYPE = "application/octet-stream"
 
-_TEXT_TYPE = re.compile(
+_TEXT_TYPE = lazy_pattern(
     r"text/.+|application/(.+\+|x-)?(json|jsonl|ndjson|xml|yaml|toml|csv|sql|graphql|javascript|sh)", re.IGNORECASE
 )
-_CHARSET = re.compile(r';\s*charset="?([\w-]+)', re.IGNORECASE)
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a\ud800-\udfff]")
-_BASE64 = re.compile(r"[A-Za-z0-9+/=\r\n]+")
-_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+;=-]+);base64,")
+_CHARSET = lazy_pattern(r';\s*charset="?([\w-]+)', re.IGNORECASE)
+_CONTROL_CHARACTER = lazy_pattern(r"[\x00-\x08\x0e-\x1a\ud800-\udfff]")
+_BASE64 = lazy_pattern(r"[A-Za-z0-9+/=\r\n]+")
+_DATA_URL = lazy_pattern(r"data:([\w.+-]+/[\w.+;=-]+);base64,")
 # How the base64 of each format begins. Other base64 may be a cursor or a key, which a model must be able to pass on.
 _OPENINGS = {
     "iVBORw0KGgo": "image/png",

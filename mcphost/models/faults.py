@@ -17,12 +17,13 @@ from mcphost.errors import (
 )
 from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError
+from mcphost.patterns import lazy_pattern
 from mcphost.secrets import redact
 from mcphost.text import shorten
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
+    return lazy_pattern("|".join(patterns), re.IGNORECASE)
 
 
 _OVERFLOW = _any_of(
@@ -64,7 +65,7 @@ _BAD_TOOL = _any_of(r"(?-i:tools?)[.\[](\d+)", r"function_declarations\[(\d+)", 
 _RATE_LIMIT = _any_of("rate.?limit", "too.many.requests", "slow_down", "resource_exhausted", r'"code":"?429\b')
 _PASSING = _any_of("overloaded", "server_error", "no_capacity", "tool_use_failed", r'"code":"?5\d\d\b')
 
-_RETRY_DELAY = re.compile(r'retryDelay\\*": ?\\*"(\d+(?:\.\d+)?)s')  # Gemini's, which a gateway may quote
+_RETRY_DELAY = lazy_pattern(r'retryDelay\\*": ?\\*"(\d+(?:\.\d+)?)s')  # Gemini's, which a gateway may quote
 _WAIT_IN_WORDS = _any_of(r"(?:retry|try again) (?:in|after) (\d+(?:\.\d+)?) ?(?:s|seconds?)\b")
 
 
