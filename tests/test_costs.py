@@ -152,6 +152,18 @@ async def test_a_reply_of_claudes_that_breaks_off_is_not_priced_as_if_it_had_no_
         assert "is spent" in (await client.ask("Hello")).error.message
 
 
+async def test_a_reply_of_claudes_that_breaks_off_inside_a_call_has_no_known_cost(app, configure):
+    opening = {"type": "message_start", "message": {"usage": {"input_tokens": 3, "output_tokens": 30}}}
+    call = {"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "c", "name": "t"}}
+    piece = {"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": '{"a'}}
+    mock = app.serve(Anthropic(Events([opening, call, piece]), "Fine."))
+    configure({"anthropic": {"base_url": f"{mock.url}/v1", "prices": {"m": {"input": 1, "output": 1}}}})
+    async with app.open(model="anthropic/m") as client:
+        usage = (await client.ask("Hello")).usage
+    assert usage.cost is None
+    assert usage.unreported == 1
+
+
 async def test_a_turn_that_goes_on_after_the_limit_keeps_its_schema(configure):
     configure(A_DOLLAR_A_TOKEN)
     backend = Billing(Usage(1), Assistant('{"n": 4}', usage=Usage(1)))

@@ -9,7 +9,7 @@ from mcphost.answers import Usage
 from mcphost.config.settings import ProviderSettings
 from mcphost.data import dumps
 from mcphost.errors import CostLimitError, McphostError, StoreError, UsageError
-from mcphost.events import Emit, Event, Events, Notice, ReasoningDelta, TextDelta, UsageReported
+from mcphost.events import CallDrafted, Emit, Event, Events, Notice, ReasoningDelta, TextDelta, UsageReported
 from mcphost.models import prices
 from mcphost.models.backend import Backend, Limits, Request
 from mcphost.models.providers import Provider
@@ -104,11 +104,14 @@ class MeteredBackend:
         price = await self._price()  # first, so that nothing can be cancelled between a reply and its count
         self._meter.check()
         characters_heard = 0
+        drafts: dict[str, str] = {}
 
         def listen(event: Event) -> None:
             nonlocal characters_heard
             if isinstance(event, TextDelta | ReasoningDelta):
                 characters_heard += len(event.text)
+            elif isinstance(event, CallDrafted):
+                drafts[event.name] = event.opening
             emit(event)
 
         try:
@@ -118,11 +121,11 @@ class MeteredBackend:
             if _is_reported(reported) and _covers(reported, characters_heard):
                 usage = self._count(reported, price, emit)
                 emit(UsageReported(usage, failed=True))
-            elif characters_heard:
-                self._count_broken_off(request, reported, characters_heard, price, emit)
+            elif characters_heard or drafts or reported.unreported:
+                self._count_broken_off(request, reported, characters_heard + _length(drafts), price, emit)
             raise
         except asyncio.CancelledError:
-            self._count_broken_off(request, Usage(), characters_heard, price, emit)
+            self._count_broken_off(request, Usage(), characters_heard + _length(drafts), price, emit)
             raise
         return structs.replace(reply, usage=self._count(reply.usage, price, emit))
 
@@ -174,8 +177,15 @@ def _characters_in(request: Request) -> int:
     return len(request.system) + len(dumps(request.tools)) + in_messages
 
 
+def _length(drafts: dict[str, str]) -> int:
+    """Only the opening of each call is told, so this is the least that was written."""
+    return sum(len(name) + len(opening) for name, opening in drafts.items())
+
+
 def _covers(usage: Usage, characters_heard: int) -> bool:
     """Claude's stream opens with a count, and the one that includes the output comes only at its end."""
+    if usage.unreported:
+        return False
     return characters_heard <= usage.output_tokens * _MOST_CHARACTERS_IN_A_TOKEN
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcphost.answers import Usage
 from mcphost.content import text_block
@@ -39,17 +39,24 @@ class _Block(Struct):
 class MessageReader:
     def __init__(self, emit: Emit) -> None:
         self.finished = False
-        self.usage = Usage()
         self._emit = emit
         self._watch = DraftWatch(emit)
         self._blocks: dict[int, _Block] = {}
         self._counts: dict[str, int] = {}
+        self._has_last_count = False
         self._cut_off = False
         self._reason = ""
 
     @property
     def has_begun(self) -> bool:
         return bool(self._counts or self._blocks)
+
+    @property
+    def usage(self) -> Usage:
+        """The count of the output comes only at the end."""
+        if self._blocks and not self._has_last_count:
+            return structs.replace(self._total(), unreported=1)
+        return self._total()
 
     def feed(self, event: Json) -> None:
         """The API may gain kinds of events and blocks, and asks clients to pass over those that they do not know."""
@@ -64,6 +71,7 @@ class MessageReader:
             self._extend(event["index"], event["delta"])
         elif kind == "message_delta":
             self._count(event.get("usage"))
+            self._has_last_count = True
             self._end(event["delta"].get("stop_reason"))
         elif kind == "message_stop" and not self.finished:
             raise BadEndingError("the reply ended with no reason given")
@@ -118,7 +126,6 @@ class MessageReader:
         for name, count in (usage or {}).items():
             if isinstance(count, int):
                 self._counts[name] = count
-        self.usage = self._total()
 
     def _total(self) -> Usage:
         """The API's own `input_tokens` is only what was neither read from the cache nor written to it."""
