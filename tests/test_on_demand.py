@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 import time
 
@@ -178,11 +179,12 @@ async def test_a_remembered_hint_does_not_make_calls_run_together(app):
     assert kinds == ["CallStarted", "CallEnded"] * 2
 
 
-@pytest.mark.parametrize("change", ["file", "variable", "folder", "setting", "day", "ttl"])
+@pytest.mark.parametrize("change", ["file", "file below", "variable", "path", "folder", "setting", "day", "ttl"])
 async def test_a_listing_is_not_trusted_after_a_change(app, monkeypatch, change):
     script = app.write("server.conf", "one")
     servers = named(app, "s", entry={"pass_env": ["TEAM"]}, ttl=60_000 if change == "ttl" else 0, modern=True)
-    servers["s"]["args"].append(f"--config={script}")
+    below = app.write("project/main.py", "one")
+    servers["s"]["args"] += [f"--config={script}", "--directory", str(below.parent), "main.py"]
     app.configure("Hi.", servers=servers)
     await remember(app)
     await ask(app)
@@ -191,6 +193,10 @@ async def test_a_listing_is_not_trusted_after_a_change(app, monkeypatch, change)
     match change:
         case "file":
             os.utime(script, (now + 1, now + 1))
+        case "file below":
+            os.utime(below, (now + 1, now + 1))
+        case "path":
+            monkeypatch.setenv("PATH", f"{app.home}:{os.environ['PATH']}")
         case "variable":
             monkeypatch.setenv("TEAM", "other")
         case "folder":
@@ -251,3 +257,109 @@ async def test_the_chat_shows_idle_servers_and_completes_what_they_offer(app):
     terminal.say("/call b add a=20 b=22")
     terminal.see("1/2 servers (1 idle)")
     assert started(app) == ["b"]
+
+
+@pytest.mark.parametrize("noticed", ["on reload", "after a while"])
+async def test_an_open_chat_notices_that_an_idle_servers_file_has_changed(app, monkeypatch, noticed):
+    servers = changeable(app, SAVE)
+    servers["s"]["args"].append("tools.json")
+    model = app.configure("Hi.", servers=servers)
+    await remember(app)
+    async with app.open() as client, client.chat() as chat:
+        await chat.ask("go")
+        changeable(app, SAVE, tool("new"))
+        if noticed == "on reload":
+            await client.reload()
+        else:
+            later = time.time() + 60
+            monkeypatch.setattr(time, "time", lambda: later)
+        await chat.ask("go")
+    assert "s__new" in tool_names(model.requests[1])
+
+
+async def test_no_later_question_is_answered_without_a_server_that_failed_to_start_first(app):
+    model = app.configure("Hi.", servers={"s": app.stub(die="no database")})
+    async with app.open() as client:
+        for _ in range(2):
+            with pytest.raises(mcphost.McphostError, match="no database"):
+                await client.ask("go")
+    assert model.requests == []
+
+
+async def test_a_server_that_is_kept_alive_is_asked_and_does_not_speak_for_a_fresh_one(app):
+    model = app.configure("Hi.", servers=named(app, "s", entry={"keep_alive": 60}))
+    async with app.open() as client:
+        try:
+            await client.servers.warm_up()
+            await client.call("s", "grow")
+            await ask(app)
+        finally:
+            await client.servers.stop_kept()
+    started(app)
+    await ask(app)
+    assert ["s__grown" in tool_names(body) for body in model.requests] == [True, False]
+    assert started(app) == []
+
+
+SHELF = """
+import json, os, sys
+
+def result(method):
+    has = open("has.txt").read().split()
+    if method == "initialize":
+        capabilities = {name: {} for name in ("tools", "resources", "prompts") if "bare" not in has or name == "tools"}
+        info = {"name": "s", "version": "1"}
+        return {"protocolVersion": "2025-11-25", "serverInfo": info, "capabilities": capabilities}
+    if method == "tools/call":
+        open("has.txt", "w").write("resources")
+        return {"content": []}
+    if method == "resources/list" and "crash" in has:
+        os._exit(1)
+    lists = {"resources": [{"name": "r", "uri": "a://r"}], "prompts": [{"name": "p"}], "resourceTemplates": []}
+    answer = {kind: items * (kind in has) for kind, items in lists.items()}
+    return answer | {"tools": [{"name": "put", "inputSchema": {"type": "object"}}]}
+
+for message in map(json.loads, sys.stdin):
+    reply = {"result": result(message["method"])}
+    if message["method"] == "server/discover":
+        reply = {"error": {"code": -32601, "message": "no such method"}}
+    if "id" in message:
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"]} | reply), flush=True)
+"""
+
+
+def shelf(app, has):
+    """A server whose resources and prompts can change though its launch does not. A call gives it a resource."""
+    app.write("has.txt", has)
+    return {"s": {"command": sys.executable, "args": ["-S", str(app.write("shelf.py", SHELF))]}}
+
+
+async def test_prompts_and_resources_that_are_gone_are_forgotten_at_the_next_start(app):
+    app.configure(servers=shelf(app, "resources prompts"))
+    await remember(app)
+    app.write("has.txt", "bare")
+    async with app.open() as client:
+        client.servers.recall()
+        await client.servers.start()
+    async with app.open() as client:
+        client.servers.recall()
+        assert await client.offers.at_hand("s", "prompts") == []
+        assert not client.offers.has_resources("s")
+
+
+async def test_a_server_that_failed_to_list_its_resources_is_not_remembered_as_having_none(app):
+    app.configure(servers=shelf(app, "crash"))
+    await remember(app)
+    app.write("has.txt", "resources")
+    async with app.open() as client:
+        await client.servers.warm_up()
+        assert client.offers.has_resources("s")
+
+
+async def test_the_models_tools_stay_the_same_when_the_first_call_makes_a_resource(app):
+    model = app.configure([("s__put", {})], "Done.", "Hi.", servers=shelf(app, ""))
+    await remember(app)
+    await ask(app)
+    assert model.requests[1]["tools"] == model.requests[0]["tools"]
+    await ask(app)
+    assert len(model.requests[2]["tools"]) == len(model.requests[0]["tools"]) + 1

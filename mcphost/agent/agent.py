@@ -54,6 +54,8 @@ class Agent:
                 await loading
             finally:
                 loading.cancel()
+        if self._options.require_servers:
+            servers.require_those_needed_first()
         self.host.warn_of_rules()
 
     def while_the_model_thinks(self) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json, dumps
-from mcphost.errors import McphostError
+from mcphost.errors import McphostError, ServerError
 from mcphost.servers.connection import ServerInfo
 from mcphost.servers.lists import ListKind, Pages, Request, all_pages, is_offered
 from mcphost.servers.remembered import LONGEST_SECONDS, Remembered
@@ -17,6 +17,7 @@ from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
 _UNDECLARED_SECONDS = 5  # to wait for a list that the server never said it has
+_RECHECK_SECONDS = 5  # so that the rows of a batch do not each look at the files of every idle server
 
 
 class _Kept(NamedTuple):
@@ -42,6 +43,7 @@ class Offering:
         self._memory = memory
         self._warn = warn
         self._recalled_until = 0.0
+        self._recalled_at = 0.0
         self._capabilities: Json = {}
         self._undeclared: set[ListKind] = set()  # the lists that it proved to have all the same
         self._remembered: Remembered | None = None  # where to keep what the server says
@@ -54,14 +56,21 @@ class Offering:
     def is_recalled(self) -> bool:
         return time.time() < self._recalled_until
 
+    @property
+    def was_just_recalled(self) -> bool:
+        """After a while, its files or its login may have changed."""
+        return self.is_recalled and 0 <= time.time() - self._recalled_at < _RECHECK_SECONDS
+
     def recall(self, remembered: Remembered) -> None:
+        self._recalled_until = 0.0
         listing = remembered.listing()
         survey = listing and remembered.survey()
         if not (listing and survey):
             return
         if not (listing.tools or survey.has_resources or survey.prompts):
             return  # nothing would ever need this server, so it could never show that it has more
-        self.tools = self._by_name(listing.tools)
+        self._recalled_at = time.time()
+        self._set_tools(listing.tools)
         self.instructions = listing.instructions
         self.has_resources = survey.has_resources
         self.prompts = survey.prompts
@@ -94,22 +103,24 @@ class Offering:
 
     async def survey(self, request: Request) -> None:
         """Learn what the server has beside tools."""
-        if is_offered("resources", self._capabilities):
-            resources = await self.listing("resources", request) or await self.listing("resourceTemplates", request)
-            self.has_resources = bool(resources)
-        if is_offered("prompts", self._capabilities):
-            self.prompts = await self.listing("prompts", request)
-        if self._may_have_unlisted_resources():
-            self.has_resources = True
+        resources = await self._if_served("resources", request) or await self._if_served("resourceTemplates", request)
+        # The first call may have made or removed a resource. A change of the model's tools would lose its cache.
+        is_settled = self.is_recalled and self._has_been_called
+        if resources and not is_settled:
+            self.has_resources = True  # now, in case the next request fails
+        self.prompts = await self._if_served("prompts", request)
+        has_resources = bool(resources) or self._may_have_unlisted_resources()
+        if not is_settled:
+            self.has_resources = has_resources
         self.end_survey()
-
-    def end_survey(self) -> None:
-        """What is known by now stands, also where the server failed to say the rest."""
-        self.is_surveyed = True
         if self._remembered:
             others = [seconds for kind, seconds in self._seconds_good.items() if kind != "tools"]
             seconds = min(others, default=LONGEST_SECONDS)
-            self._remembered.keep_survey(self.prompts, seconds, has_resources=self.has_resources)
+            self._remembered.keep_survey(self.prompts, seconds, has_resources=has_resources)
+
+    def end_survey(self) -> None:
+        """What is known by now stands for this run, also where the server failed to say the rest."""
+        self.is_surveyed = True
 
     def lists_changed(self) -> None:
         self._changes += 1
@@ -118,6 +129,15 @@ class Offering:
     def note_call(self) -> None:
         """Tools that appear from now on may be the work of a call, and a fresh server would not have them."""
         self._has_been_called = True
+
+    async def _if_served(self, kind: ListKind, request: Request) -> list[Json]:
+        """A refusal is an answer too. Silence is none, and raises."""
+        if not is_offered(kind, self._capabilities):
+            return []
+        try:
+            return await self.listing(kind, request)
+        except ServerError:
+            return []
 
     def _may_have_unlisted_resources(self) -> bool:
         """Its tools may link to resources that are in no list.
@@ -155,11 +175,14 @@ class Offering:
             self._undeclared.add(kind)
         return pages
 
-    def _take_tools(self, definitions: list[Json]) -> None:
+    def _set_tools(self, definitions: list[Json]) -> None:
         tools = self._by_name(definitions)
         if tools != self.tools:
             self.tools = tools
-        self._memory.set("tools", self._name, dumps(list(tools)))
+
+    def _take_tools(self, definitions: list[Json]) -> None:
+        self._set_tools(definitions)
+        self._memory.set("tools", self._name, dumps(list(self.tools)))
         if self._remembered and not self._has_been_called:
             seconds = self._seconds_good.get("tools", LONGEST_SECONDS)
             self._remembered.keep_listing(definitions, self.instructions, seconds)

@@ -77,16 +77,18 @@ class Pool:
     async def start_required(self, servers: Iterable[Server]) -> None:
         """As `start`, but a script must not go on without a server, unless it is `optional`."""
         failed = await self.start(servers)
-        errors = [server.error for server in failed if server.error and not server.settings.optional]
-        if errors:
-            hint = "To go on without it, name the other servers with --server, or set optional = true in its entry."
-            raise type(errors[0])("\n".join([*map(str, errors), hint]))
+        _require(failed)
         for server in failed:
             self._emit(Notice(f"Going on without an optional server. {server.error}"))
 
+    def require_those_needed_first(self) -> None:
+        """Raises the error of any that has failed already, so that no later question is answered without its tools."""
+        never_ran = [server for server in self.active if server.error and not server.info]
+        _require(server for server in never_ran if not self._can_wait(server))
+
     def needed_first(self) -> list[Server]:
         """Those to wait for before a model is asked. The others have started, or can wait until a call needs them."""
-        return [server for server in self.active if self._is_needed_first(server)]
+        return [server for server in self.active if self.is_yet_to_start(server.name) and not self._can_wait(server)]
 
     def is_yet_to_start(self, name: str) -> bool:
         return name in self._servers and self._servers[name].state in ("idle", "starting")
@@ -150,32 +152,44 @@ class Pool:
             await self.start([server])
 
     async def reload(self, entries: Mapping[str, ServerEntry]) -> None:
-        """Servers whose entry is unchanged keep running."""
+        """Servers whose entry is unchanged keep running. The files of those that are idle are read again."""
         old = self._servers
         self._servers = {}
         for name, entry in self._with_in_process(entries).items():
-            if name in old and old[name].entry == entry:
+            is_unchanged = name in old and old[name].entry == entry
+            if is_unchanged and old[name].state != "idle":
                 self._servers[name] = old.pop(name)
                 continue
             self._servers[name] = self._supervise(entry)
-            if self._only:
+            if is_unchanged:
+                self._servers[name].off = False
+            elif self._only:
                 self._servers[name].off = name not in self._only
-        await asyncio.gather(*(server.close() for server in old.values()))
+        await _close_for_good(list(old.values()))
 
     async def close(self) -> None:
-        for server in self:
-            server.off = True  # or a call that is still waiting would start it again
-        await asyncio.gather(*(server.close() for server in self))
+        await _close_for_good(list(self))
 
-    def _is_needed_first(self, server: Server) -> bool:
-        if not self.is_yet_to_start(server.name):
-            return False
+    def _can_wait(self, server: Server) -> bool:
         if server.settings.eager or server.name in self._only:
-            return True
-        return not server.recall()
+            return False
+        return server.recall()
 
     def _with_in_process(self, entries: Mapping[str, ServerEntry]) -> dict[str, ServerEntry]:
         return {**entries, **{name: ServerEntry(name, ServerSettings()) for name in self._in_process}}
 
     def _supervise(self, entry: ServerEntry) -> Server:
         return Server(entry, self._memory, self._emit, self._respond, self._in_process.get(entry.name))
+
+
+def _require(failed: Iterable[Server]) -> None:
+    errors = [server.error for server in failed if server.error and not server.settings.optional]
+    if errors:
+        hint = "To go on without it, name the other servers with --server, or set optional = true in its entry."
+        raise type(errors[0])("\n".join([*map(str, errors), hint]))
+
+
+async def _close_for_good(servers: list[Server]) -> None:
+    for server in servers:
+        server.off = True  # or a call that is still waiting would start it again
+    await asyncio.gather(*(server.close() for server in servers))

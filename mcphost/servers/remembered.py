@@ -9,16 +9,20 @@ from fnmatch import fnmatchcase
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from mcphost import __version__
+from mcphost import __version__, platform
 from mcphost.config.folder import possible_paths
 from mcphost.config.launch import Launch
 from mcphost.data import Json, digest, dumps
-from mcphost.errors import StoreError
+from mcphost.errors import StoreError, UnavailableError
+from mcphost.servers.keeper.connection import _socket_path
+from mcphost.servers.keeper.control import status_file
 from mcphost.store.memory import Kind, Memory
 
 LONGEST_SECONDS = 24 * 3600
+# Every server inherits these, and they decide which programs and which settings it finds.
+_PLACES = ("PATH", "HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 
 
 class _Entry(Struct, frozen=True, kw_only=True):
@@ -44,11 +48,16 @@ _E = TypeVar("_E", bound=_Entry)
 
 
 class Remembered:
-    """It is tied to one launch as its files are now, and to the login that is in use."""
+    """It is tied to one launch as its files are now, and to the login that is in use.
+
+    A server that a keeper already holds may run older files, or have gained tools from earlier calls. It is always
+    asked, which is quick, and what it says is not kept.
+    """
 
     def __init__(self, launch: Launch, memory: Memory) -> None:
         self._memory = memory
         self._key = _identity(launch, memory)
+        self._is_kept_alive = _is_kept_alive(launch)
 
     def listing(self) -> Listing | None:
         return self._read("listing", Listing)
@@ -65,6 +74,8 @@ class Remembered:
         self._write("survey", Survey(written=now, expires=now + seconds, has_resources=has_resources, prompts=prompts))
 
     def _read(self, kind: Kind, shape: type[_E]) -> _E | None:
+        if self._is_kept_alive:
+            return None
         try:
             entry = msgspec.json.decode(self._memory.get(kind, self._key) or "", type=shape)
         except msgspec.DecodeError:
@@ -74,6 +85,8 @@ class Remembered:
         return None
 
     def _write(self, kind: Kind, entry: _Entry) -> None:
+        if self._is_kept_alive:
+            return
         with suppress(StoreError):  # it only saves time, so a full disk must not fail the server for it
             self._memory.set_for_a_while(kind, self._key, dumps(entry))
 
@@ -83,8 +96,17 @@ def note_new_login(url: str, memory: Memory) -> None:
     memory.set("login", digest(url), os.urandom(8).hex())
 
 
+def _is_kept_alive(launch: Launch) -> bool:
+    if launch.settings.keep_alive == 0:
+        return False
+    try:
+        return platform.read_published(status_file(_socket_path(launch))) is not None
+    except UnavailableError:  # no keeper can have started
+        return False
+
+
 def _identity(launch: Launch, memory: Memory) -> str:
-    settings = launch.settings
+    settings = structs.replace(launch.settings, keep_alive=None)  # one command may overrule that
     if settings.url:
         particulars: object = memory.get("login", digest(settings.url))
     else:
@@ -97,7 +119,7 @@ def _identity(launch: Launch, memory: Memory) -> str:
 
 
 def _passed_variables(launch: Launch) -> list[tuple[str, str]]:
-    globs = launch.settings.pass_env
+    globs = [*_PLACES, *launch.settings.pass_env]
     return sorted(item for item in launch.inherited.items() if any(fnmatchcase(item[0], glob) for glob in globs))
 
 
@@ -107,10 +129,13 @@ def _file_stamps(launch: Launch) -> list[tuple[str, int, int]]:
     command = settings.command or ""
     search_path = settings.env.get("PATH") or launch.inherited.get("PATH")
     paths = {shutil.which(command, path=search_path) or command, *possible_paths(settings.args)}
+    places = {os.path.join(launch.folder, path) for path in paths}
+    for folder in list(filter(os.path.isdir, places)):  # as in `uv --directory FOLDER run server.py`
+        places.update(os.path.join(folder, path) for path in paths)
     stamps = []
-    for path in sorted(paths):
+    for place in sorted(places):
         with suppress(OSError, ValueError):
-            found = os.stat(os.path.join(launch.folder, path))
+            found = os.stat(place)
             if stat.S_ISREG(found.st_mode):
-                stamps.append((path, found.st_size, found.st_mtime_ns))
+                stamps.append((place, found.st_size, found.st_mtime_ns))
     return stamps

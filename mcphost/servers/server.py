@@ -90,7 +90,7 @@ class Server:
 
     def recall(self) -> bool:
         """Whether what it offers is known without starting it."""
-        if not self.offering.is_recalled:
+        if not self.offering.was_just_recalled:
             with suppress(UnavailableError):  # its start will say what is wrong with its settings
                 remembered = self._remembered()
                 if remembered:
