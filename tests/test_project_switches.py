@@ -82,6 +82,11 @@ def test_config_shows_the_files_and_no_secret(app):
     assert [secret for secret in secrets if secret in both] == []
 
 
+def test_config_shows_a_request_that_toml_could_not_hold(app):
+    file = app.write("c.yml", "providers: {lab: {request: {stop: [null], bias: {7: a}}}}")
+    assert "[providers.lab.request.bias]" in app.run("--config", file, "config").stdout
+
+
 @pytest.mark.parametrize(("typed", "code"), [("max_steps = 3\n", 0), ("max_step = 3\n", 2)])
 def test_an_edit_is_checked_and_never_thrown_away(app, typed, code):
     app.config_file.write_text("not = [toml")
@@ -113,6 +118,11 @@ def test_the_schema_takes_the_example_even_where_the_config_is_broken(app):
         ({"command": "x", "argz": []}, False),
         ({"command": "x", "timeout": 0}, False),
         ({"args": []}, False),
+        ({"command": "x", "type": "http"}, False),
+        ({"url": "http://a", "type": "stdio"}, False),
+        ({"url": "http://a", "headers": {"command": ["x"], "A": {"command": ["y"]}, "B": "b"}}, True),
+        ({"url": "http://a", "headers": {"command": "x"}}, False),
+        ({"url": "http://a", "headers": {"A": ["x"]}}, False),
     ],
 )
 def test_the_schema_judges_an_entry_as_mcphost_does(entry, is_valid):

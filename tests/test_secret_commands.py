@@ -51,6 +51,12 @@ async def test_servers_that_share_a_command_get_its_output_from_one_run(app):
     assert runs(app) == ["vault"]
 
 
+def test_a_server_and_a_provider_share_one_run_too(app):
+    app.configure("Done.", servers={"s": app.stub({"env": {"A": vault(app)}})}, provider={"api_key": vault(app)})
+    app.run("ask", "go")
+    assert runs(app) == ["vault"]
+
+
 async def test_headers_come_from_commands_singly_or_as_a_table(app):
     web = remote.serve(app)
     table = vault(app, json.dumps({"x-team": "fetched", "X-More": "more"}), "table")
@@ -242,3 +248,8 @@ def test_a_projects_file_keeps_a_command_but_no_secret_inside_it(app):
     assert shared("pass", "show", "github").env == {"A": SecretCommand(["pass", "show", "github"])}
     with pytest.raises(mcphost.McphostError, match=r"--token \*\*\*"):
         shared("vault", "--token", "abcdef")
+
+
+def test_a_shell_line_that_fails_is_named_without_its_secret(app):
+    app.configure(servers={"s": app.stub({"env": {"A": shell("false --token hunter2")}})})
+    assert "the command `sh -c 'false --token ***'` exited" in app.run("call", "s", "pid", code=3).stderr

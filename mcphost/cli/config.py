@@ -21,8 +21,8 @@ async def config(
     from mcphost.terminal.config import edit_until_right, show_config
     from mcphost.terminal.plain import out, out_json
 
-    if (project and not edit) or (schema and edit):
-        raise UsageError("Write `mcphost config` alone, or with --schema, --edit or --edit --project.")
+    if (project and not edit) or (edit and (schema or as_json)):
+        raise UsageError("Write `mcphost config` alone, or with --json, --schema, --edit or --edit --project.")
     async with opened("config", common) as client:
         if schema:
             out(dumps(client.setup.config_schema(), indent=2), is_json=True)
@@ -58,5 +58,7 @@ async def _switch(common: Common, name: str, *, on: bool, project: bool) -> None
             note("In this folder, mcphost.toml overrules that. To change it there, add --project.")
         elif client.setup.untrusted_file():
             note("That takes effect once the file is trusted. See `mcphost trust`.")
+        elif name not in client.setup.in_effect()["mcpServers"]:
+            note("You have no server of that name, so that changes nothing for you.")
         else:
             note("That file is not in use, since --config or MCPHOST_CONFIG names another.")

@@ -1,8 +1,10 @@
 """Secrets from commands. Each command runs once, and its output is masked from then on and kept only in memory."""
 
 import asyncio
+import os
 import shlex
 from collections import defaultdict
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from mcphost import secrets
@@ -33,7 +35,7 @@ class Fetcher:
 
     def __init__(self, pending: Pending, folder: str, seconds: float) -> None:
         self._pending = pending
-        self._folder = folder
+        self._folder = os.path.abspath(folder)  # one spelling, so that a server and a provider share a run
         self._seconds = seconds
         self._outputs = _by_loop.setdefault(asyncio.get_running_loop(), _Outputs())
 
@@ -125,9 +127,24 @@ def _remember(text: str) -> None:
         secrets.remember(line.strip())
 
 
+def shown_command(command: list[str]) -> str:
+    """A line for a shell is masked word by word. As one argument it would be masked whole, and say nothing."""
+    line: list[str] = []
+    if command[-3:-1] == ["sh", "-c"]:
+        with suppress(ValueError):
+            line = shlex.split(command[-1])
+    if not line:
+        return _masked_line(command)
+    return f"{_masked_line(command[:-1])} {shlex.quote(_masked_line(line))}"
+
+
+def _masked_line(words: list[str]) -> str:
+    line = shlex.join(secrets.redact_known(word) for word in mask_command(words[0], words[1:]))
+    return line.replace(shlex.quote(secrets.MASK), secrets.MASK)
+
+
 def _named(command: list[str]) -> str:
-    line = shlex.join(mask_command(command[0], command[1:]))
-    return f"the command `{line.replace(shlex.quote(secrets.MASK), secrets.MASK)}`"
+    return f"the command `{shown_command(command)}`"
 
 
 def _reason(error: Exception) -> str:

@@ -66,14 +66,28 @@ def config_schema() -> Json:
         for key, text in _HELP.get(name, {}).items():
             table["properties"][key]["description"] = text
     _describe_a_server(tables["ServerSettings"])
+    for name in ("ServerSettings", "ProviderSettings"):
+        _describe_headers(tables[name]["properties"]["headers"])
+    tables["FileSettings"]["properties"]["mcpServers"]["propertyNames"] = {"pattern": "^[^:]+$"}
     top = tables.pop(root["$ref"].rpartition("/")[2])
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **top, "title": "mcphost", "$defs": tables}
+
+
+def _describe_headers(table: Json) -> None:
+    """Only the key `command` holds a list, and it never holds text."""
+    kinds = table["additionalProperties"]["anyOf"]
+    table["properties"] = {"command": {"anyOf": [kind for kind in kinds if kind.get("type") != "string"]}}
+    table["additionalProperties"] = {"anyOf": [kind for kind in kinds if kind.get("type") != "array"]}
 
 
 def _describe_a_server(table: Json) -> None:
     """What `ConfigFile` asks and allows beyond the types."""
     only_a_switch = {"propertyNames": {"enum": list(SwitchSettings.__struct_fields__)}, "minProperties": 1}
     table["oneOf"] = [{"required": ["command"]}, {"required": ["url"]}, only_a_switch]
+    table["dependentSchemas"] = {
+        "command": {"properties": {"type": {"const": "stdio"}}},
+        "url": {"properties": {"type": {"not": {"const": "stdio"}}}},
+    }
     env = table["properties"]["env"]
     env["additionalProperties"] = {"anyOf": [env["additionalProperties"], {"type": ["number", "boolean"]}]}
     table["properties"]["type"]["anyOf"].append({"enum": ["streamable-http", "streamable_http", "streamableHttp"]})

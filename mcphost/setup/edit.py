@@ -41,7 +41,9 @@ class Editor:
         self._memory = memory
 
     def servers(self) -> Servers:
-        return self._read().settings.servers
+        """A project's switch takes up its name too. It is an entry with neither a command nor a URL."""
+        file = self._read()
+        return dict.fromkeys(file.switches, ServerSettings()) | file.settings.servers
 
     async def add(self, servers: Servers) -> None:
         def change(text: str, data: Json) -> str:
@@ -83,7 +85,7 @@ class Editor:
     async def set_model(self, model: str) -> None:
         def change(text: str, data: Json) -> str:
             if "model" not in data:
-                return tomli_w.dumps({"model": model}) + text  # a top-level key must come before any table
+                return _at_the_top(text, tomli_w.dumps({"model": model}))
             document = tomlkit.parse(text)
             document["model"] = model
             return tomlkit.dumps(document)
@@ -92,7 +94,7 @@ class Editor:
 
     def edit_by_hand(self, run_editor: Callable[[Path], None]) -> None:
         """Raises ConfigError if the file is wrong afterwards. It then stays as it was saved."""
-        if not self.path.exists():
+        if not self._exists():
             write_atomically(self.path, "")  # so that only its owner can read it
         old = read_text(self.path)
         run_editor(self.path)
@@ -101,11 +103,20 @@ class Editor:
         ConfigFile(self.path, new)
 
     def taken(self, name: str) -> UsageError:
-        return UsageError(f"{self.path} already has a server '{name}'. Choose another name, or `mcphost remove` it.")
+        remove = "mcphost remove"
+        if self.path == project_config():
+            remove += " --project"
+        return UsageError(f"{self.path} already has a server '{name}'. Choose another name, or `{remove}` it.")
+
+    def _exists(self) -> bool:
+        """A project's link counts even if it leads nowhere, or a stranger could have a file made in any place."""
+        if self.path == project_config() and self.path.is_symlink():
+            return True
+        return self.path.exists()
 
     def _read(self) -> ConfigFile:
         """A file that does not parse raises here, before anything is written."""
-        if self.path.exists():
+        if self._exists():
             file = ConfigFile(self.path)
         else:
             file = ConfigFile(self.path, "")
@@ -132,6 +143,14 @@ class Editor:
             return
         if not old.strip() or self._memory.trusts(self.path, old):
             self._memory.trust(self.path, new)
+
+
+def _at_the_top(text: str, line: str) -> str:
+    """A top-level key must come before any table, and editors look for `#:schema` before any key."""
+    if not text.startswith("#:schema"):
+        return line + text
+    schema, _, rest = text.partition("\n")
+    return f"{schema}\n{line}{rest}"
 
 
 def _with_new_entries(text: str, entries: Json) -> str:

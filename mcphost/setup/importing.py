@@ -3,13 +3,14 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from mcphost.config.fetching import shown_command
 from mcphost.config.file import ConfigFile
 from mcphost.config.folder import depends_on_folder
-from mcphost.config.launch import target
 from mcphost.config.pending import commands_among
 from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
@@ -95,6 +96,7 @@ def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool 
                     continue
                 settings = variables.refer_to_values(name, settings)
                 step.notes += variables.notes(name)
+            step.notes += _command_notes(name, settings)
             known[name] = settings
             step.servers[name] = settings
     return [step for step in found if step.servers or step.notes]
@@ -112,7 +114,6 @@ def _read(source: Source, *, named: bool) -> Plan:
         return Plan(source, notes=[str(error)])
     servers = {name: _anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
     notes = list(file.notes)
-    notes += _command_notes(servers)
     if named and not servers and not notes:
         notes.append("it has no servers")
     if named:
@@ -120,13 +121,11 @@ def _read(source: Source, *, named: bool) -> Plan:
     return Plan(source, servers, notes)
 
 
-def _command_notes(servers: Servers) -> list[str]:
+def _command_notes(name: str, settings: ServerSettings) -> list[str]:
     """An entry is listed by its address or program, which would hide that it runs another."""
     notes = []
-    for name, settings in servers.items():
-        for program, *args in commands_among([*settings.env.values(), *settings.headers.values()]):
-            shown = target(ServerSettings(command=program, args=args))
-            notes.append(f"{name}: to get its secrets, it runs {shown}")
+    for words in commands_among([*settings.env.values(), *settings.headers.values()]):
+        notes.append(f"{name}: to get its secrets, it runs {shown_command(words)}")
     return notes
 
 
@@ -142,18 +141,21 @@ def _unplaced_notes(servers: Servers, folder: Path) -> list[str]:
 def _portable(settings: ServerSettings) -> ServerSettings:
     """A project's file is in the working folder, and must still be right in someone else's copy of the project."""
 
-    def relative(path: str | None) -> str | None:
-        if path and Path(path).is_relative_to(Path.cwd()):
+    def relative(path: str) -> str:
+        if Path(path).is_relative_to(Path.cwd()):
             return str(Path(path).relative_to(Path.cwd()))
         return path
 
-    cwd = relative(settings.cwd)
-    if cwd == ".":
-        cwd = None
-    return structs.replace(settings, cwd=cwd, env_file=relative(settings.env_file))
+    settings = _with_each_path(settings, relative)
+    if settings.cwd == ".":
+        return structs.replace(settings, cwd=None)
+    return settings
 
 
 def _why_not_again(name: str, present: ServerSettings, offered: ServerSettings, *, shared: bool) -> str:
+    if not (present.command or present.url):
+        return f"{name}: left out, because the file switches your own server of that name. Remove that entry first"
+    offered = structs.replace(offered, disabled=present.disabled)  # it is the same server, on or off
     if present == offered or (shared and same_but_for_values(present, offered)):
         return f"{name}: already there"
     return f"{name}: left out, because another server has that name. Remove it to import this"
@@ -173,7 +175,10 @@ def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:
     if name:
         [settings] = servers.values()
         servers = {name: settings}
-    return servers, file.notes
+    notes = list(file.notes)
+    for server, settings in servers.items():
+        notes += _command_notes(server, settings)
+    return servers, notes
 
 
 def _as_whole_config(data: Json, name: str | None) -> Json:
@@ -190,9 +195,18 @@ def _as_whole_config(data: Json, name: str | None) -> Json:
 def _anchored(settings: ServerSettings, folder: Path) -> ServerSettings:
     """A relative path starts at the file that declares it, and the entry is moving to another."""
 
-    def anchor(path: str | None) -> str | None:
-        if not path or _NOT_RELATIVE.match(path):
+    def anchor(path: str) -> str:
+        if path.startswith("file://") or _NOT_RELATIVE.match(path):
             return path
         return os.path.normpath(folder / path)
 
-    return structs.replace(settings, cwd=anchor(settings.cwd), env_file=anchor(settings.env_file))
+    return _with_each_path(settings, anchor)
+
+
+def _with_each_path(settings: ServerSettings, change: Callable[[str], str]) -> ServerSettings:
+    return structs.replace(
+        settings,
+        cwd=settings.cwd and change(settings.cwd),
+        env_file=settings.env_file and change(settings.env_file),
+        roots=[change(root) for root in settings.roots],
+    )

@@ -48,7 +48,7 @@ def _provider(settings: ProviderSettings) -> Json:
 
 def _masked(name: str, value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _masked(key, item) for key, item in value.items()}
+        return {str(key): _masked(str(key), item) for key, item in value.items()}  # YAML has numbers as keys
     if name == "command" and isinstance(value, list) and value:
         program, *args = map(str, value)
         return mask_command(program, args)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import tomli_w
 
@@ -50,12 +51,10 @@ async def _wants_another_go(error: ConfigError) -> bool:
     return await confirm("Edit it again?")
 
 
-def _without_nulls(table: Json) -> Json:
+def _without_nulls(value: Any) -> Any:
     """TOML has none, though a config in JSON may."""
-    kept = {}
-    for key, value in table.items():
-        if isinstance(value, dict):
-            kept[key] = _without_nulls(value)
-        elif value is not None:
-            kept[key] = value
-    return kept
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value if item is not None]
+    return value
