@@ -81,10 +81,6 @@ class Tool(Struct, frozen=True):
         return bool(visibility == "model")
 
     @property
-    def supported(self) -> bool:
-        return True
-
-    @property
     def needs_task(self) -> bool:
         """Under the 2025-11-25 protocol the client has to ask for a task. Since then the server decides."""
         return bool(self.definition.get("execution", {}).get("taskSupport") == "required")

@@ -247,6 +247,10 @@ async def test_a_broken_server_fails_only_a_run_that_needs_it(app, is_called, op
 async def test_the_chat_shows_idle_servers_and_completes_what_they_offer(app):
     app.configure("Hi.", servers=named(app, *"ab"))
     await remember(app)
+    first = app.terminal()
+    first.see("2/2 servers")
+    first.leave()
+    assert started(app) == ["a", "b"]  # what they offered a script says nothing of what they offer a person
     terminal = app.terminal()
     terminal.see("Idle until needed: a (15 tools), b (15 tools)")
     terminal.see("0/2 servers (2 idle)")

@@ -22,7 +22,7 @@ class Offer:
         for_models = [tool for tool in tools if tool.is_for_models]
         # Sorted, because a server may list its tools in another order on each run.
         in_order = sorted(for_models, key=lambda tool: (tool.server, tool.name))
-        self.tools = [tool for tool in in_order if tool.supported and not rules.deny_every_call(tool)]
+        self.tools = [tool for tool in in_order if not rules.deny_every_call(tool)]
         # A tool that is not offered can still be named, so that a call to it meets the rule that denies it.
         self.by_alias = {alias(tool): tool for tool in in_order}
         # Any server may link to a resource. Its result then names the tool that reads it.

@@ -84,13 +84,17 @@ class Servers:
 
     async def login(self, name: str, browse: Browse) -> None:
         """Get OAuth tokens for a remote server, and connect with them."""
-        await self._remote(name).log_in(browse)
+        from mcphost.servers.logins import log_in
+
+        await log_in(self._remote(name), browse, self._core.store.memory)
 
     async def logout(self, name: str) -> bool:
         """Revoke and forget its tokens. Returns whether there were any."""
+        from mcphost.servers.logins import log_out
+
         server = self._remote(name)
         await self.stop_kept(name)
-        return await server.log_out()
+        return await log_out(server, self._core.store.memory)
 
     def _get(self, name: str) -> Server:
         return self._core.host.servers.get(name)

@@ -7,12 +7,12 @@ from mcphost.config.launch import Launch, with_secrets
 from mcphost.config.settings import ServerSettings
 from mcphost.errors import UnavailableError
 from mcphost.servers.connection import Callbacks, RefusedError
-from mcphost.servers.stdio.child import Child
 from mcphost.servers.stdio.stopping import stop_lock, wait_until_stopped
 from mcphost.threads import preload
 
 if TYPE_CHECKING:
     from mcphost.servers.direct import DirectConnection
+    from mcphost.servers.stdio.child import Child
 
 
 class _Attempt(NamedTuple):
@@ -82,6 +82,8 @@ async def _open(
 ) -> "DirectConnection":
     child = None
     if launch.settings.command:
+        from mcphost.servers.stdio.child import Child
+
         child = await Child.spawn(launch)
     connection = None
     try:
@@ -101,7 +103,7 @@ async def _open(
 
 
 def _new_connection(
-    launch: Launch, callbacks: Callbacks, attempt: _Attempt, child: Child | None, in_process: object
+    launch: Launch, callbacks: Callbacks, attempt: _Attempt, child: "Child | None", in_process: object
 ) -> "DirectConnection":
     from mcphost.servers.direct import InProcessConnection, StdioConnection
 
@@ -114,7 +116,7 @@ def _new_connection(
     return InProcessConnection(launch, callbacks, in_process)
 
 
-async def _abandon(connection: "DirectConnection | None", child: Child | None, *, hurry: bool) -> None:
+async def _abandon(connection: "DirectConnection | None", child: "Child | None", *, hurry: bool) -> None:
     """Only `hurry` if no further attempt follows, since that would run beside a server that is still stopping."""
     if child:
         child.give_up()

@@ -35,9 +35,6 @@ class Responder(Struct, frozen=True):
     respond: Respond
     capabilities: Collection[str]
 
-    async def __call__(self, server: str, method: str, params: Json) -> Json | None:
-        return await self.respond(server, method, params)
-
 
 class Callbacks(Struct, frozen=True):
     """How a connection reaches its owner. `respond` takes a method and its params; None declines."""

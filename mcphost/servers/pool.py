@@ -1,15 +1,15 @@
 """All the servers of one config."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec import structs
 
 from mcphost.config.settings import ServerEntry, ServerSettings
-from mcphost.data import Json
 from mcphost.errors import UsageError
 from mcphost.events import Emit, Notice
 from mcphost.servers.connect import preload_sdk
+from mcphost.servers.connection import Responder
 from mcphost.servers.resources import resource_tool
 from mcphost.servers.server import Server
 from mcphost.store.memory import Memory
@@ -23,12 +23,12 @@ class Pool:
         entries: Mapping[str, ServerEntry],
         memory: Memory,
         emit: Emit,
-        respond: Callable[[str, str, Json], Awaitable[Json | None]],
+        responder: Responder,
         in_process: Mapping[str, object],
     ) -> None:
         self._memory = memory
         self._emit = emit
-        self._respond = respond
+        self._responder = responder
         self._in_process = in_process
         self._servers = {name: self._supervise(entry) for name, entry in self._with_in_process(entries).items()}
         self._only: Collection[str] = ()
@@ -179,7 +179,7 @@ class Pool:
         return {**entries, **{name: ServerEntry(name, ServerSettings()) for name in self._in_process}}
 
     def _supervise(self, entry: ServerEntry) -> Server:
-        return Server(entry, self._memory, self._emit, self._respond, self._in_process.get(entry.name))
+        return Server(entry, self._memory, self._emit, self._responder, self._in_process.get(entry.name))
 
 
 def _require(failed: Iterable[Server]) -> None:

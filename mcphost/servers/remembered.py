@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import TypeVar
@@ -50,13 +51,15 @@ _E = TypeVar("_E", bound=_Entry)
 class Remembered:
     """It is tied to one launch as its files are now, and to the login that is in use.
 
+    It is also tied to the `capabilities` that this run declares, since a server may offer other tools without them.
+
     A server that a keeper already holds may run older files, or have gained tools from earlier calls. It is always
     asked, which is quick, and what it says is not kept.
     """
 
-    def __init__(self, launch: Launch, memory: Memory) -> None:
+    def __init__(self, launch: Launch, capabilities: Collection[str], memory: Memory) -> None:
         self._memory = memory
-        self._key = _identity(launch, memory)
+        self._key = digest(_identity(launch, memory), sorted(capabilities))
         self._is_kept_alive = _is_kept_alive(launch)
 
     def listing(self) -> Listing | None:

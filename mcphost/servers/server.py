@@ -1,29 +1,26 @@
 """One supervised server: started on demand, restarted after a crash, and never sent a call twice."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
 from mcphost.config.launch import Launch, forgetting_secrets_on_failure, resolve
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json
-from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError, UsageError
+from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.events import Emit, Notice, ServerStarted, ServerState, ServerStatus
-from mcphost.questions import Browse
 from mcphost.secrets import redact
 from mcphost.servers import resources
 from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow, wait_for_last_run
-from mcphost.servers.connection import NEED_A_PERSON, Callbacks, Connection, Progress, Respond, Responder, ServerInfo
+from mcphost.servers.connection import Callbacks, Connection, Progress, Responder, ServerInfo
 from mcphost.servers.keeper.connection import connect_kept
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.lists import ListKind
 from mcphost.servers.offering import Offering
-from mcphost.servers.remembered import Remembered, note_new_login
+from mcphost.servers.remembered import Remembered
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
@@ -40,7 +37,7 @@ class Server:
         entry: ServerEntry,
         memory: Memory,
         emit: Emit,
-        respond: Respond,
+        responder: Responder,
         in_process: object = None,
     ) -> None:
         self.entry = entry
@@ -53,9 +50,9 @@ class Server:
         self.seconds = 0.0  # that its last start took
         self._memory = memory
         self._emit = emit
-        self._respond = respond
+        self._responder = responder
         self._in_process = in_process
-        self._callbacks = Callbacks(self._warn, self._lists_changed, self._answer, self._capabilities)
+        self.callbacks = Callbacks(self._warn, self._lists_changed, self._answer, lambda: responder.capabilities)
         self._stopped = asyncio.Event()  # each run has its own
         self._clock = Clock(self.settings.timeout)
         self._slots = asyncio.Semaphore(self.settings.max_concurrency or 0)
@@ -131,35 +128,6 @@ class Server:
         self.error = None
         self._crashes = 0
 
-    async def log_in(self, browse: Browse) -> None:
-        """Get new tokens, and connect with them."""
-        from mcphost.servers.http.oauth import Login
-
-        if not Login.applies(self.launch):
-            raise UsageError(f"Server '{self.name}' has credentials in its config. Remove them to log in instead.")
-        asked = False
-
-        async def once(url: str) -> str | None:
-            nonlocal asked
-            asked = True
-            return await browse(url)
-
-        await self.close()
-        note_new_login(self.launch.settings.url or "", self._memory)
-        # Only the server's refusal says where to log in, and with which scopes.
-        connection = await connect(self.launch, structs.replace(self._callbacks, browse=once), legacy=False)
-        await connection.close()
-        if not asked:
-            await Login(self.launch, browse).log_in()
-        await self.ready()
-
-    async def log_out(self) -> bool:
-        """Revoke and forget its tokens. Returns whether there were any."""
-        from mcphost.servers.http.oauth import Login
-
-        note_new_login(self.launch.settings.url or "", self._memory)
-        return await Login(self.launch).log_out()
-
     async def listing(self, kind: ListKind) -> list[Json]:
         """All pages of a list, kept until the server says that it changed."""
         if self.state != "ready":
@@ -230,7 +198,7 @@ class Server:
             connect=self.ready,
             stopped=self._stopped,
             clock=self._clock,
-            callbacks=self._callbacks,
+            callbacks=self.callbacks,
             roots=list(self.launch.settings.roots),
         )
         return Task(id, link, progress)
@@ -348,10 +316,10 @@ class Server:
     async def _connect(self) -> Connection:
         legacy = self._memory.get("era", self.launch.fingerprint) == "legacy"
         if self.settings.keep_alive != 0 and self._in_process is None:
-            kept = await connect_kept(self.launch, self._callbacks, legacy=legacy)
+            kept = await connect_kept(self.launch, self.callbacks, legacy=legacy)
             if kept:
                 return kept
-        return await connect(self.launch, self._callbacks, legacy=legacy, in_process=self._in_process)
+        return await connect(self.launch, self.callbacks, legacy=legacy, in_process=self._in_process)
 
     async def _disconnect(self) -> None:
         if not self._connection:
@@ -364,7 +332,7 @@ class Server:
     def _remembered(self) -> Remembered | None:
         if self._in_process is not None:
             return None
-        return Remembered(self.launch, self._memory)
+        return Remembered(self.launch, self._responder.capabilities, self._memory)
 
     def _lists_changed(self) -> None:
         self.offering.lists_changed()
@@ -372,11 +340,6 @@ class Server:
     def _warn(self, text: str) -> None:
         self._emit(Notice(redact(text)))
 
-    def _capabilities(self) -> Collection[str]:
-        if isinstance(self._respond, Responder):
-            return self._respond.capabilities
-        return NEED_A_PERSON
-
     async def _answer(self, method: str, params: Json) -> Json | None:
         with self._clock.paused():
-            return await self._respond(self.name, method, params)
+            return await self._responder.respond(self.name, method, params)

@@ -16,6 +16,7 @@ from mcphost.data import Json
 from mcphost.errors import UsageError
 from mcphost.events import Emit, Notice, ServerStatus
 from mcphost.files import read_text
+from mcphost.servers.connection import NEED_A_PERSON, Responder
 from mcphost.servers.pool import Pool
 from mcphost.setup.edit import Servers, as_toml
 from mcphost.setup.importing import from_snippet
@@ -181,7 +182,7 @@ async def try_out(servers: Servers, source: Path, memory: Memory, emit: Emit) ->
     entries = {}
     for name, settings in servers.items():
         entries[name] = ServerEntry(name, structs.replace(settings, keep_alive=0), source)
-    pool = Pool(entries, memory, emit, decline, {})
+    pool = Pool(entries, memory, emit, Responder(decline, NEED_A_PERSON), {})
     try:
         await pool.start(pool.active)
         return [server.status for server in pool.active]

@@ -157,8 +157,6 @@ def _tool_line(tool: Tool, is_denied: IsDenied) -> str:
 
 def _tags(tool: Tool, is_denied: IsDenied) -> list[str]:
     tags = tool.hints
-    if not tool.supported:
-        tags.append("unsupported: needs tasks")
     if is_denied(tool):
         tags.append("denied")
     return tags
