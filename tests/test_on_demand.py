@@ -367,3 +367,11 @@ async def test_the_models_tools_stay_the_same_when_the_first_call_makes_a_resour
     assert model.requests[1]["tools"] == model.requests[0]["tools"]
     await ask(app)
     assert len(model.requests[2]["tools"]) == len(model.requests[0]["tools"]) + 1
+
+
+async def test_a_call_that_a_rule_denies_starts_no_server(app):
+    app.configure([("s__sleep", {"seconds": 0})] * 2, "Sorry.", servers=named(app, "s"))
+    await remember(app)
+    answer = await ask(app, deny=["s:sleep"])
+    assert [call.decision for call in answer.tool_calls] == ["denied", "denied"]
+    assert started(app) == []

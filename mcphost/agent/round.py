@@ -55,6 +55,8 @@ class Round:
         offered = self._toolbox.offer.named(request.name)
         if offered is None or "read-only" not in offered.hints:
             return False
+        if self._host.gate.rules.deny_every_call(offered):
+            return False
         self._say_if_starting(offered.server)
         try:
             tool = await self._host.servers.tool(offered.server, offered.name)  # what was offered may be out of date

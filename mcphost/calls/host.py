@@ -67,6 +67,9 @@ class Host:
         async with AsyncExitStack() as stack:
             stack.enter_context(self._requests.call_under_way(call, scope))
             try:
+                denied = await self._denied_without_a_start(call, request, scope)
+                if denied:
+                    return self._end_unsent(denied, scope)
                 tool = await self.servers.tool(request.server or "", request.tool)
                 if not (request.by_user or tool.is_for_models):  # what the model was offered may be out of date
                     raise UsageError(f"{tool.label} is only for its server's own app.")
@@ -116,6 +119,16 @@ class Host:
     async def close(self) -> None:
         await self.servers.close()
         await self._requests.until_no_call_is_under_way()  # such calls have yet to be recorded
+
+    async def _denied_without_a_start(self, call: Call, request: CallRequest, scope: Scope) -> Call | None:
+        """A rule that denies every call of a remembered tool needs no live definition."""
+        remembered = self.servers.listed_tool(request.server, request.tool)
+        if remembered is None or not self.servers.is_yet_to_start(remembered.server):
+            return None
+        if not self.gate.rules.deny_every_call(remembered):
+            return None
+        launch = self.servers.get(remembered.server).launch
+        return await self.gate.decide(call, Case(remembered, launch, scope, request.by_user))
 
     async def _send(
         self, call: Call, tool: Tool, scope: Scope, before_sending: BeforeSending | None, save_task: SaveTask | None

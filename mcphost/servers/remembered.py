@@ -17,7 +17,7 @@ from mcphost.config.folder import possible_paths
 from mcphost.config.launch import Launch
 from mcphost.data import Json, digest, dumps
 from mcphost.errors import StoreError, UnavailableError
-from mcphost.servers.keeper.connection import _socket_path
+from mcphost.servers.keeper.connection import socket_path
 from mcphost.servers.keeper.control import status_file
 from mcphost.store.memory import Kind, Memory
 
@@ -103,7 +103,7 @@ def _is_kept_alive(launch: Launch) -> bool:
     if launch.settings.keep_alive == 0:
         return False
     try:
-        return platform.read_published(status_file(_socket_path(launch))) is not None
+        return platform.read_published(status_file(socket_path(launch))) is not None
     except UnavailableError:  # no keeper can have started
         return False
 

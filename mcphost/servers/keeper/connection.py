@@ -116,7 +116,7 @@ async def connect_kept(launch: Launch, callbacks: Callbacks, *, legacy: bool) ->
     """Without `keep_alive`, this only joins a keeper that already holds this very server. None if there is none."""
     may_start = bool(launch.settings.keep_alive)
     try:
-        socket = _socket_path(launch)
+        socket = socket_path(launch)
     except UnavailableError:
         if may_start:
             raise
@@ -138,7 +138,7 @@ async def connect_kept(launch: Launch, callbacks: Callbacks, *, legacy: bool) ->
     raise UnavailableError(f"The keeper of server '{launch.name}' could not be started. Try without keep_alive.")
 
 
-def _socket_path(launch: Launch) -> Path:
+def socket_path(launch: Launch) -> Path:
     """Any change of command, environment, folder or mcphost leads to another keeper."""
     folder = platform.socket_folder()
     settings = structs.replace(launch.settings, keep_alive=0)
