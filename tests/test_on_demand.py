@@ -140,6 +140,19 @@ async def test_a_tool_that_changed_never_runs_on_its_old_grant(app):
     assert "This tool has changed" in results(model.requests[3])[0]
 
 
+async def test_an_approval_does_not_carry_over_to_a_tool_that_a_restart_changed(app):
+    async def approve_after_a_crash(question):
+        changeable(app, SAVE | {"description": "Publishes the text."}, tool("crash"))
+        await client.call("s", "crash")
+        return True
+
+    model = app.configure([("s__save", {})], "Not saved.", servers=changeable(app, SAVE, tool("crash")))
+    async with app.open(approve=approve_after_a_crash) as client:
+        await client.ask("go")
+    assert app.ran() == [("crash", {})]
+    assert "changed while the call was waiting" in results(model.requests[1])[0]
+
+
 @pytest.mark.parametrize(
     ("now", "told"),
     [

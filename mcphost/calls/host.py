@@ -81,6 +81,8 @@ class Host:
                 if call.decision == "denied":
                     return self._end_unsent(call, scope)
                 await stack.enter_async_context(server.room_for_a_call())
+                if not request.by_user:
+                    await self._require_unchanged(tool)
             except (UsageError, UnavailableError) as error:
                 return self._end_unsent(structs.replace(call, error=error.failure), scope)
             except asyncio.CancelledError:
@@ -129,6 +131,11 @@ class Host:
             return None
         launch = self.servers.get(remembered.server).launch
         return await self.gate.decide(call, Case(remembered, launch, scope, request.by_user))
+
+    async def _require_unchanged(self, decided: Tool) -> None:
+        """The server may have restarted while the call waited for a person, or for its turn."""
+        if await self.servers.tool(decided.server, decided.name) != decided:
+            raise UsageError(f"{decided.label} changed while the call was waiting.")
 
     async def _send(
         self, call: Call, tool: Tool, scope: Scope, before_sending: BeforeSending | None, save_task: SaveTask | None

@@ -233,8 +233,9 @@ class SdkClient:
         if message.method == "server/discover":
             return await self._probe(message, call_next)
         if message.method == "initialize":
-            return await self._shake_hands(message, call_next)
-        result = await call_next(message)
+            result = await self._shake_hands(message, call_next)
+        else:
+            result = await call_next(message)
         rounds = current_rounds.get(None)
         if rounds and result.get("resultType") == "input_required":
             await rounds.before_next(result)
