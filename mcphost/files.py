@@ -84,7 +84,7 @@ def write_atomically(path: Path, text: str) -> None:
     """Replace a file whole or not at all, through any symbolic link, keeping its permissions."""
     from mcphost.platform.disk import sync_file, sync_folder
 
-    target = path.resolve()
+    target = Path(os.path.realpath(path))  # `resolve` raises no OSError for a loop of links
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:

@@ -124,8 +124,10 @@ class ConfigEditor:
         await self._file.add(entries.servers)
 
     async def remove(self, name: str) -> None:
+        is_declared_here = name in self._file.servers()  # and not only switched
         await self._file.remove(name)
-        await ask_keepers("stop", name)
+        if is_declared_here:
+            await ask_keepers("stop", name)
 
     async def switch(self, name: str, *, on: bool) -> None:
         """Write `disabled`. In a project's file, the server may be one of the user's."""

@@ -7,21 +7,12 @@ is wrong, but not that it is right.
 from typing import Any
 
 from mcphost.data import Json
-from mcphost.schema.shape import follow
+from mcphost.schema.shape import JSON_TYPES, follow
 from mcphost.schema.validation import fits
 
 Choice = list[Json]  # schemas that all hold at once
 
 _MOST_STEPS = 2000
-_TYPE_NAMES = {
-    bool: "boolean",
-    int: "integer",
-    float: "number",
-    list: "array",
-    dict: "object",
-    type(None): "null",
-    str: "string",
-}
 
 
 def choices_of(rivals: list[list[Any]], root: Json) -> list[Choice]:
@@ -111,9 +102,9 @@ def _allows_type(schema: Json, value: Any) -> bool:
     wanted = schema.get("type")
     if not isinstance(wanted, list):
         wanted = [wanted]
-    if not wanted or any(name not in _TYPE_NAMES.values() for name in wanted):
+    if not wanted or any(name not in JSON_TYPES.values() for name in wanted):
         return True
-    actual = _TYPE_NAMES.get(type(value))
+    actual = JSON_TYPES.get(type(value))
     if actual == "integer" or (actual == "number" and value.is_integer()):
         return "integer" in wanted or "number" in wanted
     return actual in wanted

@@ -5,7 +5,7 @@ from typing import Any
 from mcphost.data import Json
 
 _MOST_REFERENCES = 32  # in a chain, which may be a cycle
-_JSON_TYPES = {
+JSON_TYPES = {
     bool: "boolean",
     int: "integer",
     float: "number",
@@ -96,7 +96,7 @@ def _own_types(schema: Json) -> list[str]:
     if "const" in schema:
         values = [schema["const"]]
     if not declared and isinstance(values, list):
-        return [_JSON_TYPES[type(value)] for value in values]
+        return [JSON_TYPES[type(value)] for value in values]
     if isinstance(declared, list):
         return [str(name) for name in declared]
     return [str(declared)]

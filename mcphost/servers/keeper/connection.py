@@ -141,7 +141,7 @@ async def connect_kept(launch: Launch, callbacks: Callbacks, *, legacy: bool) ->
 def socket_path(launch: Launch) -> Path:
     """Any change of command, environment, folder or mcphost leads to another keeper."""
     folder = platform.socket_folder()
-    settings = structs.replace(launch.settings, keep_alive=0)
+    settings = structs.replace(launch.settings, keep_alive=0, disabled=False, include_tools=None, exclude_tools=[])
     try:
         identity = digest(structs.replace(launch, settings=settings), __version__, sys.executable)
         return folder / f"{socket_prefix()}-{identity[:32]}.sock"
