@@ -33,7 +33,7 @@ def test_a_one_line_edit_in_a_long_block_is_seen_with_its_path_on_a_small_screen
     ask = app.terminal("ask", "go", columns=80)
     ask.at("Allow")
     last_screen = "\n".join(ask.text.rstrip().splitlines()[-24:])
-    for wanted in ("s:write", "/tmp/a.txt", "- line 13", "+ line thirteen", "11 unchanged lines"):
+    for wanted in ("s:write", "/tmp/a.txt", "- line 13", "+ line thirteen", "11 unchanged lines", "v view all"):
         assert wanted in last_screen
     ask.answer("y")
     assert ask.finish() == 0

@@ -20,7 +20,7 @@ async def approve(console: Console, question: Question) -> Choice:
     preview = Preview(question)
     keys = _keys(lasting=question.lasting, folded=preview.is_folded)
     console.print(preview.panel)
-    console.print(_legend(keys))
+    console.print(_legend(keys, console.width))
     while True:
         answer = await ask_line([("bold", "Allow?"), ("", f" [{'/'.join(keys)}] ")])
         key, reason = _key_and_reason(answer or "n")
@@ -51,13 +51,15 @@ def _keys(*, lasting: bool, folded: bool) -> dict[str, str]:
     return keys
 
 
-def _legend(keys: dict[str, str]) -> Text:
-    legend = Text()
+def _legend(keys: dict[str, str], width: int) -> Text:
+    """A line ends between two keys, and never inside the meaning of one."""
+    lines = [Text()]
     for key, meaning in keys.items():
-        unbreakable = meaning.replace(" ", "\xa0")
-        legend.append(f"{key} ", "bold cyan")
-        legend.append(f"{unbreakable}  ", "dim")
-    return legend
+        entry = Text.assemble((f"{key} ", "bold cyan"), (f"{meaning}  ", "dim"))
+        if lines[-1] and len(lines[-1]) + len(entry) > width:
+            lines.append(Text())
+        lines[-1].append(entry)
+    return Text("\n").join(lines)
 
 
 def _key_and_reason(answer: str) -> tuple[str, str]:
