@@ -61,3 +61,11 @@ def as_text(value: Any) -> str:
 def digest(*values: Any) -> str:
     """A hash that does not depend on the order of keys."""
     return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()
+
+
+def read_json(text: str) -> Any:
+    """Text as JSON, with true and false in any case. Raises ValueError."""
+    word = text.strip().lower()
+    if word in ("true", "false"):
+        return word == "true"
+    return loads(text)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from mcphost.answers import Usage
 from mcphost.content import Image, block_images, block_text
 from mcphost.data import Json
-from mcphost.tools import Call
+from mcphost.tools import Call, TaskHandle
 
 
 class User(Struct, frozen=True, tag="user", omit_defaults=True):
@@ -59,15 +59,6 @@ class NotSent(Struct, frozen=True, tag="not_sent"):
 
     request_id: str
     call_id: str
-
-
-class TaskHandle(Struct, frozen=True):
-    """What it takes to fetch the result of a call that its server runs as a task."""
-
-    id: str
-    launch: str  # the fingerprint of the server, since no other may be shown the id
-    audit_row: int
-    logged: float  # when that row was written
 
 
 class TaskStarted(Struct, frozen=True, tag="task"):

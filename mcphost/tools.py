@@ -162,3 +162,12 @@ def _whole_if_it_is(text: str) -> int | float:
 
 
 _WHOLE_NUMBERS = json.Decoder(float_hook=_whole_if_it_is)
+
+
+class TaskHandle(Struct, frozen=True):
+    """What it takes to fetch the result of a call that its server runs as a task."""
+
+    id: str
+    launch: str  # the fingerprint of the server, since no other may be shown the id
+    audit_row: int
+    logged: float  # when that row was written

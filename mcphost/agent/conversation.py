@@ -14,13 +14,12 @@ from mcphost.steps import (
     Spent,
     Step,
     Storage,
-    TaskHandle,
     TaskStarted,
     ToolRequest,
     ToolResult,
     User,
 )
-from mcphost.tools import Call
+from mcphost.tools import Call, TaskHandle
 
 
 class Unsaved:

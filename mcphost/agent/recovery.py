@@ -8,8 +8,8 @@ from mcphost.agent.tool_search import unwrapped
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
 from mcphost.errors import Failure
-from mcphost.steps import Sending, TaskHandle, ToolResult
-from mcphost.tools import Call, new_id
+from mcphost.steps import Sending, ToolResult
+from mcphost.tools import Call, TaskHandle, new_id
 
 
 async def take_up_tasks(conversation: Conversation, host: Host, scope: Scope) -> None:

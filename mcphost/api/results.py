@@ -2,7 +2,6 @@
 
 from mcphost.content.blobs import Blob
 from mcphost.content.results import Content
-from mcphost.store.files import save_file
 from mcphost.tools import Call
 
 
@@ -10,6 +9,8 @@ def saved_parts(call: Call, conversation: str | None = None) -> list[str]:
     """The parts of a result as text. Binary ones are saved, and their paths stand for them."""
 
     def save(blob: Blob) -> str:
+        from mcphost.store.files import save_file
+
         return str(save_file(blob.mime_type, blob.data, conversation))
 
     return Content(call.result).parts(save)

@@ -23,9 +23,8 @@ from mcphost.schema.shape import secret_properties
 from mcphost.schema.validation import problems
 from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
-from mcphost.steps import TaskHandle
 from mcphost.store import Store
-from mcphost.tools import Call, CallRequest, Tool
+from mcphost.tools import Call, CallRequest, TaskHandle, Tool
 
 
 class Host:

@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from mcphost.data import Json
 from mcphost.events import Emit
-from mcphost.steps import TaskHandle
-from mcphost.tools import Call
+from mcphost.tools import Call, TaskHandle
 
 ChatGrants = dict[tuple[str, str], str]
 """From a server's and a tool's name to a hash of the launch and the definition that were granted."""

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,16 +53,21 @@ class ResolvedSettings(ServerSettings, frozen=True, omit_defaults=True):
     headers: dict[str, str] = field(default_factory=dict)
 
 
-class Launch(Struct, frozen=True):
+class Launch(Struct, frozen=True, dict=True):
     """All that it takes to start or reach one server. `settings` has every variable and path resolved."""
 
     name: str
     settings: ResolvedSettings
     inherited: dict[str, str]
     folder: str
-    depends_on_folder: bool
     pending: Pending = Pending()
     has_secrets: bool = False  # whether what is pending has been filled in
+
+    @cached_property
+    def depends_on_folder(self) -> bool:
+        """It takes a search of the disk, which a server that stays idle is spared."""
+        commands = [ServerSettings(command=words[0], args=words[1:]) for words in self.pending.commands]
+        return any(depends_on_folder(program, self.folder) for program in [self.settings, *commands])
 
     @property
     def declared(self) -> Json:
@@ -89,9 +95,7 @@ def resolve(entry: ServerEntry) -> Launch:
     for name, value in inherited.items():
         secrets.remember_in(name, value)
     folder = settings.cwd or os.getcwd()
-    programs = [settings, *(ServerSettings(command=words[0], args=words[1:]) for words in pending.commands)]
-    is_bound = any(depends_on_folder(program, folder) for program in programs)
-    return Launch(entry.name, settings, inherited, folder, is_bound, pending)
+    return Launch(entry.name, settings, inherited, folder, pending)
 
 
 async def with_secrets(launch: Launch) -> Launch:
@@ -152,8 +156,8 @@ def remember_secrets(settings: ServerSettings) -> None:
             secrets.remember_in(name, value)
             _remember_random_parts(value, mask_value(name, value))
     for program, *args in commands_among([*settings.env.values(), *settings.headers.values()]):
-        _remember_in_command(program, args)
-    _remember_in_command(settings.command or "", settings.args)
+        _remember_in_command(program, *args)
+    _remember_in_command(settings.command or "", *settings.args)
     _remember_in_unsplit_command(settings.command or "")
     if settings.url:
         remember_url(settings.url)
@@ -165,9 +169,10 @@ def remember_secrets(settings: ServerSettings) -> None:
         secrets.remember_in("private_key", settings.oauth.private_key or "")
 
 
-def _remember_in_command(command: str, args: list[str]) -> None:
+@cache  # it is asked for as written and again as resolved, which are mostly the same
+def _remember_in_command(command: str, *args: str) -> None:
     flag = ""
-    for word, masked in zip([command, *args], mask_command(command, args), strict=True):
+    for word, masked in zip([command, *args], mask_command(command, list(args)), strict=True):
         if masked != word:
             secrets.remember_in(flag, word)
             _remember_random_parts(word, masked)

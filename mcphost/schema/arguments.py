@@ -5,10 +5,9 @@ import shlex
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from mcphost.data import Json, as_text, dumps, loads
+from mcphost.data import Json, as_text, dumps, loads, read_json
 from mcphost.errors import UsageError
 from mcphost.schema.shape import branches, defaults, follow, properties, types
-from mcphost.schema.slips import mend_slips, read_json
 from mcphost.schema.validation import fits, problems, schema_fault
 from mcphost.text import shorten, suggest
 
@@ -85,6 +84,8 @@ def coerce_arguments(arguments: Json, schema: Json) -> Json:
     """A model's arguments as it meant them. Those that are valid as written are never changed."""
     if schema_fault(schema) is None and fits(schema, arguments):
         return arguments
+    from mcphost.schema.slips import mend_slips
+
     mended = mend_slips(arguments, schema)
     # A required argument that has a default is as good as optional.
     defaulted = _null_keys(mended, schema) & defaults(schema).keys()

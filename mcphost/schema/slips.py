@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mcphost.data import Json, dumps, loads
+from mcphost.data import Json, dumps, loads, read_json
 from mcphost.schema.choices import (
     Choice,
     allowing,
@@ -17,14 +17,6 @@ from mcphost.schema.choices import (
 def mend_slips(arguments: Json, schema: Json) -> Json:
     choices = choices_of([[schema]], schema)
     return _mend_object(arguments, allowing(choices, arguments), schema)
-
-
-def read_json(text: str) -> Any:
-    """Text as JSON, with true and false in any case. Raises ValueError."""
-    word = text.strip().lower()
-    if word in ("true", "false"):
-        return word == "true"
-    return loads(text)
 
 
 def _mend(value: Any, choices: list[Choice], root: Json) -> Any:

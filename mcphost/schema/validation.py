@@ -7,7 +7,6 @@ import jsonschema_rs
 
 from mcphost.data import Json, dumps, loads
 from mcphost.errors import UsageError
-from mcphost.schema.mismatches import explain
 from mcphost.schema.shape import follow
 
 _MAX_UNFOLDED = 1_000_000
@@ -68,6 +67,8 @@ def problems(schema: Json, value: Any, *, formats: bool = False) -> str:
     """What is wrong with `value`, or "". A schema that cannot be read leaves the judging to its server."""
     if fits(schema, value, formats=formats):
         return ""
+    from mcphost.schema.mismatches import explain
+
     return explain(schema, value, formats=formats)
 
 
