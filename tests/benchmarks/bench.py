@@ -107,7 +107,7 @@ def to_prompt(command):
     return run
 
 
-def medians(*jobs, runs=7):
+def medians(*jobs, runs=5):
     """The jobs take turns, so that a busy moment costs them alike. A first round warms the caches."""
     rounds = [[job() for job in jobs] for _ in range(runs + (runs > 1))]
     return [statistics.median(times) for times in zip(*rounds[runs > 1 :], strict=True)]

@@ -136,7 +136,7 @@ def compare(programs):
 
     print(f"\nTen servers, one call: {peak_megabytes(ours('memory', ten, read)):.0f} MB, servers included")
     hundred = one | {f"idle{number}": stub(number=number) for number in range(100)}
-    with_them, without = medians(timed(ours("hundred", hundred, None)), timed(ours("one", one, None)))
+    with_them, without = medians(timed(ours("hundred", hundred, None)), timed(ours("one", one, None)), runs=15)
     print(f"100 idle servers add {with_them - without:.3f} s")
 
 

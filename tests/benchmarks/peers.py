@@ -47,7 +47,7 @@ def compare(programs):
     def mcporter(name, server):
         return [programs["mcporter"], "--config", write(f"{name}.json", {"mcpServers": {"s": server}, "imports": []})]
 
-    def row(job, peer, ours, theirs, runs=7):
+    def row(job, peer, ours, theirs, runs=5):
         mine, other = medians(ours, theirs, runs=runs)
         print(f"| {job} | {mine:.2f} s | {peer} {other:.2f} s | {mine / other:.2f} |", flush=True)
 
