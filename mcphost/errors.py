@@ -134,9 +134,3 @@ class CostLimitError(McphostError):
 
 class StoreError(McphostError):
     kind: Kind = "store"
-
-
-class ResourceError(McphostError):
-    """This machine has run out of something."""
-
-    kind: Kind = "system"

@@ -48,6 +48,10 @@ def run_pager(text: str) -> bool:
     return ended.returncode != _COMMAND_NOT_FOUND
 
 
+def chosen_editor() -> str | None:
+    return os.environ.get("VISUAL") or os.environ.get("EDITOR")
+
+
 def run_editor(editor: str, path: Path) -> bool:
     """Returns whether it ended without an error."""
     ended = subprocess.run(f"{editor} {shlex.quote(str(path))}", shell=True, stdout=sys.stderr)

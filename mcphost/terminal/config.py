@@ -1,6 +1,5 @@
 """Showing the config, and having a person edit it."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import tomli_w
 from mcphost.api.editing import ConfigEditor
 from mcphost.data import Json
 from mcphost.errors import ConfigError, UsageError
-from mcphost.platform.terminal import run_editor
+from mcphost.platform.terminal import chosen_editor, run_editor
 from mcphost.terminal.plain import can_ask, note, out
 
 
@@ -37,7 +36,7 @@ async def edit_until_right(editor: ConfigEditor) -> None:
 
 
 def _run_editor(path: Path) -> None:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    editor = chosen_editor() or "vi"
     if not run_editor(editor, path):
         raise UsageError(f"The editor `{editor}` failed. Set VISUAL or EDITOR to one that works.")
 

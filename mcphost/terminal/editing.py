@@ -1,6 +1,5 @@
 """Letting the user change a call's arguments before it runs."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from rich.console import Console
 
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
-from mcphost.platform.terminal import run_editor
+from mcphost.platform.terminal import chosen_editor, run_editor
 from mcphost.schema.arguments import argument_problems, json_arguments
 from mcphost.terminal.console import literal
 from mcphost.terminal.lines import ask_line
@@ -28,7 +27,7 @@ async def edit_arguments(console: Console, arguments: Json, schema: Json) -> Jso
 
 
 async def _first_draft(console: Console, arguments: Json) -> str | None:
-    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    editor = chosen_editor()
     if not editor:
         return await ask_line("arguments: ", default=dumps(arguments, indent=0), fresh=False)
     with tempfile.TemporaryDirectory() as folder:
