@@ -12,6 +12,7 @@ import sys
 import termios
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from mcphost.errors import UnavailableError
@@ -29,10 +30,17 @@ _WAIT_THEN_RUN = ("/bin/sh", "-c", 'read _; exec "$@"', "sh")
 _groups: set["ProcessGroup"] = set()
 
 
+@cache
+def _lifeline() -> int:
+    """The reading end of a pipe that nothing is written to. It ends when this process does, however that happens."""
+    reading, _writing = os.pipe()
+    return reading
+
+
 class ProcessGroup:
     """A child that leads its own session, and all that it starts.
 
-    A watchdog waits on a pipe that only this process holds. However this process ends, the group is stopped in order.
+    A watchdog waits for this process to end, and then stops the group in order.
     `output` are the descriptors that read from the child. The group takes over `stop_lock`, an open file.
     """
 
@@ -42,7 +50,7 @@ class ProcessGroup:
         shared = [stop_lock, *output]
         self._watchdog = subprocess.Popen(
             [*_WAIT_THEN_RUN, sys.executable, "-I", "-S", watchdog.__file__, str(leader), *map(str, shared)],
-            stdin=subprocess.PIPE,
+            stdin=_lifeline(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=shared,
