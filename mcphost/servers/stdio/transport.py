@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, Self
 
 import anyio
+import msgspec
 from mcp.shared.message import SessionMessage
 from mcp_types import PARSE_ERROR, ErrorData, JSONRPCError, JSONRPCMessage, jsonrpc_message_adapter
 from pydantic import ValidationError
@@ -68,8 +69,9 @@ def _parse(line: bytearray) -> JSONRPCMessage | None:
     if b'"' not in line:  # a quick way past a flood of plain text
         return None
     try:
-        return jsonrpc_message_adapter.validate_json(line, by_name=False)
-    except ValidationError:
+        # In two steps, because `validate_json` copies the text once for each kind of message that it tries.
+        return jsonrpc_message_adapter.validate_python(msgspec.json.decode(line), by_name=False)
+    except (ValueError, RecursionError):
         return _rescue_reply(line)
 
 
