@@ -30,6 +30,8 @@ from mcphost.config.variables import (
 from mcphost.data import Json, digest, dumps
 from mcphost.errors import ConfigError, McphostError, UnavailableError, UsageError
 from mcphost.files import read_text
+from mcphost.secrets.credentials import may_hold_credentials
+from mcphost.secrets.names import sounds_secret
 
 if TYPE_CHECKING:
     from mcphost.config.fetching import Fetcher
@@ -79,7 +81,7 @@ class Launch(Struct, frozen=True, dict=True):
             declared["cwd"] = self.folder
         return declared
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         return digest(self.declared)
 
@@ -171,6 +173,8 @@ def remember_secrets(settings: ServerSettings) -> None:
 
 @cache  # it is asked for as written and again as resolved, which are mostly the same
 def _remember_in_command(command: str, *args: str) -> None:
+    if not any(map(_may_be_or_name_a_secret, [command, *args])):
+        return  # as most commands do, which so never wait for the masks' patterns to compile
     flag = ""
     for word, masked in zip([command, *args], mask_command(command, list(args)), strict=True):
         if masked != word:
@@ -182,6 +186,11 @@ def _remember_in_command(command: str, *args: str) -> None:
         flag = ""
         if word.startswith("-") and "=" not in word:
             flag = word
+
+
+def _may_be_or_name_a_secret(word: str) -> bool:
+    name, _, _ = word.partition("=")
+    return sounds_secret(name) or may_hold_credentials(word) or bool(random_parts(word))
 
 
 def _remember_in_unsplit_command(command: str) -> None:

@@ -8,13 +8,14 @@ from mcphost import secrets
 from mcphost.config.harmless import mask_url, mask_value, random_parts
 from mcphost.config.settings import SecretCommand, Value
 from mcphost.errors import ConfigError
+from mcphost.patterns import lazy_pattern
 from mcphost.secrets.credentials import find_credentials
 from mcphost.secrets.names import sounds_secret
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
-_URL = re.compile(
+_HEADER_NAME = lazy_pattern(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = lazy_pattern(r"[\t\x20-\x7e]*")
+_URL = lazy_pattern(
     r"(?P<scheme>https?)(?P<rest>://(?:[^\s/@]*@)?(?:[\w.-]+|\[[\da-f:.]+\])(?::(?P<port>\d+))?(?:[/?#]\S*)?)",
     re.IGNORECASE,
 )

@@ -59,8 +59,9 @@ class Remembered:
 
     def __init__(self, launch: Launch, capabilities: Collection[str], memory: Memory) -> None:
         self._memory = memory
-        self._key = digest(_identity(launch, memory), sorted(capabilities))
-        self._is_kept_alive = _is_kept_alive(launch)
+        self._key: str | None = None  # none for a server that is kept alive
+        if not _is_kept_alive(launch):
+            self._key = digest(_identity(launch, memory), sorted(capabilities))
 
     def listing(self) -> Listing | None:
         return self._read("listing", Listing)
@@ -77,7 +78,7 @@ class Remembered:
         self._write("survey", Survey(written=now, expires=now + seconds, has_resources=has_resources, prompts=prompts))
 
     def _read(self, kind: Kind, shape: type[_E]) -> _E | None:
-        if self._is_kept_alive:
+        if self._key is None:
             return None
         try:
             entry = msgspec.json.decode(self._memory.get(kind, self._key) or "", type=shape)
@@ -88,7 +89,7 @@ class Remembered:
         return None
 
     def _write(self, kind: Kind, entry: _Entry) -> None:
-        if self._is_kept_alive:
+        if self._key is None:
             return
         with suppress(StoreError):  # it only saves time, so a full disk must not fail the server for it
             self._memory.set_for_a_while(kind, self._key, dumps(entry))
