@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 StepAside = Callable[[], AbstractAsyncContextManager[None]]
 
+_STANDARD_ERROR = 2
 _users: list[StepAside] = []
 _turns: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
@@ -29,7 +30,8 @@ def using(step_aside: StepAside) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def borrowed(terminal: int) -> AsyncIterator[None]:
+async def borrowed(terminal: int = _STANDARD_ERROR) -> AsyncIterator[None]:
+    """The terminal, with nobody else drawing on it or reading keys from it."""
     async with turn(), AsyncExitStack() as stack:
         for step_aside in tuple(_users):
             await stack.enter_async_context(step_aside())

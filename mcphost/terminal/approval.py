@@ -1,16 +1,13 @@
 """The question before a call runs."""
 
-import sys
-
 from rich.console import Console
 from rich.text import Text
 
-from mcphost.platform.terminal import run_pager
 from mcphost.questions import Choice, Question
 from mcphost.terminal.editing import edit_arguments
 from mcphost.terminal.lines import ask_line
+from mcphost.terminal.pager import page
 from mcphost.terminal.preview import Preview, unfolded
-from mcphost.threads import in_thread
 
 _KEY_FOR_WORD = {"yes": "y", "no": "n", "": "n", "always": "a", "edit": "e"}
 _APPROVALS = {"y": Choice("once"), "c": Choice("chat"), "a": Choice("always")}
@@ -29,7 +26,7 @@ async def approve(console: Console, question: Question) -> Choice:
         if reason or key not in keys:
             console.print(Text("Answer with one of those letters. Enter alone is no.", "yellow"))
         elif key == "v":
-            await _page(unfolded(question))
+            await page(unfolded(question))
         elif key == "e":
             arguments = await edit_arguments(console, question.arguments, question.tool.schema)
             if arguments is not None:
@@ -66,9 +63,3 @@ def _key_and_reason(answer: str) -> tuple[str, str]:
     word, _, reason = answer.strip().partition(" ")
     word = word.lower().rstrip(",:")
     return _KEY_FOR_WORD.get(word, word), reason.strip()
-
-
-async def _page(text: str) -> None:
-    has_pager = await in_thread(lambda: run_pager(text))
-    if not has_pager:
-        print(text, file=sys.stderr)

@@ -29,6 +29,14 @@ def console(*, stderr: bool = False) -> Console:
     return _SafeConsole(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
+def as_ansi(renderable: RenderableType, width: int) -> str:
+    """As it would be printed, for prompt_toolkit to draw."""
+    terminal = console(stderr=True)
+    with terminal.capture() as capture:
+        terminal.print(renderable, width=width)
+    return capture.get().removesuffix("\n")
+
+
 def literal(text: str, style: str = "") -> Text:
     """Spelt out before it is laid out, so that it is measured at the width that it will have."""
     return Text(visible(text), style)

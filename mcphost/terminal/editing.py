@@ -7,6 +7,7 @@ from rich.console import Console
 
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
+from mcphost.platform import lending
 from mcphost.platform.terminal import chosen_editor, run_editor
 from mcphost.schema.arguments import argument_problems, json_arguments
 from mcphost.terminal.console import literal
@@ -33,7 +34,8 @@ async def _first_draft(console: Console, arguments: Json) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "arguments.json")
         path.write_text(dumps(arguments, indent=2), "utf-8")
-        succeeded = await in_thread(lambda: run_editor(editor, path))
+        async with lending.borrowed():
+            succeeded = await in_thread(lambda: run_editor(editor, path))
         if not succeeded or not path.exists():
             console.print(literal("The editor failed, so nothing was changed.", "yellow"))
             return None

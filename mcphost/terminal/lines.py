@@ -2,11 +2,11 @@
 
 import asyncio
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import Completer, WordCompleter
-from prompt_toolkit.formatted_text import AnyFormattedText, StyleAndTextTuples, to_formatted_text
+from prompt_toolkit.formatted_text import ANSI, AnyFormattedText, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
@@ -28,8 +28,13 @@ async def ask_line(
     secret: bool = False,
     choices: Iterable[str] | Completer = (),
     fresh: bool = True,
+    above: Callable[[int, int], str] | None = None,
 ) -> str | None:
-    """None at the end of input. With `fresh`, keys that were typed before the question appeared are thrown away."""
+    """None at the end of input. With `fresh`, keys that were typed before the question appeared cannot answer it.
+
+    `above` takes the columns and rows that it may fill, and gives ANSI text to show over the question. Such a
+    question leaves nothing on the screen once it is answered.
+    """
     output = create_output(sys.stderr)
     if isinstance(output, Vt100_Output):
         output.enable_cpr = False  # the terminal's answer would be thrown away too
@@ -39,14 +44,24 @@ async def ask_line(
         completer=_completer(choices),
         enable_open_in_editor=not secret,
         interrupt_exception=_InterruptError,
+        erase_when_done=above is not None,
     )
     shown: StyleAndTextTuples = [(part[0], visible(part[1])) for part in to_formatted_text(message)]
+
+    def whole_message() -> StyleAndTextTuples:
+        if above is None:
+            return shown
+        size = output.get_size()
+        return [*to_formatted_text(ANSI(above(size.columns, size.rows - 1) + "\n")), *shown]
+
     try:
         async with lending.turn():
             if fresh:
                 clear_typeahead(session.input)
                 platform.discard_typed_input()
-            return await session.prompt_async(shown, default=default, handle_sigint=False, set_exception_handler=False)
+            return await session.prompt_async(
+                whole_message, default=default, handle_sigint=False, set_exception_handler=False
+            )
     except EOFError:
         return None
     except _InterruptError:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
-from rich.padding import Padding
 from rich.segment import Segment, Segments
 from rich.text import Text
 
@@ -18,16 +17,14 @@ from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, 
 from mcphost.platform import lending
 from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
+from mcphost.terminal.endings import ended_call
 from mcphost.terminal.markdown import MarkdownStream
 from mcphost.terminal.plain import describe
-from mcphost.text import count, duration
 from mcphost.tools import Call
 
 _FRAME = 0.08
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TAIL_LINES = 6
-_RESULT_LINES = 3
-_MARKS = {"ok": ("✓", "green"), "error": ("✗", "red"), "unknown": ("?", "yellow"), "not_run": ("⊘", "yellow")}
 
 
 @dataclass
@@ -80,7 +77,7 @@ class TurnView:
                 self._running[event.call.id].progress = _progress(event)
             case CallEnded():
                 self._running.pop(event.call.id, None)
-                self.print(self._ended(event.call))
+                self.print(ended_call(event.call, self.console.width, self._fold_hint))
 
     def say(self, text: str, style: str = "") -> None:
         self.print(literal(text, style))
@@ -202,32 +199,6 @@ class TurnView:
         if self._thinking:
             text.style = "dim italic"
         return list(text.wrap(self.console, width - 1))[-_TAIL_LINES:]
-
-    def _ended(self, call: Call) -> RenderableType:
-        mark, colour = _MARKS[call.outcome]
-        took = ""
-        if call.outcome != "not_run":
-            took = f" · {duration(call.seconds)}"
-        room = max(self.console.width - len(took) - 3, 10)
-        head = Text.assemble((f"{mark} ", colour), describe(call, room), (took, "dim"))
-        if call.error:
-            return Group(head, Padding(literal(call.error.message, colour), (0, 0, 0, 2), expand=False))
-        return Group(head, *self._result_lines(call.text.strip() or "(no output)"))
-
-    def _result_lines(self, text: str) -> list[Text]:
-        """The start of a result, and a line that says if there is more."""
-        width = self.console.width
-        first_lines = text.split("\n", _RESULT_LINES)[:_RESULT_LINES]
-        lines = [literal(f"  {line[: 2 * width]}".expandtabs(4), "dim") for line in first_lines]
-        is_cut = any(line.cell_len >= width for line in lines)
-        for line in lines:
-            line.truncate(width - 1, overflow="ellipsis")
-        hidden = text.count("\n") + 1 - _RESULT_LINES
-        if hidden > 0:
-            lines.append(Text(f"  … {count(hidden, 'more line')}{self._fold_hint}", "dim"))
-        elif is_cut:
-            lines.append(Text(f"  … cut{self._fold_hint}", "dim"))
-        return lines
 
 
 def _typing_hidden() -> AbstractContextManager[None]:
