@@ -22,7 +22,7 @@ def _options(
 async def _list(common: Common, as_json: AsJson = False) -> None:
     """List the rules and the saved grants."""
     from mcphost.cli.running import opened
-    from mcphost.terminal.records import show_approvals
+    from mcphost.terminal.grants import show_approvals
 
     async with opened("approvals", common) as client:
         show_approvals(client.approvals.rules(), client.approvals.grants(), as_json=as_json)
@@ -35,7 +35,7 @@ async def _revoke(
 ) -> None:
     """Take back saved grants."""
     from mcphost.cli.running import opened
-    from mcphost.terminal.records import show_revoked
+    from mcphost.terminal.grants import show_revoked
 
     async with opened("approvals", common) as client:
         show_revoked(client.approvals.revoke(pattern))
@@ -56,7 +56,7 @@ async def _explain(
     from mcphost.cli.calling import name_the_tool
     from mcphost.cli.running import opened
     from mcphost.schema.arguments import json_arguments, typed_pairs
-    from mcphost.terminal.records import show_verdict
+    from mcphost.terminal.grants import show_verdict
 
     server, tool, pairs = name_the_tool(server, tool, pairs or [])
     arguments = json_arguments(args or "{}")

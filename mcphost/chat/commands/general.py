@@ -1,9 +1,8 @@
-"""Help, the model, approvals, the config and leaving."""
+"""Help, the model, the config and leaving."""
 
 from mcphost.chat import welcome
 from mcphost.chat.commands.table import COMMANDS, command, wrong_usage
 from mcphost.chat.session import Session
-from mcphost.terminal import records
 from mcphost.terminal.plain import can_ask, table
 from mcphost.terminal.setup import NO_MODEL_IN_CHAT
 from mcphost.text import count
@@ -42,19 +41,6 @@ async def choose_model(session: Session, words: list[str]) -> None:
         _use_model(session, picked)
     elif not chat.model:
         session.say(NO_MODEL_IN_CHAT, "yellow")
-
-
-@command("/approvals [revoke SERVER:TOOL]")
-async def approvals(session: Session, words: list[str]) -> None:
-    """Show the rules and grants, or revoke a grant."""
-    approvals = session.client.approvals
-    match words:
-        case []:
-            records.show_approvals(approvals.rules(), approvals.grants(session.chat))
-        case ["revoke", pattern]:
-            records.show_revoked(approvals.revoke(pattern, session.chat))
-        case _:
-            raise wrong_usage("/approvals")
 
 
 @command("/reload")
