@@ -8,6 +8,8 @@ from msgspec import Struct
 from mcphost.data import Json
 from mcphost.tools import Tool
 
+ChoiceKind = Literal["once", "chat", "read-only", "server", "folder", "always", "edit", "no"]
+
 
 class Question(Struct, frozen=True):
     """May this call run? Only `once`, `edit` and `no` are on offer unless `lasting` is true."""
@@ -16,12 +18,30 @@ class Question(Struct, frozen=True):
     arguments: Json
     lasting: bool = True
     notes: list[str] = []
+    folder: str | None = None  # the one that the answer `folder` would grant
+    more_calls: int = 0  # that follow this one in the model's reply
+
+    @property
+    def choices(self) -> list[ChoiceKind]:
+        """The answers that apply. Any other yes counts only once."""
+        if not self.lasting:
+            return ["once", "edit", "no"]
+        kinds: list[ChoiceKind] = ["once", "chat"]
+        if "read-only" in self.tool.hints:
+            kinds.append("read-only")
+        kinds.append("server")
+        if self.folder:
+            kinds.append("folder")
+        return [*kinds, "always", "edit", "no"]
 
 
 class Choice(Struct, frozen=True):
-    """An answer to a `Question`. `edit` brings new `arguments`; `no` may bring `words` for the model."""
+    """An answer to a `Question`. `edit` brings new `arguments`.
 
-    kind: Literal["once", "chat", "always", "edit", "no"]
+    `no` may bring `words` for the model, which also stop the calls that follow in its reply.
+    """
+
+    kind: ChoiceKind
     arguments: Json | None = None
     words: str = ""
 

@@ -10,6 +10,7 @@ from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
 
 RESOURCE_TOOL = "@resource"
+READ_ONLY_TOOLS = "@read-only"  # in a rule, the tools that the server marks so
 _HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "open-world"}
 
 Decision = Literal["allowed", "approved", "denied"]
@@ -52,9 +53,11 @@ class Tool(Struct, frozen=True):
 
     @property
     def hints(self) -> list[str]:
-        """What the server claims about the tool. Never a reason to approve it."""
+        """What the server claims about the tool. No reason to approve it, unless the user says so."""
         claims = self.definition.get("annotations", {})
         hints = [word for key, word in _HINTS.items() if claims.get(key)]
+        if "read-only" in hints and claims["readOnlyHint"] is not True:
+            hints.remove("read-only")  # such as the text "false"
         if "read-only" in hints and "destructive" in hints:
             hints.remove("destructive")  # the spec gives it no meaning here, and some SDKs set it by default
         return hints
@@ -113,6 +116,7 @@ class Call(Struct, frozen=True):
     seconds: float = 0.0
     id: str = ""
     parent: str | None = None
+    words: str = ""  # what the user said in denying it
 
     @property
     def label(self) -> str:

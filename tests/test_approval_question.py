@@ -15,10 +15,12 @@ RAN = ("write", {"path": "/tmp/a", "content": "one"})
 def test_anything_but_a_yes_never_reaches_the_server(app, keys):
     model = app.configure(WRITE, "Understood.")
     ask = app.terminal("ask", "go")
-    for number, line in enumerate(keys.splitlines(keepends=True), 1):
-        ask.see("Allow?", number)
-        ask.at("Allow")
-        ask.keys(line)
+    *others, last = keys.splitlines(keepends=True)
+    for line in others:
+        ask.answer(line.strip())
+        ask.see("Answer with one of those letters")
+    ask.at("Allow")
+    ask.keys(last)
     assert ask.finish() == 4
     assert app.ran() == []
     assert "denied" in results(model.requests[-1])[0]
@@ -28,12 +30,13 @@ def test_once_this_chat_and_no_with_a_reason(app):
     model = app.configure(WRITE, WRITE, WRITE, WRITE, "First done.", WRITE, "Second done.")
     chat = app.terminal()
     chat.say("go")
-    for number, answer in enumerate(["n use the other folder", "y", "c"], 1):
-        chat.see("Allow?", number)
+    for answer in ["n use the other folder", "y", "c"]:
         chat.answer(answer)
     chat.see("First done.")
     assert app.ran() == [RAN] * 3
-    assert "use the other folder" in results(model.requests[1])[0]
+    assert model.requests[1]["messages"][-1] == {"role": "user", "content": "use the other folder"}
+    assert "Allowed s:write for this chat." in chat.text
+    assert "╭" not in chat.text
     chat.say("/new")
     chat.say("again")
     chat.answer("")
@@ -49,7 +52,7 @@ def test_always_holds_in_scripts_until_the_tool_or_its_launch_changes(app):
 
     configure()
     ask = app.terminal("ask", "go")
-    ask.see("always (any arguments, scripts too)")
+    ask.see("a this tool, any arguments")
     ask.answer("a")
     assert ask.finish() == 0
     configure()
@@ -84,7 +87,6 @@ def test_an_edit_is_checked_again_and_the_model_is_told(app):
     ask.see("Your edit was not taken")
     ask.answer('\x15{"path": "/tmp/b"}', 'arguments: {"content": 5}')
     ask.answer("y")
-    ask.see("Allow?", 3)
     edit('{"path": "/etc/passwd"}')
     assert ask.finish() == 4
     assert app.ran() == [("write", {"path": "/tmp/b"})]
@@ -98,7 +100,7 @@ def test_an_edit_opens_the_users_editor(app):
     editor = app.write("edit.sh", """echo '{"content": "two"}' > "$1"\n""")
     ask = app.terminal("ask", "go", EDITOR=f"sh {editor}")
     ask.answer("e")
-    ask.see("Allow?", 2)
+    ask.see("content  two")
     ask.answer("y")
     assert ask.finish() == 0
     assert app.ran() == [("write", {"content": "two"})]
@@ -119,7 +121,7 @@ def test_keys_typed_while_the_model_streams_answer_nothing(app):
 
 def test_the_question_shows_every_argument_and_hides_nothing(app):
     arguments = {
-        "content": "line one\nline two\n" + "filler " * 500 + "SECRET MIDDLE" + " filler" * 100,
+        "content": "line one\nline two\n" + "filler " * 900 + "SECRET MIDDLE" + " filler" * 100,
         "path": "a\u202eb\x1b[2J\u200b",
     }
     app.configure([("s__write", arguments)], "Done.")

@@ -10,7 +10,8 @@ from rich.console import Console
 
 from mcphost.questions import Question
 from mcphost.terminal.diff import Diff, compare
-from mcphost.terminal.preview import Preview, unfolded
+from mcphost.terminal.parts import unfolded
+from mcphost.terminal.preview import Preview
 from mcphost.tools import Tool
 
 BLOCK = "\n".join(f"line {number}" for number in range(26))
@@ -23,7 +24,7 @@ def question(name, **arguments):
 
 def shown(name, **arguments):
     console = Console(file=io.StringIO(), width=80)
-    console.print(Preview(question(name, **arguments)).panel)
+    console.print(Preview(question(name, **arguments)).box(80, 20).panel)
     return [line.strip("│ ") for line in console.file.getvalue().splitlines()]
 
 
@@ -33,7 +34,7 @@ def test_a_one_line_edit_in_a_long_block_is_seen_with_its_path_on_a_small_screen
     ask = app.terminal("ask", "go", columns=80)
     ask.at("Allow")
     last_screen = "\n".join(ask.text.rstrip().splitlines()[-24:])
-    for wanted in ("s:write", "/tmp/a.txt", "- line 13", "+ line thirteen", "11 unchanged lines", "v view all"):
+    for wanted in ("s:write", "/tmp/a.txt", "- line 13", "+ line thirteen", "10 unchanged lines", "v view all"):
         assert wanted in last_screen
     ask.answer("y")
     assert ask.finish() == 0
@@ -72,7 +73,9 @@ def test_what_is_not_surely_a_write_over_a_text_file_is_shown_as_it_is(tmp_path,
     assert "content  new" in shown(tool, path=path, content="new")
 
 
-@pytest.mark.parametrize(("new", "seen"), [("a ", "+ a ¶"), ("a\r", "+ a\\r¶"), ("a\x1b[2K", "+ a\\x1b[2K")])
+@pytest.mark.parametrize(
+    ("new", "seen"), [("a ", "+ a ¶"), ("\ta", "+ ⇥   a"), ("a\r", "+ a\\r¶"), ("a\x1b[2K", "+ a\\x1b[2K")]
+)
 def test_a_change_that_has_no_ink_is_spelt_out(new, seen):
     assert seen in shown("edit", old="a", new=new)
 
@@ -96,8 +99,8 @@ def test_every_changed_line_is_shown_or_counted(seed):
     assert [line.text for line in lines if line.mark != "+"] == old
     assert [line.text for line in lines if line.mark != "-"] == new
 
-    rows = Diff(lines, 10).text.plain.splitlines()
-    assert len(rows) <= 12
+    rows = [row.plain for row in Diff(lines, 10, 76).rows]
+    assert len(rows) <= 10
     for mark, word in (("-", "removed"), ("+", "added")):
         counted = sum(map(int, re.findall(rf"(\d+) more {word}", "\n".join(rows))))
         assert counted + sum(row.startswith(mark) for row in rows) == sum(line.mark == mark for line in lines)

@@ -35,8 +35,7 @@ def test_a_sum_is_worked_out_across_three_servers_with_six_approvals(app):
     chat = app.terminal()
     chat.see("one: 2 tools: add, subtract")
     chat.say("what is (10+2)/6*3 - 4 + 5/5")
-    for asked in range(1, 7):
-        chat.see("Allow?", asked)
+    for _ in range(6):
         chat.answer("y")
     chat.see("The answer is 3.")
     assert chat.leave() == 0

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.tool_search import unwrapped
+from mcphost.agent.words import pass_on_words
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
 from mcphost.errors import Failure
@@ -47,3 +48,4 @@ def drop_open_requests(conversation: Conversation) -> None:
         with suppress(ValueError):
             request = unwrapped(request)
         conversation.add(ToolResult(request.id, Call(None, request.name, request.arguments, error=error, id=new_id())))
+    pass_on_words(conversation)

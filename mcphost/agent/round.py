@@ -9,6 +9,7 @@ from mcphost.agent.host_tools import HostTool, Workspace, checked_arguments
 from mcphost.agent.results import whole_text
 from mcphost.agent.tool_search import unwrapped, was_found_otherwise, written_out
 from mcphost.agent.toolbox import Toolbox
+from mcphost.agent.words import denied_with_words, pass_on_words
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
@@ -28,18 +29,22 @@ class Round:
         self._conversation = conversation
         self._toolbox = toolbox
         self._budget = budget
+        self._more_calls: dict[str, int] = {}  # how many follow each request, by its id
+        self._stopped_at = next(iter(denied_with_words(conversation)), None)  # there is one after a crash
 
     async def run(self, requests: list[ToolRequest]) -> None:
         """In the model's order. Only neighbours that are read-only and need no question run together."""
+        self._more_calls = {request.id: after for after, request in enumerate(reversed(requests))}
         together: list[ToolRequest] = []
         for request in self._unwrap(requests):
-            if len(requests) > 1 and await self._may_overlap(request):
+            if len(requests) > 1 and not self._stopped_at and await self._may_overlap(request):
                 together.append(request)
                 continue
             await self._answer_together(together)
             together = []
             await self._answer(request)
         await self._answer_together(together)
+        pass_on_words(self._conversation)
 
     def _unwrap(self, requests: list[ToolRequest]) -> Iterator[ToolRequest]:
         """From here on a `call_tool` is the call that it stands for. One that stands for none is answered."""
@@ -73,6 +78,9 @@ class Round:
 
     async def _answer(self, request: ToolRequest) -> None:
         host_tool = self._toolbox.host_tools.get(request.name)
+        if host_tool and self._stopped_at:
+            self._conversation.add(ToolResult(request.id, text=f"Not run. It was {_why_stopped(self._stopped_at)}."))
+            return
         if host_tool:
             self._conversation.add(await self._use_host_tool(host_tool, request))
             return
@@ -87,11 +95,18 @@ class Round:
         await self._call(request, wanted)
 
     async def _call(self, request: ToolRequest, wanted: CallRequest) -> Call:
+        if self._stopped_at:
+            call = self._host.stop(wanted, self._scope, _why_stopped(self._stopped_at))
+            self._conversation.add(ToolResult(request.id, call))
+            return call
         if wanted.server:
             self._say_if_starting(wanted.server)
         before_sending = partial(self._conversation.add_sending, request.id)
         save_task = partial(self._conversation.add_task, request.id)
-        call = await self._host.call(wanted, self._scope, before_sending, save_task)
+        more_calls = self._more_calls[request.id]
+        call = await self._host.call(wanted, self._scope, before_sending, save_task, more_calls=more_calls)
+        if call.words:
+            self._stopped_at = call
         self._conversation.add(ToolResult(request.id, call, self._word_of_a_change(call)))
         return call
 
@@ -144,6 +159,10 @@ class Round:
 
         workspace = Workspace(steps=self._conversation.steps, budget=self._budget, emit=self._scope.emit, call=call)
         return ToolResult(request.id, text=await tool.run(arguments, workspace))
+
+
+def _why_stopped(denied: Call) -> str:
+    return f"stopped when the user denied an earlier call, of {denied.label}"
 
 
 def _invalid(request: ToolRequest, wrong: ValueError) -> ToolResult:

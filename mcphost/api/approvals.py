@@ -3,11 +3,15 @@
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcphost.api.core import Core
 from mcphost.calls.gate import Verdict
+from mcphost.calls.grants import grant_for_chat
+from mcphost.calls.rules import Rules
+from mcphost.calls.rules.naming import names, names_tool
 from mcphost.config.launch import mask_target
+from mcphost.config.rules import parse_rule
 from mcphost.config.settings import Rule
 from mcphost.data import Json
 from mcphost.errors import UsageError
@@ -22,12 +26,13 @@ _ORDER = ("deny", "ask", "allow")
 
 
 class Grant(Struct, frozen=True):
-    """A lasting yes. One that was given for a chat has no `time` and no `target`."""
+    """A lasting yes. One that was given for a chat has no `time` and no `target`, and may be a rule with globs."""
 
     server: str
     tool: str
     time: float | None = None
     target: str | None = None  # the command or address that it was given for
+    folder: str | None = None  # where a call's paths must be
 
     @property
     def label(self) -> str:
@@ -44,11 +49,30 @@ class Approvals:
 
     def grants(self, chat: "Chat | None" = None) -> list[Grant]:
         """The saved ones, and those of `chat`."""
-        saved = self._core.store.grants.all()
-        grants = [Grant(grant.server, grant.tool, grant.time, mask_target(grant.shown)) for grant in saved]
+        grants = []
+        for saved in self._core.store.grants.all():
+            grants.append(Grant(saved.server, saved.tool, saved.time, mask_target(saved.shown), saved.within or None))
         if chat:
-            grants += [Grant(server, tool) for server, tool in chat.scope.grants]
+            grants += [Grant(grant.rule.server, grant.rule.tool) for grant in chat.scope.grants.values()]
         return grants
+
+    async def allow(self, rule: str, chat: "Chat") -> list[Tool]:
+        """Grant the tools that `rule` names now, until `chat` ends. Returns them. `deny` and `ask` rules still win."""
+        host = self._core.host
+        parsed = parse_rule("allow", rule, "this chat")
+        parsed = structs.replace(parsed, text=f"{parsed.server}:{parsed.tool}")
+        servers = [server for server in host.servers.active if names(parsed, server.name)]
+        known = host.servers.known_tools()
+        await host.servers.start(server for server in servers if known[server.name] is None)
+        named = [tool for tool in await host.servers.tools() if names_tool(parsed, tool)]
+        tools = [tool for tool in named if not self.denies_every_call(tool)]
+        if named and not tools:
+            raise UsageError(f"A deny rule covers {rule}, and it wins. Remove that rule first.")
+        if not tools:
+            typos = Rules([parsed]).likely_typos(host.servers.known_tools())
+            raise UsageError(next(typos, f"No tool that is available now matches {rule}."))
+        grant_for_chat(chat.scope.grants, parsed, [(tool, host.servers.get(tool.server).launch) for tool in tools])
+        return tools
 
     def revoke(self, pattern: str, chat: "Chat | None" = None) -> list[str]:
         """`pattern` is SERVER:TOOL with globs, or a server's name for all of its grants. Returns their labels."""
@@ -61,7 +85,7 @@ class Approvals:
         for grant in chosen:
             self._core.store.grants.remove(grant.server, grant.tool)
             if chat:
-                chat.scope.grants.pop((grant.server, grant.tool), None)
+                chat.scope.grants.pop(grant.label, None)
         return sorted({grant.label for grant in chosen})
 
     async def explain(self, server: str, tool: str, arguments: Json | None = None) -> Verdict:

@@ -2,6 +2,7 @@
 
 import asyncio
 import shlex
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -10,14 +11,16 @@ from mcphost.calls import grants
 from mcphost.calls.rules import Rules
 from mcphost.calls.scope import Scope
 from mcphost.config.launch import Launch
+from mcphost.config.settings import Rule
 from mcphost.errors import Failure
 from mcphost.questions import Approve, Choice, Question
 from mcphost.schema.arguments import argument_problems
 from mcphost.secrets import redact
 from mcphost.store.grants import Grants
-from mcphost.tools import Call, Tool
+from mcphost.tools import READ_ONLY_TOOLS, Call, Tool
 
 _IN_DOUBT = "the same call was made before and may have run"
+_APPROVING = ("once", "chat", "read-only", "server", "folder", "always")
 _ABOVE = "it may move or copy a folder that holds files guarded by the rule"
 
 
@@ -36,6 +39,8 @@ class Case(Struct, frozen=True):
     launch: Launch
     scope: Scope
     by_user: bool = False
+    server_tools: Sequence[Tool] = ()  # as they were before the question, so that an answer covers no later one
+    more_calls: int = 0
 
 
 class Gate:
@@ -66,11 +71,18 @@ class Gate:
             return Verdict("allow", rules.allowing)
         if self._yes:
             return Verdict("allow", "--yes")
-        if grants.is_granted_for_chat(scope.grants, tool, launch):
+        return self._judge_by_grants(call, case)
+
+    def _judge_by_grants(self, call: Call, case: Case) -> Verdict:
+        """Each kind of answer that lasts is kept by `_remember`, and found here."""
+        if grants.is_granted_for_chat(case.scope.grants, case.tool, case.launch):
             return Verdict("allow", "granted for this chat")
-        if grants.is_granted_always(self._saved, tool, launch):
-            return Verdict("allow", "saved grant")
-        return Verdict("ask")
+        saved = grants.saved_grant_for(self._saved, case.tool, case.launch, call.arguments or {})
+        if saved is None:
+            return Verdict("ask")
+        if saved.within:
+            return Verdict("allow", f"saved grant for paths under {saved.within}")
+        return Verdict("allow", "saved grant")
 
     async def decide(self, call: Call, case: Case) -> Call:
         """The call with its decision, and with the arguments as a person may have edited them."""
@@ -85,40 +97,70 @@ class Gate:
         return _denied(call, verdict, _refusal(call, verdict))
 
     async def _ask(self, approve: Approve, call: Call, case: Case, verdict: Verdict) -> Call:
-        choice = _as_choice(await approve(self._question(call, case, verdict)))
-        while choice.kind == "edit":
+        problem = ""
+        while True:
+            question = self._question(call, case, verdict, problem)
+            choice = _as_choice(await approve(question))
+            if choice.kind != "edit":
+                return self._settle(call, case, verdict, question, choice)
             problem = argument_problems(case.tool.schema, choice.arguments or {})
-            if not problem:
-                call = structs.replace(call, arguments=choice.arguments or {}, edited=True)
-                on_the_edit = self.judge(call, case)
-                if on_the_edit.action == "deny":
-                    return _denied(call, on_the_edit, _refusal(call, on_the_edit))
-                if on_the_edit.action == "ask":
-                    verdict = on_the_edit
-            choice = _as_choice(await approve(self._question(call, case, verdict, problem)))
-        if choice.kind not in ("once", "chat", "always"):
-            return _denied(call, verdict, _in_the_users_words(call, choice))
+            if problem:
+                continue
+            call = structs.replace(call, arguments=choice.arguments or {}, edited=True)
+            on_the_edit = self.judge(call, case)
+            if on_the_edit.action == "deny":
+                return _denied(call, on_the_edit, _refusal(call, on_the_edit))
+            if on_the_edit.action == "ask":
+                verdict = on_the_edit
+
+    def _settle(self, call: Call, case: Case, verdict: Verdict, question: Question, choice: Choice) -> Call:
+        if choice.kind not in _APPROVING:
+            call = structs.replace(call, words=choice.words.strip())
+            return _denied(call, verdict, f"The user denied {call.label}.")
         now = self.judge(call, case)  # a link may have moved while the question was open
         if now.action == "deny":
             return _denied(call, now, _refusal(call, now))
-        if verdict.rule is None:
-            self._remember(choice, case)
+        if choice.kind in question.choices:
+            self._remember(choice, question, case)
         return structs.replace(call, decision="approved", rule=verdict.rule)
 
-    def _question(self, call: Call, case: Case, verdict: Verdict, problem: str = "") -> Question:
-        if verdict.rule:
-            notes = [f"Asking because {verdict.because}."]
-        else:
-            notes = grants.why_lapsed(self._saved, case.tool, case.launch)
+    def _question(self, call: Call, case: Case, verdict: Verdict, problem: str) -> Question:
+        from mcphost.calls.rules.folders import folder_to_offer
+
+        arguments = call.arguments or {}
+        lasting = verdict.rule is None
+        notes = []
+        folder = None
         if problem:
             notes.append(f"Your edit was not taken: {problem}")
-        return Question(case.tool, call.arguments or {}, lasting=verdict.rule is None, notes=notes)
+        if not lasting:
+            notes.append(f"Asking because {verdict.because}.")
+        else:
+            folder = folder_to_offer(case.tool, case.launch, arguments)
+        if lasting and self._judge_by_grants(call, case).action == "ask":  # an edit may have brought it under one
+            notes += grants.why_lapsed_for_chat(case.scope.grants, case.tool)
+            notes += grants.why_not_granted(self._saved, case.tool, case.launch)
+        return Question(case.tool, arguments, lasting, notes, folder=folder, more_calls=case.more_calls)
 
-    def _remember(self, choice: Choice, case: Case) -> None:
-        if choice.kind == "chat":
-            grants.grant_for_chat(case.scope.grants, case.tool, case.launch)
-        elif choice.kind == "always":
-            grants.grant_always(self._saved, case.tool, case.launch)
+    def _remember(self, choice: Choice, question: Question, case: Case) -> None:
+        match choice.kind:
+            case "chat":
+                _grant_for_chat(case, case.tool.name, [case.tool])
+            case "read-only":
+                marked = [tool for tool in case.server_tools if "read-only" in tool.hints]
+                _grant_for_chat(case, READ_ONLY_TOOLS, marked)
+            case "server":
+                _grant_for_chat(case, "*", case.server_tools)
+            case "folder" if question.folder:
+                grants.grant_always(self._saved, case.tool, case.launch, within=question.folder)
+            case "always":
+                grants.grant_always(self._saved, case.tool, case.launch)
+
+
+def _grant_for_chat(case: Case, name: str, tools: Sequence[Tool]) -> None:
+    server = case.tool.server
+    rule = Rule("allow", server, name, {}, text=f"{server}:{name}", origin="an answer")
+    grants.grant_for_chat(case.scope.grants, rule, [(tool, case.launch) for tool in tools])
 
 
 def _as_choice(answer: Choice | bool) -> Choice:
@@ -131,12 +173,6 @@ def _as_choice(answer: Choice | bool) -> Choice:
 
 def _denied(call: Call, verdict: Verdict, message: str) -> Call:
     return structs.replace(call, decision="denied", rule=verdict.rule, error=Failure("denied", redact(message)))
-
-
-def _in_the_users_words(call: Call, choice: Choice) -> str:
-    if choice.words:
-        return f"The user denied {call.label}: {choice.words}"
-    return f"The user denied {call.label}."
 
 
 def _refusal(call: Call, verdict: Verdict) -> str:

@@ -1,24 +1,38 @@
 """Answers that last: for one chat, or always. Each holds only while the launch and the tool stay the same."""
 
 import time
+from collections.abc import Iterable
 
-from mcphost.calls.scope import ChatGrants
+from mcphost.calls.rules.naming import names_tool
+from mcphost.calls.scope import ChatGrant, ChatGrants
 from mcphost.config.launch import Launch, mask_target, target
+from mcphost.config.settings import Rule
 from mcphost.data import Json, digest, dumps
 from mcphost.store.grants import Grant, Grants
 from mcphost.tools import Tool
 
 
-def grant_for_chat(grants: ChatGrants, tool: Tool, launch: Launch) -> None:
-    grants[tool.server, tool.name] = digest(tool, launch.fingerprint)
+def grant_for_chat(grants: ChatGrants, rule: Rule, tools: Iterable[tuple[Tool, Launch]]) -> None:
+    """It covers just these tools, so one that is new or has changed is asked about."""
+    covered = {digest(tool, launch.fingerprint) for tool, launch in tools}
+    grants[rule.text] = ChatGrant(frozenset(covered), rule)
 
 
 def is_granted_for_chat(grants: ChatGrants, tool: Tool, launch: Launch) -> bool:
-    granted = grants.get((tool.server, tool.name))
-    return granted is not None and granted == digest(tool, launch.fingerprint)
+    if not grants:
+        return False
+    as_it_is = digest(tool, launch.fingerprint)
+    return any(as_it_is in grant.covered for grant in grants.values())
 
 
-def grant_always(saved: Grants, tool: Tool, launch: Launch) -> None:
+def why_lapsed_for_chat(grants: ChatGrants, tool: Tool) -> list[str]:
+    for text, grant in grants.items():
+        if names_tool(grant.rule, tool):
+            return [f"You allowed {text} for this chat, but this tool is new, or it or its launch has changed."]
+    return []
+
+
+def grant_always(saved: Grants, tool: Tool, launch: Launch, within: str = "") -> None:
     grant = Grant(
         server=tool.server,
         tool=tool.name,
@@ -27,17 +41,32 @@ def grant_always(saved: Grants, tool: Tool, launch: Launch) -> None:
         shown=target(launch.settings),
         definition=tool.definition,
         time=time.time(),
+        within=within,
     )
     saved.add(grant)
 
 
-def is_granted_always(saved: Grants, tool: Tool, launch: Launch) -> bool:
+def saved_grant_for(saved: Grants, tool: Tool, launch: Launch, arguments: Json) -> Grant | None:
+    for grant in _in_force(saved, tool, launch):
+        if not grant.within:
+            return grant
+        from mcphost.calls.rules.folders import stays_under
+
+        if stays_under(grant.within, tool, launch, arguments):
+            return grant
+    return None
+
+
+def _in_force(saved: Grants, tool: Tool, launch: Launch) -> list[Grant]:
     grants = saved.for_tool(tool.server, tool.name)
-    return any(grant.launch == launch.fingerprint and grant.definition == tool.definition for grant in grants)
+    return [grant for grant in grants if grant.launch == launch.fingerprint and grant.definition == tool.definition]
 
 
-def why_lapsed(saved: Grants, tool: Tool, launch: Launch) -> list[str]:
-    """What has changed since an earlier "always". Empty if there was none."""
+def why_not_granted(saved: Grants, tool: Tool, launch: Launch) -> list[str]:
+    """Why an earlier "always" does not settle a call. Empty if there was none."""
+    folders = [grant.within for grant in _in_force(saved, tool, launch)]
+    if folders:
+        return [f"You allowed this tool under {', '.join(folders)}. This call may reach elsewhere."]
     grants = saved.for_tool(tool.server, tool.name)
     if not grants:
         return []

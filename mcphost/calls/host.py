@@ -23,8 +23,9 @@ from mcphost.schema.shape import secret_properties
 from mcphost.schema.validation import problems
 from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
+from mcphost.servers.resources import resource_tool
 from mcphost.store import Store
-from mcphost.tools import Call, CallRequest, TaskHandle, Tool
+from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, TaskHandle, Tool
 
 
 class Host:
@@ -58,36 +59,36 @@ class Host:
         scope: Scope,
         before_sending: BeforeSending | None = None,
         save_task: SaveTask | None = None,
+        *,
+        more_calls: int = 0,
     ) -> Call:
-        """What came of the request. Only cancellation and a failing store are raised."""
-        call = Call(request.server, request.tool, request.arguments, id=request.id, parent=request.parent)
+        """What came of the request. Only cancellation and a failing store are raised.
+
+        `more_calls` is how many follow it in the model's reply.
+        """
+        call = _as_call(request)
         if request.mistake:
             return self._end_unsent(structs.replace(call, error=Failure("usage", request.mistake)), scope)
         async with AsyncExitStack() as stack:
             stack.enter_context(self._requests.call_under_way(call, scope))
             try:
-                denied = await self._denied_without_a_start(call, request, scope)
-                if denied:
-                    return self._end_unsent(denied, scope)
-                tool = await self.servers.tool(request.server or "", request.tool)
-                if not (request.by_user or tool.is_for_models):  # what the model was offered may be out of date
-                    raise UsageError(f"{tool.label} is only for its server's own app.")
-                if not request.by_user:  # models wrap numbers and lists in strings; what a user wrote stays as it is
-                    call = structs.replace(call, arguments=coerce_arguments(call.arguments or {}, tool.schema))
-                check_arguments(tool, call.arguments)
-                server = self.servers.get(tool.server)
-                call = await self.gate.decide(call, Case(tool, server.launch, scope, request.by_user))
+                tool = await self._find_tool(request)
+                call = self._with_checked_arguments(call, tool, request)
+                call = await self._pass_the_gate(call, tool, request, scope, more_calls)
                 if call.decision == "denied":
                     return self._end_unsent(call, scope)
-                await stack.enter_async_context(server.room_for_a_call())
-                if not request.by_user:
-                    await self._require_unchanged(tool)
+                await self._wait_for_room(stack, tool, request)
             except (UsageError, UnavailableError) as error:
                 return self._end_unsent(structs.replace(call, error=error.failure), scope)
             except asyncio.CancelledError:
                 self._end_unsent(call.interrupted(), scope)
                 raise
             return await self._send(call, tool, scope, before_sending, save_task)
+
+    def stop(self, request: CallRequest, scope: Scope, reason: str) -> Call:
+        """Log a request that the user stopped before its turn came. No server is started for it."""
+        error = Failure("interrupted", f"It was {reason}.")
+        return self._end_unsent(structs.replace(_as_call(request), rule=reason, error=error), scope)
 
     async def take_up(self, sent: Call, task: TaskHandle, scope: Scope) -> Call:
         """What came of a call that an earlier run left running as a task. The call is not sent again."""
@@ -101,6 +102,11 @@ class Host:
         """What would decide a model's call. Nothing is asked, sent or logged."""
         call = Call(tool.server, tool.name, coerce_arguments(arguments, tool.schema))
         return self.gate.judge(call, Case(tool, self.servers.get(tool.server).launch, scope))
+
+    def listed_tools(self, server: str) -> list[Tool]:
+        """As the server last listed them, and the host's own for reading its resources."""
+        listed = {RESOURCE_TOOL: resource_tool(server)} | self.servers.get(server).tools
+        return list(listed.values())
 
     def rule_warnings(self) -> list[str]:
         return list(self.gate.rules.likely_typos(self.servers.known_tools()))
@@ -121,18 +127,37 @@ class Host:
         await self.servers.close()
         await self._requests.until_no_call_is_under_way()  # such calls have yet to be recorded
 
-    async def _denied_without_a_start(self, call: Call, request: CallRequest, scope: Scope) -> Call | None:
-        """A rule that denies every call of a remembered tool needs no live definition."""
+    async def _find_tool(self, request: CallRequest) -> Tool:
         remembered = self.servers.listed_tool(request.server, request.tool)
-        if remembered is None or not self.servers.is_yet_to_start(remembered.server):
-            return None
-        if not self.gate.rules.deny_every_call(remembered):
-            return None
-        launch = self.servers.get(remembered.server).launch
-        return await self.gate.decide(call, Case(remembered, launch, scope, request.by_user))
+        if remembered and self._is_denied_without_a_start(remembered):
+            return remembered
+        tool = await self.servers.tool(request.server or "", request.tool)
+        if not (request.by_user or tool.is_for_models):  # what the model was offered may be out of date
+            raise UsageError(f"{tool.label} is only for its server's own app.")
+        return tool
 
-    async def _require_unchanged(self, decided: Tool) -> None:
-        """The server may have restarted while the call waited for a person, or for its turn."""
+    def _is_denied_without_a_start(self, tool: Tool) -> bool:
+        """A rule that denies every call of a remembered tool needs no live definition."""
+        return self.servers.is_yet_to_start(tool.server) and self.gate.rules.deny_every_call(tool)
+
+    def _with_checked_arguments(self, call: Call, tool: Tool, request: CallRequest) -> Call:
+        if self._is_denied_without_a_start(tool):
+            return call
+        if not request.by_user:  # models wrap numbers and lists in strings; what a user wrote stays as it is
+            call = structs.replace(call, arguments=coerce_arguments(call.arguments or {}, tool.schema))
+        check_arguments(tool, call.arguments)
+        return call
+
+    async def _pass_the_gate(self, call: Call, tool: Tool, request: CallRequest, scope: Scope, more_calls: int) -> Call:
+        launch = self.servers.get(tool.server).launch
+        case = Case(tool, launch, scope, request.by_user, self.listed_tools(tool.server), more_calls)
+        return await self.gate.decide(call, case)
+
+    async def _wait_for_room(self, stack: AsyncExitStack, decided: Tool, request: CallRequest) -> None:
+        await stack.enter_async_context(self.servers.get(decided.server).room_for_a_call())
+        if request.by_user:
+            return
+        # The server may have restarted while the call waited for a person, or for its turn.
         if await self.servers.tool(decided.server, decided.name) != decided:
             raise UsageError(f"{decided.label} changed while the call was waiting.")
 
@@ -227,6 +252,10 @@ class Host:
             scope.emit(Notice(f"The audit log still shows {call.label} as unknown. {error}"))
         scope.emit(CallEnded(call))
         return call
+
+
+def _as_call(request: CallRequest) -> Call:
+    return Call(request.server, request.tool, request.arguments, id=request.id, parent=request.parent)
 
 
 def _report(sent: Call, scope: Scope, done: float, total: float | None, message: str | None) -> None:

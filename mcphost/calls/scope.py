@@ -5,12 +5,21 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from mcphost.config.settings import Rule
 from mcphost.data import Json
 from mcphost.events import Emit
 from mcphost.tools import Call, TaskHandle
 
-ChatGrants = dict[tuple[str, str], str]
-"""From a server's and a tool's name to a hash of the launch and the definition that were granted."""
+
+class ChatGrant(Struct, frozen=True):
+    """A yes that lasts for one chat. `covered` has a hash of each tool, with its launch, as they were at the time."""
+
+    covered: frozenset[str]
+    rule: Rule  # what it is called, and which tools it was meant for
+
+
+ChatGrants = dict[str, ChatGrant]
+"""By the text of their rules."""
 
 
 class Sampler(Protocol):

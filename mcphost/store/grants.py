@@ -20,6 +20,7 @@ class Grant(Struct, frozen=True):
     shown: str
     definition: Json
     time: float
+    within: str = ""  # the folder that a call's paths must be under, if there is one
 
 
 class Grants:
@@ -27,15 +28,17 @@ class Grants:
         self._db = database
 
     def add(self, grant: Grant) -> None:
-        values = (grant.server, grant.tool, grant.launch, dumps(grant))
-        self._db.run("INSERT OR REPLACE INTO grants (server, tool, launch, body) VALUES (?, ?, ?, ?)", *values)
+        values = (grant.server, grant.tool, grant.launch, grant.within, dumps(grant))
+        self._db.run(
+            "INSERT OR REPLACE INTO grants (server, tool, launch, within, body) VALUES (?, ?, ?, ?, ?)", *values
+        )
 
     def for_tool(self, server: str, tool: str) -> list[Grant]:
         """Newest first. Projects may each have their own server of one name."""
         return self._select("WHERE server = ? AND tool = ? ORDER BY rowid DESC", server, tool)
 
     def all(self) -> list[Grant]:
-        return self._select("ORDER BY server, tool")
+        return self._select("ORDER BY server, tool, within")
 
     def remove(self, server: str, tool: str) -> None:
         self._db.run("DELETE FROM grants WHERE server = ? AND tool = ?", server, tool)

@@ -1,65 +1,84 @@
 """The question before a call runs."""
 
-from rich.console import Console
+from functools import cache, partial
+
+from rich.console import Console, Group
 from rich.text import Text
 
 from mcphost.questions import Choice, Question
+from mcphost.terminal.answers import KINDS, VIEW, Answer, decision, keys_of, legend, read_answer
+from mcphost.terminal.console import as_ansi
+from mcphost.terminal.console import console as shared_console
 from mcphost.terminal.editing import edit_arguments
+from mcphost.terminal.folding import wrapped
 from mcphost.terminal.lines import ask_line
 from mcphost.terminal.pager import page
-from mcphost.terminal.preview import Preview, unfolded
+from mcphost.terminal.parts import unfolded
+from mcphost.terminal.preview import Box, Preview
 
-_KEY_FOR_WORD = {"yes": "y", "no": "n", "": "n", "always": "a", "edit": "e"}
-_APPROVALS = {"y": Choice("once"), "c": Choice("chat"), "a": Choice("always")}
+_NOT_AN_ANSWER = "Answer with one of those letters. Enter alone is no."
+
+
+class Sheet:
+    """The box and the legend, which stand over the question's own line."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self._preview = Preview(question)
+        self.draw = cache(self._draw)  # it is asked for at each key
+
+    def is_folded(self, columns: int, rows: int) -> bool:
+        return self._box(columns, rows, self._below(columns, "", view=False)).is_folded
+
+    def _draw(self, columns: int, rows: int, warning: str = "") -> str:
+        columns = min(columns, shared_console(stderr=True).width)  # which $COLUMNS may narrow
+        below = self._below(columns, warning, view=False)
+        box = self._box(columns, rows, below)
+        if box.is_folded:
+            below = self._below(columns, warning, view=True)
+            box = self._box(columns, rows, below)
+        return as_ansi(Group(box.panel, *below), columns)
+
+    def _box(self, columns: int, rows: int, below: list[Text]) -> Box:
+        # The top row stays free: tmux takes an erase from there for `clear`, and keeps the box in its scrollback.
+        return self._preview.box(columns, rows - len(below) - 1)
+
+    def _below(self, columns: int, warning: str, *, view: bool) -> list[Text]:
+        rows = legend(self.question, columns, view=view)
+        if warning:
+            rows += wrapped(Text.assemble((warning, "yellow")), columns)
+        return rows
 
 
 async def approve(console: Console, question: Question) -> Choice:
-    preview = Preview(question)
-    keys = _keys(lasting=question.lasting, folded=preview.is_folded)
-    console.print(preview.panel)
-    console.print(_legend(keys, console.width))
+    choice = await _choose(console, question)
+    console.print(decision(question, choice))
+    return choice
+
+
+async def _choose(console: Console, question: Question) -> Choice:
+    sheet = Sheet(question)
     while True:
-        answer = await ask_line([("bold", "Allow?"), ("", f" [{'/'.join(keys)}] ")])
-        key, reason = _key_and_reason(answer or "n")
-        if key == "n":
-            return Choice("no", words=reason)
-        if reason or key not in keys:
-            console.print(Text("Answer with one of those letters. Enter alone is no.", "yellow"))
-        elif key == "v":
+        answer = await _ask(console, sheet)
+        if answer.key == VIEW:
             await page(unfolded(question))
-        elif key == "e":
-            arguments = await edit_arguments(console, question.arguments, question.tool.schema)
-            if arguments is not None:
-                return Choice("edit", arguments)
-        else:
-            return _APPROVALS[key]
+            continue
+        kind = KINDS[answer.key]
+        if kind != "edit":
+            return Choice(kind, words=answer.words)
+        arguments = await edit_arguments(console, question.arguments, question.tool.schema)
+        if arguments is not None:
+            return Choice("edit", arguments)
 
 
-def _keys(*, lasting: bool, folded: bool) -> dict[str, str]:
-    """The keys that answer this question, each with its meaning."""
-    keys = {"y": "once"}
-    if lasting:
-        keys["c"] = "for this chat"
-        keys["a"] = "always (any arguments, scripts too)"
-    keys["e"] = "edit"
-    if folded:
-        keys["v"] = "view all"
-    keys["n"] = "no (n WHY tells the model)"
-    return keys
-
-
-def _legend(keys: dict[str, str], width: int) -> Text:
-    """A line ends between two keys, and never inside the meaning of one."""
-    lines = [Text()]
-    for key, meaning in keys.items():
-        entry = Text.assemble((f"{key} ", "bold cyan"), (f"{meaning}  ", "dim"))
-        if lines[-1] and len(lines[-1]) + len(entry) > width:
-            lines.append(Text())
-        lines[-1].append(entry)
-    return Text("\n").join(lines)
-
-
-def _key_and_reason(answer: str) -> tuple[str, str]:
-    word, _, reason = answer.strip().partition(" ")
-    word = word.lower().rstrip(",:")
-    return _KEY_FOR_WORD.get(word, word), reason.strip()
+async def _ask(console: Console, sheet: Sheet) -> Answer:
+    offered = keys_of(sheet.question, view=sheet.is_folded(console.width, console.height - 1))
+    accepted = keys_of(sheet.question, view=True)  # a resize may fold what was whole
+    letters = f" [{'/'.join(offered)}] "
+    warning = ""
+    while True:
+        line = await ask_line([("bold", "Allow?"), ("", letters)], above=partial(sheet.draw, warning=warning))
+        answer = read_answer(line or "", accepted)
+        if answer:
+            return answer
+        warning = _NOT_AN_ANSWER

@@ -19,7 +19,7 @@ _OPPOSITES = {
 }
 _NOT_TEXT = {"path", "name", "file", "filename", "id", "url", "uri"}  # a pair of these is a move, and plain as it is
 _PATH_KEYS = {("path",), ("file",), ("filename",), ("filepath",), ("file", "path"), ("file", "name")}
-_CONTENT_KEYS = {("content",), ("contents",), ("file", "text"), ("file", "content")}
+_CONTENT_KEYS = {("content",), ("contents",), ("file", "text"), ("file", "content"), ("new", "content"), ("text",)}
 _WHOLE_FILE_VERBS = {"write", "create", "save", "overwrite", "put"}
 
 

@@ -14,6 +14,9 @@ def show_approvals(rules: "list[Rule]", grants: "list[Grant]", *, as_json: bool 
     for grant in grants:
         if grant.time is None:
             rows.append(("chat", grant.label, "granted until this chat ends"))
+        elif grant.folder:
+            origin = f"only under {grant.folder}, granted {_when(grant.time)} for {grant.target}"
+            rows.append(("folder", grant.label, origin))
         else:
             rows.append(("always", grant.label, f"granted {_when(grant.time)} for {grant.target}"))
     if as_json:

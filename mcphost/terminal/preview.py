@@ -1,181 +1,220 @@
-"""A call as the person who must approve it sees it."""
+"""A call as the person who must approve it sees it, in a box that fits the screen."""
 
-from collections.abc import Iterator
-from typing import Any
+import re
+from typing import Protocol
 
-from msgspec import Struct
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.panel import Panel
-from rich.table import Table
 from rich.text import Text
 
-from mcphost.data import Json, dumps, loads
 from mcphost.questions import Question
-from mcphost.terminal.changes import Change, paired, whole_file
-from mcphost.terminal.diff import Diff, Line, as_plain_text, compare
+from mcphost.terminal.diff import Diff
+from mcphost.terminal.folding import folded, height, one_row, out_of_sight
+from mcphost.terminal.languages import language_of
+from mcphost.terminal.parts import Edit, Part, parts_of
 from mcphost.text import count, shorten, visible
 from mcphost.tools import Tool
 
-_VALUE_LINES = 12
-_VALUE_CHARACTERS = 700
-_DIFF_LINES = 10
-_PARTS = 12  # of one nested argument
-_SHORT_JSON = 60  # characters, below which a list or an object stays on one line
+_MAIN_PATH = (r"(file_?)?path|file(_?name)?", r".*(path|file|dir|folder|source|url|uri).*")  # the best first
+_WIDEST_LABEL = 24
+_BORDER_ROWS = 2
+_BORDER_COLUMNS = 4
 
 
-class _Part(Struct, frozen=True):
-    """A value inside the arguments, and the path that leads to it."""
+class _Piece(Protocol):
+    """Something in the box. With fewer rows than it `wants` it is folded, and with less than its `least` left out."""
 
-    path: str
-    text: str
+    wants: int
+    least: int
+    is_folded: bool
+
+    def draw(self, room: int) -> list[Text]: ...
 
 
-class _Edit(Struct, frozen=True):
-    """Arguments that are shown as what they change."""
+class _Value:
+    def __init__(self, label: Text, text: str, width: int, most: int, *, style: str = "", language: str = "") -> None:
+        self._label = label
+        self._text = text.expandtabs(4)
+        self._width = width - label.cell_len
+        self._style = style
+        self._language = language
+        self.wants = height(self._text, self._width, most + 1)
+        self.least = 1
+        self.is_folded = False
 
-    path: str
-    lines: list[Line]
-    remark: str = ""
+    def draw(self, room: int) -> list[Text]:
+        self.is_folded = room < self.wants
+        first, *others = folded(self._text, room, self._width, self._language)
+        indent = " " * self._label.cell_len
+        rows = [Text.assemble(self._label, first, style=self._style)]
+        rows += [Text.assemble(indent, other, style=self._style) for other in others]
+        return rows
+
+
+class _Change:
+    def __init__(self, edit: Edit, width: int, most: int) -> None:
+        self._lines = edit.lines
+        self._width = width
+        self._heading = one_row(Text.assemble((_name(edit), "cyan"), (edit.remark, "dim")), width)
+        self.wants = 1 + len(Diff(edit.lines, most, width).rows)
+        self.least = min(self.wants, 4)
+        self.is_folded = False
+
+    def draw(self, room: int) -> list[Text]:
+        diff = Diff(self._lines, room - 1, self._width)
+        self.is_folded = diff.is_folded
+        return [self._heading, *diff.rows]
+
+
+class _Room:
+    """Shares out the rows of the box."""
+
+    def __init__(self, rows: int) -> None:
+        self.left = rows
+        self.given: dict[_Piece, int] = {}
+
+    def give(self, piece: _Piece, up_to: int) -> None:
+        has = self.given.get(piece, 0)
+        gets = min(piece.wants, up_to, has + self.left)
+        if gets > has and gets >= piece.least:
+            self.given[piece] = gets
+            self.left -= gets - has
+
+
+class Box:
+    """`is_folded` says whether any of the call is out of sight."""
+
+    def __init__(self, rows: list[Text], *, is_folded: bool) -> None:
+        self.panel = Panel(Group(*rows), border_style="yellow", expand=False)
+        self.is_folded = is_folded
 
 
 class Preview:
-    """The call in a panel. `is_folded` says whether any of it was left out."""
-
     def __init__(self, question: Question) -> None:
-        self.is_folded = False
-        lines: list[RenderableType] = [*_heading(question.tool), Text(), self._arguments(question)]
-        for note in question.notes:
-            shown = self._fold(visible(note, strict=True))
-            lines.append(Text.assemble(shown, style="yellow"))
-        self.panel = Panel(Group(*lines), border_style="yellow", expand=False)
+        self._question = question
+        self._parts = parts_of(question)
+        self._main = _main_path(self._parts)
+        if self._main:
+            self._parts.remove(self._main)
+            self._parts.insert(0, self._main)
 
-    def _arguments(self, question: Question) -> RenderableType:
-        if not question.arguments:
-            return Text("(no arguments)", "dim")
-        grid = Table.grid(padding=(0, 2))
-        grid.add_column(style="cyan", overflow="fold", max_width=32)
-        grid.add_column(overflow="fold")
-        edits: list[RenderableType] = []
-        for parts in _by_argument(question):
-            for part in parts[:_PARTS]:
-                label = self._fold(visible(part.path.replace("\n", "\\n"), strict=True))
-                if isinstance(part, _Edit):
-                    edits += self._edit(label, part)
-                else:
-                    grid.add_row(label, self._fold(part.text))
-            if len(parts) > _PARTS:
-                grid.add_row("", self._leave_out(len(parts) - _PARTS, "more value"))
-        return Group(grid, *edits)
+    def box(self, columns: int, rows: int) -> Box:
+        width = max(columns - _BORDER_COLUMNS, 10)
+        most = max(rows - _BORDER_ROWS, 3)
+        tool = self._question.tool
+        title = _Value(Text(), _on_one_line(tool.label), width, most, style="bold")
+        claims = [_Value(Text(), text, width, most, style=style) for text, style in _claims(tool)]
+        summary = shorten(tool.summary, width)
+        about = _Value(Text(), visible(summary, strict=True), width, most, style="dim")
+        arguments = self._arguments(width, most)
+        notes = [
+            _Value(Text(), visible(note, strict=True), width, most, style="yellow") for note in self._question.notes
+        ]
 
-    def _edit(self, label: Text, edit: _Edit) -> list[Text]:
-        diff = Diff(edit.lines, _DIFF_LINES)
-        self.is_folded = self.is_folded or diff.is_folded
-        heading = Text.assemble(label, style="cyan")
-        return [Text.assemble(heading, (edit.remark, "dim")), diff.text]
+        first: list[_Piece] = [title]
+        if self._main:
+            first.append(arguments[0])
+        last: list[_Piece] = []
+        if summary:
+            last.append(about)
+        pieces = [title, about, *claims, *arguments, *notes]
+        by_priority = [*notes[:1], *claims, *arguments, *notes[1:]]
+        unseen = len(self._parts) - len(arguments)
+        given = _share(most, first, by_priority, last)
+        if unseen > 0 or any(piece not in given for piece in [*arguments, *notes]):
+            given = _share(most - 1, first, by_priority, last)  # a row goes to counting them
 
-    def _fold(self, text: str) -> Text:
-        """The start and the end of a long value."""
-        if len(text) <= _VALUE_CHARACTERS and text.count("\n") < _VALUE_LINES:
-            return Text(text)
-        start = text[: _VALUE_CHARACTERS * 2 // 3]
-        head = "\n".join(start.split("\n")[: _VALUE_LINES * 2 // 3])
-        end = text.removeprefix(head)[-_VALUE_CHARACTERS // 5 :]
-        tail = "\n".join(end.split("\n")[-3:])
-        mark = self._leave_out(len(text) - len(head) - len(tail), "more character")
-        return Text.assemble(head, "\n", mark, "\n", tail)
+        lines: list[Text] = []
+        for piece in pieces:
+            if piece in given:
+                lines += piece.draw(given[piece])
+        missing = _missing(
+            values=max(unseen, 0) + sum(piece not in given for piece in arguments),
+            notes=sum(piece not in given for piece in notes),
+        )
+        if missing:
+            lines.append(one_row(out_of_sight(missing), width))
+        lacks_summary = summary != tool.summary or any(piece not in given for piece in last)
+        return Box(lines, is_folded=bool(missing) or lacks_summary or any(piece.is_folded for piece in given))
 
-    def _leave_out(self, number: int, noun: str) -> Text:
-        """Returns the mark that stands in their place."""
-        self.is_folded = True
-        return Text(f"… {count(number, noun)}: v shows all …", "reverse yellow")
+    def _arguments(self, width: int, most: int) -> list[_Piece]:
+        """No more of them than there are rows."""
+        parts = self._parts[:most]
+        if not parts:
+            return [_Value(Text(), "(no arguments)", width, most, style="dim")]
+        widest = max((len(_name(part)) for part in parts if isinstance(part, Part)), default=0)
+        label_width = min(widest, _WIDEST_LABEL, width // 3)
+        pieces: list[_Piece] = []
+        for part in parts:
+            if isinstance(part, Edit):
+                pieces.append(_Change(part, width, most))
+            else:
+                pieces.append(self._value(part, label_width, width, most))
+        return pieces
+
+    def _value(self, part: Part, label_width: int, width: int, most: int) -> _Piece:
+        label = Text.assemble((_name(part), "cyan"))
+        if label.cell_len > label_width:  # too long for the column, so it is folded together with its value
+            return _Value(Text(), f"{label.plain}  {part.text}", width, most)
+        label.pad_right(label_width - label.cell_len + 2)
+        main_path = ""
+        if self._main:
+            main_path = self._main.text
+        language = language_of(part.path, part.text, main_path, self._question.arguments)
+        return _Value(label, part.text, width, most, language=language)
 
 
-def _heading(tool: Tool) -> list[Text]:
-    lines = [Text(visible(tool.label, strict=True), "bold")]
-    if tool.summary:
-        lines.append(Text(visible(shorten(tool.summary, 240), strict=True), "dim"))
+def _share(rows: int, first: list[_Piece], others: list[_Piece], last: list[_Piece]) -> dict[_Piece, int]:
+    """A start of each piece, in order of priority. What is left then goes round, a row at a time."""
+    room = _Room(rows)
+    for piece in first:
+        room.give(piece, 1)
+    for piece in first:
+        room.give(piece, 3)
+    for piece in others:
+        room.give(piece, piece.least)
+    for piece in last:
+        room.give(piece, 1)
+    for size in range(2, rows + 1):
+        for piece in [*first, *others]:
+            room.give(piece, size)
+    return room.given
+
+
+def _missing(*, values: int, notes: int) -> str:
+    counts = []
+    if values:
+        counts.append(count(values, "more value"))
+    if notes:
+        counts.append(count(notes, "more note"))
+    return ", ".join(counts)
+
+
+def _main_path(parts: list[Part | Edit]) -> Part | None:
+    values = [part for part in parts if isinstance(part, Part) and "\n" not in part.text]
+    for pattern in _MAIN_PATH:
+        for value in values:
+            if re.fullmatch(pattern, value.path, re.IGNORECASE):
+                return value
+    return None
+
+
+def _claims(tool: Tool) -> list[tuple[str, str]]:
+    """Each with its style."""
+    claims = []
     if tool.hints:
         style = "dim"
         if "destructive" in tool.hints:
             style = "red"
-        lines.append(Text(f"The server says: {', '.join(tool.hints)}", style))
+        claims.append((f"The server says: {', '.join(tool.hints)}", style))
     if tool.assumed_hints:  # most tools have no hints, so a colour here would teach people to overlook it
-        lines.append(Text(f"The server does not rule out: {', '.join(tool.assumed_hints)}", "dim"))
-    return lines
+        claims.append((f"The server does not rule out: {', '.join(tool.assumed_hints)}", "dim"))
+    return claims
 
 
-def _by_argument(question: Question) -> list[list[_Part | _Edit]]:
-    arguments = dict(question.arguments)
-    changes = paired(arguments)
-    overwriting = whole_file(question.tool.name, arguments)
-    if overwriting and not changes:
-        changes = [overwriting]
-    edits = _take_edits("", arguments, changes)
-    shown = [list(_flattened(name, value)) for name, value in arguments.items()]
-    shown.append([*edits])
-    return shown
+def _name(part: Part | Edit) -> str:
+    return _on_one_line(part.path)
 
 
-def _take_edits(prefix: str, table: Json, changes: list[Change]) -> list[_Edit]:
-    """Their keys are removed from `table`."""
-    edits = []
-    for change in changes:
-        for key in change.keys:
-            del table[key]
-        remark = ""
-        if change.file:
-            remark = ", compared with that file as it is on this machine"
-        edits.append(_Edit(prefix + " → ".join(change.keys), compare(change.old, change.new), remark))
-    return edits
-
-
-def _flattened(path: str, value: Any) -> Iterator[_Part | _Edit]:
-    """Each value with its path, so that text deep inside an argument keeps its real newlines too."""
-    if isinstance(value, str):
-        if not _plainly_text(value):
-            value = f'"{value}"'
-        yield _Part(path, visible(value, strict=True))
-        return
-    written = dumps(value)
-    if not isinstance(value, dict | list) or (len(written) < _SHORT_JSON and not _holds_an_edit(value)):
-        yield _Part(path, visible(written, strict=True))
-    elif isinstance(value, dict):
-        rest = dict(value)
-        edits = _take_edits(f"{path}.", rest, paired(rest))
-        for key, item in rest.items():
-            yield from _flattened(f"{path}.{key}", item)
-        yield from edits
-    else:
-        for index, item in enumerate(value):
-            yield from _flattened(f"{path}[{index}]", item)
-
-
-def _holds_an_edit(value: Any) -> bool:
-    if isinstance(value, dict):
-        return bool(paired(value)) or any(map(_holds_an_edit, value.values()))
-    return isinstance(value, list) and any(map(_holds_an_edit, value))
-
-
-def _plainly_text(value: str) -> bool:
-    """Whether a string needs no quotes to be told from a number, or to show where it ends."""
-    if not value or value != value.strip():
-        return False
-    try:
-        loads(value[:100])
-    except ValueError:
-        return True
-    return False
-
-
-def unfolded(question: Question) -> str:
-    paragraphs = [question.tool.label]
-    for parts in _by_argument(question):
-        for part in parts:
-            if isinstance(part, _Edit):
-                heading, text = f"{part.path!r}{part.remark}", as_plain_text(part.lines)
-            else:
-                heading, text = repr(part.path), part.text
-            quoted = "\n".join(f"  | {line}" for line in text.split("\n"))
-            paragraphs.append(f"{heading}:\n{quoted}")
-    paragraphs += question.notes
-    return visible("\n\n".join(paragraphs), strict=True)
+def _on_one_line(text: str) -> str:
+    return visible(text.replace("\n", "\\n").replace("\t", "\\t"), strict=True)

@@ -6,12 +6,12 @@ The code that matches arguments and paths is loaded only for a call that some ru
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
-from mcphost.calls.rules.naming import names
+from mcphost.calls.rules.naming import names, names_tool
 from mcphost.config.launch import Launch
 from mcphost.config.settings import Rule
 from mcphost.data import Json
 from mcphost.text import suggest
-from mcphost.tools import RESOURCE_TOOL, Tool
+from mcphost.tools import READ_ONLY_TOOLS, RESOURCE_TOOL, Tool
 
 
 class Rules:
@@ -32,15 +32,15 @@ class Rules:
                 if rule.servers != frozenset():
                     yield f"The rule {rule} names no server. {suggest(rule.server, tools)}"
                 continue
-            if any(tools[server] is None for server in servers):
+            if rule.tool == READ_ONLY_TOOLS or any(tools[server] is None for server in servers):
                 continue
             known = [tool for server in servers for tool in tools[server] or ()]
             known.append(RESOURCE_TOOL)
             if not any(names(rule, servers[0], tool) for tool in known):
-                yield f"The rule {rule} names no tool. {suggest(rule.tool, known)}"
+                yield f"The rule {rule} names no tool. {suggest(rule.tool, [*known, READ_ONLY_TOOLS])}"
 
     def _naming(self, tool: Tool) -> list[Rule]:
-        return [rule for rule in self.all if names(rule, tool.server, tool.name)]
+        return [rule for rule in self.all if names_tool(rule, tool)]
 
 
 class RulesOfCall:

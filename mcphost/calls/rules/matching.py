@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from mcphost.calls.rules import globs, paths, roles
-from mcphost.calls.rules.naming import is_like, names
+from mcphost.calls.rules.naming import is_like, names_tool
 from mcphost.calls.rules.places import Place, anchored_globs, is_anchored
 from mcphost.calls.rules.roles import Role
 from mcphost.calls.rules.values import Locator, Value, leaves
@@ -25,7 +25,7 @@ _FILE_GLOB = re.compile(r"[^\s:]*[/.][^\s:]*")
 
 def covers(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = None) -> bool:
     """`folders` are those from which the server may start a relative path, or None if they are not known."""
-    if not names(rule, tool.server, tool.name):
+    if not names_tool(rule, tool):
         return False
     call = _Arguments(tool, arguments, folders)
     if rule.action == "allow":
@@ -35,7 +35,7 @@ def covers(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = 
 
 def may_get_around(rule: Rule, tool: Tool, arguments: Json, folders: list[str] | None = None) -> bool:
     """Whether the call names a folder above a place that the rule guards, and somewhere to take it."""
-    if rule.action == "allow" or not rule.args or not names(rule, tool.server, tool.name):
+    if rule.action == "allow" or not rule.args or not names_tool(rule, tool):
         return False
     call = _Arguments(tool, arguments, folders)
     moving = {key for key, patterns in rule.args.items() if call.may_move(key, patterns)}

@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from mcphost.config.settings import Rule
+from mcphost.tools import READ_ONLY_TOOLS, Tool
 
 
 def names(rule: Rule, server: str, tool: str | None = None) -> bool:
@@ -12,6 +13,12 @@ def names(rule: Rule, server: str, tool: str | None = None) -> bool:
     if not is_like(server, rule.server):
         return False
     return tool is None or is_like(tool, rule.tool)
+
+
+def names_tool(rule: Rule, tool: Tool) -> bool:
+    if rule.tool == READ_ONLY_TOOLS:
+        return names(rule, tool.server) and "read-only" in tool.hints
+    return names(rule, tool.server, tool.name)
 
 
 def is_like(text: str, pattern: str) -> bool:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from mcphost.config.launch import Launch
 
 LONGEST_PATH = 4096
-_MOST_LINKS = 40  # as many as Linux follows
+MOST_LINKS = 40  # as many as Linux follows
 _ALSO_WRITTEN_OTHERWISE = re.compile(r"[^\x00-\x7f]|[K;`]")  # Unicode has a second form of these three too
 _FILE_URI = re.compile(r"file:(?://[^/]*)?", re.IGNORECASE)
 
@@ -56,7 +56,7 @@ def _follow(path: str) -> list[str]:
     route = [tidy(path)]
     reached = "/"
     left = path.split("/")[::-1]
-    while left and len(route) <= _MOST_LINKS:
+    while left and len(route) <= MOST_LINKS:
         name = left.pop()
         if name in ("", ".", ".."):
             reached = tidy(os.path.join(reached, name))
