@@ -16,6 +16,7 @@ from rich.text import Text
 from mcphost.events import TextDelta
 from mcphost.terminal import view
 from mcphost.terminal.console import console
+from mcphost.terminal.footer import LiveFooter
 from mcphost.terminal.markdown import MarkdownStream
 from tests.support.model import Events, delta
 
@@ -49,7 +50,7 @@ def show(monkeypatch):
     monkeypatch.setattr(view, "_FRAME", 1e-9)
 
     async def stream(pieces, terminal):
-        turn = view.TurnView(terminal)
+        turn = view.TurnView(terminal, LiveFooter(terminal))
         with turn.active():
             for piece in pieces:
                 turn(TextDelta(piece))

@@ -107,7 +107,7 @@ def test_tab_completes_commands_tools_arguments_resources_and_files(app):
     for typed, whole in completed.items():
         chat.keys(typed)
         chat.at(f"> {typed}".rstrip())
-        while chat.pump(0.3) and not chat.screen.display[chat.screen.cursor.y + 1].strip():
+        while chat.pump(0.3) and "\n" not in chat.toolbar:  # until the menu is open
             pass
         chat.keys("\t")
         chat.at(f"> {whole}")

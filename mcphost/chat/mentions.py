@@ -32,12 +32,39 @@ class _Attachment(Struct, frozen=True):
 
 async def attach(session: Session, text: str, pasted: Collection[str]) -> User:
     """The message with what it mentions. `pasted` holds the mentions that came by paste, which stay text."""
-    attachments: dict[str, _Attachment] = {}
+    resources = {}
+    for name in _typed_names(text, pasted):
+        if _is_resource(session, name):
+            resources[name] = await _resource(session, name)
+    return _with_attachments(session, text, pasted, resources)
+
+
+def attach_files(session: Session, text: str, pasted: Collection[str]) -> User:
+    """As `attach`, for a message that mentions no resource."""
+    return _with_attachments(session, text, pasted, {})
+
+
+def mentions_a_resource(session: Session, text: str, pasted: Collection[str]) -> bool:
+    return any(_is_resource(session, name) for name in _typed_names(text, pasted))
+
+
+def _typed_names(text: str, pasted: Collection[str]) -> list[str]:
+    names = []
     for mention in _MENTION.finditer(text):
-        if mention["escape"] or _came_by_paste(mention[0], pasted):
-            continue
-        name = mention["quoted"] or mention["bare"]
-        found = await _resource(session, name) or _file(name) or _file(name.rstrip(_PUNCTUATION))
+        if not (mention["escape"] or _came_by_paste(mention[0], pasted)):
+            names.append(mention["quoted"] or mention["bare"])
+    return names
+
+
+def _is_resource(session: Session, mention: str) -> bool:
+    name, _, uri = mention.partition(":")
+    return bool(uri) and any(server.name == name for server in session.client.servers.status())
+
+
+def _with_attachments(session: Session, text: str, pasted: Collection[str], resources: dict[str, _Attachment]) -> User:
+    attachments: dict[str, _Attachment] = {}
+    for name in _typed_names(text, pasted):
+        found = resources.get(name) or _file(name) or _file(name.rstrip(_PUNCTUATION))
         if found:
             attachments[found.name] = found
             session.say(f"Attached {found.name}", "dim")
@@ -100,10 +127,8 @@ def _file(name: str) -> _Attachment | None:
     return _Attachment(name, text, [])
 
 
-async def _resource(session: Session, mention: str) -> _Attachment | None:
+async def _resource(session: Session, mention: str) -> _Attachment:
     name, _, uri = mention.partition(":")
-    if not uri or all(server.name != name for server in session.client.servers.status()):
-        return None
     with session.screen.busy(f"reading from {name}"):
         if all(resource.get("uri") != uri for resource in await session.client.resources(name)):
             uri = uri.rstrip(_PUNCTUATION)

@@ -2,30 +2,42 @@
 
 import asyncio
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from prompt_toolkit.utils import is_dumb_terminal
 
 from mcphost import __version__, platform
+from mcphost.chat.backlog import Backlog, Line, echo
 from mcphost.chat.commands import is_command, run_command
 from mcphost.chat.mentions import attach
 from mcphost.chat.prompt import Prompt
 from mcphost.chat.session import Session
+from mcphost.chat.shell import Shell
 from mcphost.errors import McphostError
 from mcphost.steps import User
 from mcphost.terminal.console import console, literal
+from mcphost.terminal.lines import ask_line
 from mcphost.terminal.plain import PlainView
 from mcphost.terminal.setup import NO_MODEL_IN_CHAT
 from mcphost.threads import in_thread, preload
 
+_FOLD_HINT = " (/last shows all)"
+
 
 async def run_piped(session: Session) -> None:
-    """A line at a time from a pipe. Nobody typed it, so nothing in it attaches a file."""
+    """A line at a time from a pipe. Nobody typed it, so nothing in it attaches a file or runs in a shell."""
     session.start_servers()
     while not session.done:
         line = await in_thread(sys.stdin.readline)
         if not line:
             return
-        await _act_on(session, line.strip().lstrip("\ufeff"), pasted=None)
+        line = line.strip().lstrip("\ufeff")
+        with _surviving_errors(session):
+            if is_command(line):
+                await run_command(session, line)
+            elif line:
+                await session.ask(User(line))
         sys.stdout.flush()
 
 
@@ -33,24 +45,61 @@ class Repl:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._screen = session.screen
-        self._prompt = Prompt(session)
+        self._shell = Shell(session)
         self._warming_up: asyncio.Task[None] | None = None
 
     async def run(self, *, demo: bool, resumed: str | None) -> None:
-        with self._screen.showing(_AbovePrompt(self._prompt)):
+        with self._screen.showing(_BetweenTurns()):
             self._greet(demo=demo)
             if resumed:
                 self._session.show_resumed(resumed)
-            self._prompt.once_shown(self._begin_warming_up)
-            while not self._session.done:
-                try:
-                    line = (await self._prompt.read()).strip()
-                except EOFError:
-                    return
-                if line in ("exit", "quit"):
-                    return
-                if line:
-                    await self._act(line)
+            if is_dumb_terminal():
+                await self._run_without_redrawing()
+            else:
+                await self._run_with_prompt()
+
+    async def _run_with_prompt(self) -> None:
+        backlog = Backlog(self._session)
+        prompt = Prompt(self._session, backlog)
+        tasks = [
+            asyncio.create_task(prompt.run(once_shown=self._begin_warming_up)),
+            asyncio.create_task(self._work_through(backlog, prompt)),
+        ]
+        try:
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        for task in ended:
+            task.result()
+
+    async def _work_through(self, backlog: Backlog, prompt: Prompt) -> None:
+        while not self._session.done:
+            line = await backlog.next()
+            if line.is_quit:
+                return
+            with self._screen.live(answers=True, fold_hint=_FOLD_HINT, footer=prompt), backlog.feeding_turns():
+                echo(self._session, line)
+                work = asyncio.create_task(self._act_on(line))
+                with prompt.working_on(work):
+                    await self._wait_for(work)
+            if work.cancelled():
+                prompt.take_back()
+
+    async def _run_without_redrawing(self) -> None:
+        """For a terminal that cannot move its cursor, such as an editor's shell window."""
+        self._begin_warming_up()
+        while not self._session.done:
+            text = await ask_line("> ", fresh=False)
+            if text is None:
+                return
+            line = Line(text.strip())
+            if line.is_quit:
+                return
+            if line.text:
+                with self._screen.live(answers=True, fold_hint=_FOLD_HINT):
+                    await self._wait_for(asyncio.create_task(self._act_on(line)))
 
     def _greet(self, *, demo: bool) -> None:
         session = self._session
@@ -74,41 +123,35 @@ class Repl:
         with suppress(McphostError):  # the first question will say what is wrong
             await self._session.chat.warm_up()
 
-    async def _act(self, line: str) -> None:
-        with self._screen.live(answers=True, fold_hint=" (/last shows all)"):
-            work = asyncio.create_task(_act_on(self._session, line, self._prompt.pasted))
-            try:
-                with platform.interrupting(work):
-                    await work
-            except asyncio.CancelledError:
-                if _is_being_cancelled():
-                    raise
-                self._session.say("Interrupted.", "yellow")
+    async def _wait_for(self, work: asyncio.Task[None]) -> None:
+        try:
+            with platform.interrupting(work):
+                await work
+        except asyncio.CancelledError:
+            if _is_being_cancelled():
+                raise
+            self._session.say("Interrupted.", "yellow")
         console().print()
 
+    async def _act_on(self, line: Line) -> None:
+        with _surviving_errors(self._session):
+            if line.is_shell:
+                await self._shell.run(line.text[1:])
+            elif line.is_message:
+                await self._shell.ask_with_output(await attach(self._session, line.message, line.pasted))
+            else:
+                await run_command(self._session, line.text)
 
-class _AbovePrompt(PlainView):
-    """Between turns, a notice must not break the line that is being typed."""
 
-    def __init__(self, prompt: Prompt) -> None:
-        super().__init__()
-        self._prompt = prompt
-
+class _BetweenTurns(PlainView):
     def say(self, text: str, style: str = "yellow") -> None:
-        self._prompt.above(lambda: console().print(literal(text, style)))
+        console().print(literal(text, style))
 
 
-async def _act_on(session: Session, line: str, pasted: Collection[str] | None) -> None:
-    """`pasted` holds the mentions that came by paste. It is None where none of the line was typed."""
+@contextmanager
+def _surviving_errors(session: Session) -> Iterator[None]:
     try:
-        if not line:
-            return
-        if is_command(line):
-            await run_command(session, line)
-        elif pasted is None:
-            await session.ask(User(line))
-        else:
-            await session.ask(await attach(session, line, pasted))
+        yield
     except McphostError as error:
         session.note_failure(error.failure)
         session.say(str(error), "red")

@@ -1,6 +1,7 @@
 """The terminal's descriptors and signals, and the user's pager and editor, which are shell commands."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -34,6 +35,11 @@ def redirected_to(terminal: int) -> Iterator[None]:
             os.dup2(terminal, descriptor)  # a terminal is open for reading and writing on each stream
         stack.callback(sys.stderr.flush)
         yield
+
+
+def has_unread_keys() -> bool:
+    readable, _, _ = select.select([_STDIN], [], [], 0)
+    return bool(readable)
 
 
 def raise_interrupt() -> None:

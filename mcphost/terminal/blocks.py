@@ -9,10 +9,10 @@ from collections import Counter
 
 from rich import box
 from rich.console import Console, JustifyMethod
-from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
+from mcphost.terminal.highlighting import highlighted
 from mcphost.terminal.inline import styled
 from mcphost.terminal.markdown import Block
 
@@ -112,12 +112,7 @@ def _code(block: Block, console: Console) -> list[Text]:
         lines += _wrapped(Text.assemble((block.label, "dim")), console)
     if not block.lines:
         return lines
-    code = "\n".join(block.lines) + "\n"
-    text = Syntax(code, block.language or "text", theme="ansi_dark", background_color="default").highlight(code)
-    if text.plain != code:  # some lexers decode or drop what they read
-        text = Text(code)
-    text.justify = None
-    text.no_wrap = False
+    text = highlighted("\n".join(block.lines) + "\n", block.language)
     for line in text.split("\n", allow_blank=True)[: len(block.lines)]:
         lines += _wrapped(line, console)
     return lines

@@ -46,6 +46,11 @@ class MarkdownStream:
     def unfinished(self) -> str:
         return "\n".join([*self._block.lines, self._partial])
 
+    @property
+    def language(self) -> str:
+        """That of the unfinished block, if it is code."""
+        return self._block.language
+
     def take(self, *, final: bool = False) -> list[Block]:
         """The blocks that are ready to print. With `final`, that is all of them."""
         text = self._partial + "".join(self._pieces)

@@ -13,6 +13,8 @@ from mcphost.terminal.plain import Calls, PlainView, can_ask, note
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from mcphost.terminal.footer import Footer
+
 
 class View(Protocol):
     @property
@@ -57,9 +59,11 @@ class Screen:
         finally:
             self._views.remove(view)
 
-    def live(self, *, answers: bool, fold_hint: str = "") -> AbstractContextManager[None]:
+    def live(
+        self, *, answers: bool, fold_hint: str = "", footer: "Footer | None" = None
+    ) -> AbstractContextManager[None]:
         """With `answers`, stdout is the terminal too, and everything goes there so that it stays in order."""
-        return self.showing(_live_view(answers=answers, fold_hint=fold_hint))
+        return self.showing(_live_view(answers=answers, fold_hint=fold_hint, footer=footer))
 
     @contextmanager
     def progress(self) -> Iterator[None]:
@@ -112,11 +116,13 @@ class Screen:
             return await allow_sampling(console, server, params, model)
 
 
-def _live_view(*, answers: bool, fold_hint: str = "") -> View:
+def _live_view(*, answers: bool, fold_hint: str = "", footer: "Footer | None" = None) -> View:
     from mcphost.terminal.console import console
+    from mcphost.terminal.footer import LiveFooter
     from mcphost.terminal.view import TurnView
 
-    return TurnView(console(stderr=not answers), answers=answers, fold_hint=fold_hint)
+    output = console(stderr=not answers)
+    return TurnView(output, footer or LiveFooter(output), answers=answers, fold_hint=fold_hint)
 
 
 class _ProgressView:

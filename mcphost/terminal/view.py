@@ -1,23 +1,22 @@
 """A turn on a terminal. What is finished goes to the scrollback; only a few lines below it are redrawn."""
 
 import asyncio
-import sys
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager, nullcontext
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 from rich.console import Console, Group, RenderableType
-from rich.live import Live
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from mcphost import platform
 from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, ReasoningDelta, TextDelta, Waiting
 from mcphost.platform import lending
 from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
 from mcphost.terminal.endings import ended_call
+from mcphost.terminal.footer import Footer
+from mcphost.terminal.highlighting import load_ahead
 from mcphost.terminal.markdown import MarkdownStream
 from mcphost.terminal.plain import describe
 from mcphost.tools import Call
@@ -37,7 +36,7 @@ class _RunningCall:
 class TurnView:
     """With `answers` off it shows only the activity, for when the answer goes to a pipe."""
 
-    def __init__(self, console: Console, *, answers: bool = True, fold_hint: str = "") -> None:
+    def __init__(self, console: Console, footer: Footer, *, answers: bool = True, fold_hint: str = "") -> None:
         self.console = console
         self.shows_answers = answers
         self._fold_hint = fold_hint
@@ -47,10 +46,9 @@ class TurnView:
         self._after_text = False
         self._status: str | None = None
         self._running: dict[str, _RunningCall] = {}
-        self._live: Live | None = None
+        self._footer = footer
         self._held: list[Event] | None = None
         self._pauses = 0
-        self._hiding = ExitStack()
 
     def __call__(self, event: Event) -> None:
         if self._held is not None and not isinstance(event, CallProgress):
@@ -93,10 +91,9 @@ class TurnView:
         self._after_text = False
         ticker = asyncio.create_task(self._tick())
         self._ticker = ticker
-        self._start()
+        self._redraw()
         try:
-            with self._hiding, lending.using(self._stepping_aside):
-                self._hiding.enter_context(_typing_hidden())
+            with lending.using(self._stepping_aside):
                 yield
         finally:
             ticker.cancel()
@@ -121,50 +118,33 @@ class TurnView:
     def _resume(self) -> None:
         held = self._held or []
         self._held = None
-        if self._ticker:
-            self._start()
+        self._redraw()
         for event in held:
             self(event)
 
     @asynccontextmanager
     async def _stepping_aside(self) -> AsyncIterator[None]:
-        self._hiding.close()
-        try:
-            with self.paused():
-                yield
-        finally:
-            if self._ticker:
-                self._hiding.enter_context(_typing_hidden())
+        with self.paused():
+            yield
 
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_FRAME)
-            if self._live:
+            if not self._pauses:
                 self._flush()
-                self._live.update(self._bottom(), refresh=True)
+                load_ahead(self._stream.language)
+                self._redraw()
 
-    def _start(self) -> None:
-        self._live = Live(
-            Text(),
-            console=self.console,
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        self._live.start()
+    def _redraw(self) -> None:
+        if self._ticker and not self._pauses:
+            self._footer.show(self._bottom())
 
     def _stop(self) -> None:
         self._flush(final=True)
-        live = self._live
-        if live:
-            self._live = None
-            live.update(Text())
-            live.stop()
+        self._footer.hide()
 
     def _write(self, renderable: RenderableType) -> None:
-        if self._live:
-            self._live.update(self._bottom())
+        self._redraw()  # first, or the footer would repeat for a moment what is now finished
         self.console.print(renderable, crop=False)
 
     def _flush(self, *, final: bool = False) -> None:
@@ -199,12 +179,6 @@ class TurnView:
         if self._thinking:
             text.style = "dim italic"
         return list(text.wrap(self.console, width - 1))[-_TAIL_LINES:]
-
-
-def _typing_hidden() -> AbstractContextManager[None]:
-    if sys.stdin.isatty():
-        return platform.no_echo()
-    return nullcontext()
 
 
 def _spinner() -> tuple[str, str]:

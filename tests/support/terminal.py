@@ -45,8 +45,18 @@ class Terminal:
         """Wait until the cursor is on a line that starts like this."""
         self.wait(lambda: self.screen.display[self.screen.cursor.y].startswith(start))
 
+    @property
+    def line(self):
+        """The one that the cursor is on."""
+        return self.screen.display[self.screen.cursor.y].rstrip()
+
+    @property
+    def toolbar(self):
+        return "\n".join(self.screen.display[self.screen.cursor.y + 1 :]).strip()
+
     def idle(self):
-        self.wait(lambda: self.screen.display[self.screen.cursor.y].rstrip() == ">")
+        """Wait for an empty prompt with no work going on."""
+        self.wait(lambda: self.line == ">" and "%" in self.toolbar and "Esc" not in self.toolbar)
 
     def keys(self, text):
         self.child.send(text)
@@ -63,7 +73,7 @@ class Terminal:
     def enter(self, line):
         mark = len(self.raw)
         self.keys(line + "\r")
-        self.wait(lambda: b"\x1b[?2004l" in self.raw[mark:])  # bracketed paste goes off when a prompt ends
+        self.wait(lambda: b"\x1b[?2004l" in self.raw[mark:])  # bracketed paste goes off when a prompt ends or moves
 
     def resize(self, columns, rows=40):
         self.screen.resize(rows, columns)

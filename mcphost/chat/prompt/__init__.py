@@ -1,0 +1,277 @@
+"""The bottom of the screen, for as long as the chat lasts: the work under way, the queue, the draft and the toolbar.
+
+It reads every key, and so it also puts the questions. That is how it can tell an answer from the rest of a message.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+
+from prompt_toolkit.application import Application, get_app_session, in_terminal
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
+from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.layout import AnyContainer, CompletionsMenu, DynamicContainer, HSplit, Layout
+from rich.console import RenderableType
+
+from mcphost.chat.backlog import Backlog, Line
+from mcphost.chat.mentions import find_mentions
+from mcphost.chat.prompt.containers import ResizeProofSplit, text_lines
+from mcphost.chat.prompt.draft import Draft
+from mcphost.chat.prompt.question import OpenQuestion
+from mcphost.chat.prompt.scrollback import Scrollback
+from mcphost.chat.prompt.toolbar import toolbar
+from mcphost.chat.session import Session
+from mcphost.platform import lending
+from mcphost.platform.terminal import has_unread_keys
+from mcphost.terminal.console import as_ansi
+from mcphost.terminal.lines import LineQuestion, asking_through, output_without_replies
+from mcphost.text import count, shorten, visible
+
+# Seconds without a key that end a run of keys. People also stop to think in the middle of a message.
+_PAUSE = 0.5
+_PAUSE_IN_A_DRAFT = 1.5
+_QUEUED_LINES = 4
+_FAINT = "ansibrightblack"
+
+
+class Prompt:
+    """It is the `Footer` of each turn."""
+
+    def __init__(self, session: Session, backlog: Backlog) -> None:
+        self._work: asyncio.Task[None] | None = None
+        self._session = session
+        self._backlog = backlog
+        self._draft = Draft(session, backlog.add)
+        self._activity: StyleAndTextTuples = []
+        self._question: OpenQuestion | None = None
+        self._is_waiting_to_ask = False
+        self._last_key = 0.0
+        self._app: Application[None] = Application(
+            self._layout(),
+            key_bindings=self._keys(),
+            output=output_without_replies(get_app_session().output),
+            include_default_pygments_style=False,
+            erase_when_done=True,
+            refresh_interval=0.5,
+            max_render_postpone_time=None,
+        )
+        self._app.ttimeoutlen = 0.05  # how long Esc may be the start of another key
+        self._app.key_processor.before_key_press += self._note_key
+        self._scrollback = Scrollback(self._app)
+
+    async def run(self, once_shown: Callable[[], object]) -> None:
+        """Until it is cancelled, or the terminal has gone."""
+
+        def first(_: object) -> None:
+            self._app.after_render -= first
+            once_shown()
+
+        self._app.after_render += first
+        with (
+            self._scrollback.in_place(),
+            lending.using(self._stepping_aside),
+            asking_through(self._ask),
+            suppress(EOFError),
+        ):
+            await self._app.run_async(handle_sigint=False, set_exception_handler=False)
+
+    @contextmanager
+    def working_on(self, work: asyncio.Task[None]) -> Iterator[None]:
+        """Meanwhile Esc and Ctrl-C cancel `work`."""
+        self._work = work
+        try:
+            yield
+        finally:
+            self._work = None
+            self._app.invalidate()
+
+    def show(self, lines: RenderableType) -> None:
+        self._activity = to_formatted_text(ANSI(as_ansi(lines, self._width)))
+        self._app.invalidate()
+
+    def hide(self) -> None:
+        self._activity = []
+        self._app.invalidate()
+
+    def take_back(self) -> None:
+        self._draft.put_back(self._backlog.take_back())
+
+    async def _ask(self, asked: LineQuestion) -> str | None:
+        question = OpenQuestion(asked, self._send_as_message, self._close_question)
+        try:
+            if asked.fresh:
+                await self._open_in_a_pause(question)
+            else:
+                self._open(question)
+            return await question.answer
+        finally:
+            self._close_question()
+
+    async def _open_in_a_pause(self, question: OpenQuestion) -> None:
+        """Nothing that takes time may come between the pause and the question's being on the screen."""
+        question.panel()
+        await self._pause()
+        self._open(question)
+        self._app.renderer.render(self._app, self._app.layout)
+
+    def _open(self, question: OpenQuestion) -> None:
+        self._question = question
+        self._app.layout.focus(question.buffer)
+        self._app.invalidate()
+
+    def _close_question(self) -> None:
+        self._question = None
+        self._app.layout.focus(self._draft.buffer)
+        self._app.invalidate()
+
+    async def _pause(self) -> None:
+        """Returns once the person has stopped typing."""
+        self._is_waiting_to_ask = True
+        try:
+            while self._seconds_to_a_pause() > 0:
+                await asyncio.sleep(min(self._seconds_to_a_pause(), _PAUSE))
+        finally:
+            self._is_waiting_to_ask = False
+
+    def _seconds_to_a_pause(self) -> float:
+        if has_unread_keys():
+            return _PAUSE
+        pause = _PAUSE
+        if self._draft.buffer.text:
+            pause = _PAUSE_IN_A_DRAFT
+        return self._last_key + pause - time.monotonic()
+
+    def _note_key(self, _: object) -> None:
+        self._last_key = time.monotonic()
+
+    def _send_as_message(self, text: str) -> None:
+        """Somebody who goes on typing at a question has not seen it, and is ending their draft."""
+        self._draft.add(text, find_mentions(text))
+        self._draft.send()
+
+    @asynccontextmanager
+    async def _stepping_aside(self) -> AsyncIterator[None]:
+        if self._draft.buffer.text:  # or the rest of it would go to a program that asks for a password
+            await self._pause()
+        with self._scrollback.held():
+            async with in_terminal():
+                yield
+
+    async def _write_in_editor(self) -> None:
+        draft = self._draft.buffer
+        before = draft.text
+        async with lending.turn():
+            await self._edit(draft)
+        if draft.text != before:
+            self._draft.send()
+
+    async def _edit(self, buffer: Buffer) -> None:
+        with self._scrollback.held():
+            await buffer.open_in_editor()
+
+    def _interrupt(self) -> None:
+        if self._work:
+            self._work.cancel()
+        if self._question:
+            self._question.end(None)
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+        is_busy = Condition(lambda: self._work is not None or self._question is not None)
+        is_empty = Condition(lambda: not self._app.current_buffer.text) & ~is_searching
+        is_last_key = Condition(lambda: not self._app.key_processor.input_queue)  # and so not the start of Alt-Enter
+        has_queue = Condition(lambda: bool(self._backlog.lines))
+
+        @keys.add("escape", filter=is_busy & is_last_key & ~is_searching, eager=True)
+        @keys.add("c-c", filter=is_busy & ~is_searching)
+        def interrupt(event: KeyPressEvent) -> None:
+            self._interrupt()
+
+        @keys.add("escape", filter=has_completions & is_last_key, eager=True)
+        def close_menu(event: KeyPressEvent) -> None:
+            event.current_buffer.cancel_completion()
+
+        @keys.add("c-c", filter=~is_busy & ~is_searching)
+        def clear(event: KeyPressEvent) -> None:
+            if not self._draft.buffer.text:
+                self._session.say("To leave, press Ctrl-D or type /quit.", "dim")
+            self._draft.clear()
+
+        @keys.add("up", filter=has_queue & is_empty & has_focus(self._draft.buffer))
+        def take_back(event: KeyPressEvent) -> None:
+            self.take_back()
+
+        @keys.add("c-d", filter=is_empty)
+        def end_of_input(event: KeyPressEvent) -> None:
+            if self._question:
+                self._question.end(None)
+            else:
+                self._backlog.add(Line("/quit"))
+
+        @keys.add("c-x", "c-e", filter=~is_searching)
+        def edit(event: KeyPressEvent) -> None:
+            if self._question:
+                self._app.create_background_task(self._edit(self._question.buffer))
+            else:
+                self._app.create_background_task(self._write_in_editor())
+
+        @keys.add("c-z")
+        def suspend(event: KeyPressEvent) -> None:
+            self._app.suspend_to_background()
+
+        return keys
+
+    def _layout(self) -> Layout:
+        writing = HSplit(
+            [text_lines(lambda: self._activity), text_lines(self._queue), self._draft.window, self._draft.search]
+        )
+
+        def question_or_draft() -> AnyContainer:
+            if self._question:
+                return self._question.container
+            return writing
+
+        parts = [DynamicContainer(question_or_draft), CompletionsMenu(max_height=6), text_lines(self._toolbar)]
+        return Layout(ResizeProofSplit(parts, self._is_only_watching), focused_element=self._draft.window)
+
+    def _is_only_watching(self) -> bool:
+        is_in_empty_draft = self._app.current_buffer is self._draft.buffer and not self._draft.buffer.text
+        return bool(self._activity) and is_in_empty_draft
+
+    def _queue(self) -> StyleAndTextTuples:
+        queued = self._backlog.lines
+        if not (self._work and queued):
+            return []
+        lines = [f"queued: {visible(shorten(line.text, self._width - 10))}" for line in queued[-_QUEUED_LINES:]]
+        if len(queued) > _QUEUED_LINES:
+            lines[0] = f"queued: {count(len(queued) - _QUEUED_LINES + 1, 'earlier line')}"
+        return [(_FAINT, "\n".join(lines))]
+
+    def _toolbar(self) -> StyleAndTextTuples:
+        hint = self._hint()
+        if not hint:
+            return [(_FAINT, toolbar(self._session, self._width))]
+        room = self._width - len(hint)
+        figures = toolbar(self._session, room - 3) + " · "
+        if len(figures) > room:
+            figures = ""
+        return [(_FAINT, figures), ("ansicyan", hint)]
+
+    def _hint(self) -> str:
+        queued = len(self._backlog.lines)
+        if self._is_waiting_to_ask and self._draft.buffer.text:
+            return "A question waits until you pause"
+        if self._question and queued:
+            return f"{count(queued, 'message')} queued · Esc interrupts"
+        if self._work and queued:
+            return "↑ takes back · Esc interrupts"
+        if self._work:
+            return "Esc interrupts"
+        return ""
+
+    @property
+    def _width(self) -> int:
+        return self._app.output.get_size().columns

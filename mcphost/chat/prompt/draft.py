@@ -1,0 +1,123 @@
+"""The message that is being written: its keys, its history and its completion."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.history import History
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.layout import BufferControl, Window
+from prompt_toolkit.widgets import SearchToolbar
+
+from mcphost.chat.backlog import Line
+from mcphost.chat.commands import COMMANDS
+from mcphost.chat.completion import AsyncCompleter, CommandHint, complete_line
+from mcphost.chat.mentions import escape_pasted, find_mentions
+from mcphost.chat.session import Session
+
+_COMMAND_OR_MENTION = re.compile(r"^/|(^|\s)@\S*$")
+
+
+class _SavedHistory(History):
+    """Kept with the conversations, so that deleting one deletes what was typed in it."""
+
+    def __init__(self, session: Session, pasted: set[str]) -> None:
+        super().__init__()
+        self._session = session
+        self._pasted = pasted
+
+    def load_history_strings(self) -> Iterable[str]:
+        return self._session.client.history.typed_lines()
+
+    def append_string(self, string: str) -> None:
+        super().append_string(escape_pasted(string, self._pasted))
+
+    def store_string(self, string: str) -> None:
+        chat = self._session.chat
+        if chat.id and not chat.private:
+            self._session.client.history.add_typed_line(chat.id, string)
+
+
+class Draft:
+    def __init__(self, session: Session, send: Callable[[Line], None]) -> None:
+        self._send = send
+        self._pasted: set[str] = set()  # the mentions that came by paste
+        commands = {name: CommandHint(command.about, command.complete) for name, command in COMMANDS.items()}
+        self.buffer = Buffer(
+            history=_SavedHistory(session, self._pasted),
+            completer=AsyncCompleter(partial(complete_line, session, commands)),
+            complete_while_typing=Condition(self._is_typing_command_or_mention),
+            tempfile_suffix=".md",
+        )
+        self.search = SearchToolbar(forward_search_prompt="Search: ", backward_search_prompt="Search: ")
+        control = BufferControl(
+            self.buffer, search_buffer_control=self.search.control, preview_search=True, key_bindings=self._keys()
+        )
+        self.window = Window(control, wrap_lines=True, dont_extend_height=True, get_line_prefix=_line_prefix)
+
+    def send(self) -> None:
+        line = Line(self.buffer.text.strip(), frozenset(self._pasted))
+        if line.text:
+            self._send(line)
+            self.buffer.append_to_history()
+        self.clear()
+
+    def clear(self) -> None:
+        self.buffer.reset()
+        self._pasted.clear()
+
+    def add(self, text: str, pasted: Iterable[str]) -> None:
+        self._pasted.update(pasted)
+        self.buffer.insert_text(text)
+
+    def put_back(self, lines: list[Line]) -> None:
+        """They go before what has been typed since."""
+        if not lines:
+            return
+        texts = [line.text for line in lines]
+        if self.buffer.text:
+            texts.append(self.buffer.text)
+        for line in lines:
+            self._pasted.update(line.pasted)
+        self.buffer.document = Document("\n".join(texts))
+
+    def _is_typing_command_or_mention(self) -> bool:
+        end_of_text = self.buffer.text[-999:]  # a long paste must not slow down every key
+        return _COMMAND_OR_MENTION.search(end_of_text) is not None
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+        is_writing = has_focus(self.buffer)
+
+        @keys.add("escape", "enter", filter=is_writing)
+        def new_line(event: KeyPressEvent) -> None:
+            self.buffer.insert_text("\n")
+
+        @keys.add("enter", filter=is_writing)
+        def send(event: KeyPressEvent) -> None:
+            if self.buffer.document.text_before_cursor.endswith("\\"):
+                self.buffer.delete_before_cursor()
+                self.buffer.insert_text("\n")
+            else:
+                self.send()
+
+        @keys.add(Keys.BracketedPaste, filter=is_writing)
+        def paste(event: KeyPressEvent) -> None:
+            text = event.data.replace("\r\n", "\n").replace("\r", "\n")
+            is_at_the_start = not self.buffer.document.text_before_cursor.strip()
+            if is_at_the_start and text.lstrip().startswith("!"):
+                text = "\\" + text.lstrip()  # only a ! that was typed runs a command
+            self.add(text, find_mentions(text))
+
+        return keys
+
+
+def _line_prefix(line: int, wrap: int) -> StyleAndTextTuples:
+    if line == wrap == 0:
+        return [("bold ansicyan", "> ")]
+    return [("", "  ")]

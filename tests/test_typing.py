@@ -1,0 +1,167 @@
+"""Typing while the model works."""
+
+import random
+import threading
+import time
+
+import psutil
+import pytest
+
+from tests.conftest import until
+from tests.support.model import Events, delta
+
+WRITE = [("s__write", {"path": "/tmp/a", "content": "one"})]
+ADD = [("s__add", {"a": 1, "b": 2})]
+
+
+class Held:
+    """A reply that the model gives only once it is let go."""
+
+    def __init__(self, reply):
+        self.reply = reply
+        self.asked = threading.Event()
+        self.go = threading.Event()
+
+    def __call__(self, body):
+        self.asked.set()
+        self.go.wait(30)
+        return self.reply
+
+
+def said(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "user"]
+
+
+def begin(app, held, *script, **settings):
+    model = app.configure(held, *script, **settings)
+    chat = app.terminal()
+    chat.say("go")
+    chat.wait(held.asked.is_set)
+    return model, chat
+
+
+def test_a_message_is_queued_can_be_taken_back_and_reaches_the_model_at_its_next_step(app):
+    app.write("plan.md", "the plan")
+    held = Held(ADD)
+    model, chat = begin(app, held, "Done.", approval={"allow": ["s:add"]})
+    chat.keys("use Rust\r")
+    chat.see("queued: use Rust")
+    chat.keys("\x1b[A")
+    chat.wait(lambda: chat.line == "> use Rust" and "queued" not in chat.text)
+    chat.keys("\x15read @plan.md\r/usage\rthen this\rhalf a dra")
+    chat.see("queued: then this")
+    held.go.set()
+    chat.see("Done.", 2)
+    assert said(model.requests[1]) == ["go", 'read @plan.md\n\n<attachment name="plan.md">\nthe plan\n</attachment>']
+    assert model.requests[1]["messages"][-2]["role"] == "tool"
+    assert said(model.requests[2])[-1] == "then this"
+    assert chat.text.index("The last request filled") < chat.text.index("> then this")
+    chat.wait(lambda: chat.line == "> half a dra")
+
+
+def test_esc_interrupts_and_gives_back_what_was_queued(app):
+    stalled = Events([delta(content="It begins. "), 30])
+    model = app.configure(stalled, "Second.")
+    chat = app.terminal()
+    chat.say("go")
+    chat.see("It begins.")
+    chat.keys("first\x1b\rsecond\rthird")
+    chat.see("queued: first second")
+    assert "Interrupted" not in chat.text
+    chat.keys("\x1b")
+    chat.see("Interrupted.")
+    chat.wait(lambda: chat.line == "  third")
+    chat.enter("")
+    chat.see("Second.")
+    assert said(model.requests[1])[-1].endswith("first\nsecond\nthird")
+
+
+def test_a_draft_survives_a_question(app):
+    held = Held(WRITE)
+    model, chat = begin(app, held, WRITE, "Done.")
+    chat.keys("yes, and ")
+    chat.wait(lambda: chat.line == "> yes, and")
+    held.go.set()
+    chat.answer("y")
+    chat.wait(lambda: chat.line == "> yes, and")
+    chat.answer("n")
+    chat.see("Done.")
+    assert said(model.requests[2]) == ["go"]
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_random_typing_never_approves_and_all_of_it_arrives(app, seed):
+    """Each round, one run of keys begins before the model's call and goes on after it."""
+    chance = random.Random(seed)
+    rounds = [Held(WRITE) for _ in range(3)]
+    model = app.configure(*rounds, "Done.", servers={"s": app.stub() | {"eager": True}})
+    chat = app.terminal()
+    chat.see("● s")
+    chat.say("go")
+    sent = []
+    for held in rounds:
+        chat.wait(held.asked.is_set)
+        words = ["y", "yes", "a", "c", "s", "r", "f", "always", "n", "okay", "try Y", "é y"]
+        lines = chance.choices(words, k=8)
+        keys = "".join(f"{line}\r" for line in lines)
+        call_comes_at = chance.randrange(len(keys) // 2)
+        for position, key in enumerate(keys):
+            chat.keys(key)
+            if position == call_comes_at:
+                held.go.set()
+            time.sleep(chance.uniform(0, 0.04))
+            chat.pump(0)
+        sent += lines
+        chat.answer("n")
+    chat.see("Done.")
+    assert app.ran() == []
+    assert "\n\n".join(said(model.requests[-1])).split("\n\n") == ["go", *sent]
+
+
+def test_a_shell_command_is_shown_and_goes_with_the_next_message_only(app):
+    model = app.configure("Noted.")
+    chat = app.terminal(MY_API_KEY="hunter2-hunter2")
+    chat.say(r"!printf 'one\033[2J\n'; echo $MY_API_KEY >&2; exit 3")
+    chat.see(r"one\x1b[2J hunter2-hunter2 It exited with status 3.")
+    chat.say("!seq 9000; echo END")
+    chat.say("why?")
+    chat.say("and now?")
+    chat.see("Noted.", 2)
+    first, second = said(model.requests[1])
+    assert first.startswith("why?\n\n<shell>\n$ printf")
+    assert "one\x1b[2J\n***\n[The user's command exited with status 3.]" in first
+    assert "characters left out" in first
+    assert "9000\nEND" in first
+    assert second == "and now?"
+
+    chat.say("!sleep 61 | cat")
+    shell = psutil.Process(chat.child.pid)
+    chat.wait(lambda: any(child.name() == "sleep" for child in shell.children(recursive=True)))
+    sleeper = next(child for child in shell.children(recursive=True) if child.name() == "sleep")
+    chat.keys("\x1b")
+    chat.see("It was interrupted.")
+    until(lambda: not sleeper.is_running() or sleeper.status() == "zombie")
+    chat.say("/new")
+    chat.say("\x1b[200~!touch pasted\x1b[201~")
+    chat.see("Noted.", 3)
+    assert said(model.requests[2]) == ["!touch pasted"]
+    assert not (app.folder / "pasted").exists()
+
+
+def test_a_piped_line_never_runs_in_a_shell(app):
+    model = app.configure("Noted.")
+    app.run("chat", input="!touch piped\n")
+    assert said(model.requests[0]) == ["!touch piped"]
+    assert not (app.folder / "piped").exists()
+
+
+def test_a_terminal_that_cannot_move_its_cursor_gets_a_plain_prompt(app):
+    app.configure(WRITE, "Done.")
+    chat = app.terminal(TERM="dumb")
+    chat.at(">")
+    chat.keys("go\r")
+    chat.at("Allow")
+    chat.keys("y\r")
+    chat.see("Done.")
+    assert len(app.ran()) == 1
+    assert b"\x1b[J" not in chat.raw
