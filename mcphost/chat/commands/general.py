@@ -10,10 +10,12 @@ from mcphost.text import count
 _KEYS = (
     ("/SERVER:PROMPT [KEY=VALUE ...]", "Run a server's prompt"),
     ("@SERVER:URI, @PATH", "Attach a resource or a file; \\@ stays text"),
+    ("!COMMAND", "Run it in your shell, and send its output with your next message"),
+    ("Up", "Take back what is queued, or recall what you typed before"),
     ("Alt-Enter, or \\ and Enter", "Start a new line"),
     ("Ctrl-R", "Search what you typed before"),
     ("Ctrl-X Ctrl-E", "Write in $EDITOR"),
-    ("Ctrl-C", "Stop the answer or the call"),
+    ("Esc, Ctrl-C", "Stop the answer or the call"),
     ("Ctrl-D", "Leave"),
 )
 
