@@ -15,6 +15,7 @@ from mcphost.steps import Assistant, ToolRequest, ToolResult, User
 from mcphost.tools import Call
 from tests.support import tools
 from tests.support.backend import ScriptedBackend
+from tests.test_prompt_cache import APIS, configure, extends
 
 pytestmark = pytest.mark.anyio
 
@@ -126,6 +127,7 @@ async def test_a_folder_covers_only_calls_whose_paths_are_surely_all_inside(app)
         outside = [write(f"{here}/{path}") for path in escapes]
         outside += [write(path) for path in (f"{here}2/a", f"{other}/in", "a", "", [f"{here}/a", "/etc/a"])]
         others = [{"destination": "/etc/a"}, {"name": "../a"}, {"command": "ls"}, {"pattern": "../*"}, {"x": {"/a": 1}}]
+        others.append({"output": "report.txt"})
         outside += [write(f"{here}/a", **more) for more in others]
         outside += [WRITE, ("s__echo", {"path": f"{here}/a"})]
         questions = await person.asked(chat, *outside)
@@ -153,6 +155,23 @@ async def test_words_stop_the_rest_of_the_reply_and_a_plain_no_does_not(app):
     stopped = app.audit()[-2:]
     assert [entry["outcome"] for entry in stopped] == ["not_run"] * 2
     assert stopped[0]["rule"] == "stopped when the user denied an earlier call, of s:write"
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_the_request_that_carries_words_extends_the_last(app, api):
+    replies = iter([[WRITE, ECHO], "Fine.", "Again."])
+    model = configure(app, api, lambda body: next(replies))
+
+    async def refuse(question):
+        return Choice("no", words="use b")
+
+    async with app.open(approve=refuse) as client, client.chat() as chat:
+        assert (await chat.ask("go")).answer == "Fine."
+        await chat.ask("more")
+    first, second, third = model.requests
+    assert '"use b"' in json.dumps(second)
+    assert extends(second, first)
+    assert extends(third, second)
 
 
 def test_words_outlive_a_crash_and_are_passed_on_once():

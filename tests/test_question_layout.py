@@ -48,6 +48,12 @@ def test_every_value_is_shown_or_counted(number):
     assert text.count("seen") + counted == number
 
 
+def test_every_edit_is_shown_or_counted():
+    edits = [{"old": "before", "new": "after"}] * 30
+    text = "\n".join(line.plain for line in screen(Question(TOOL, {"edits": edits})))
+    assert text.count("+ after") + int(re.search(r"(\d+) more edits", text)[1]) == 30
+
+
 @pytest.mark.parametrize("room", [2, 3, 9])
 def test_every_line_of_a_long_value_is_shown_or_counted(room):
     text = "\n".join(row.plain for row in folded("seen\n" * 40, room, 60))

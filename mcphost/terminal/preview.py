@@ -119,19 +119,17 @@ class Preview:
             last.append(about)
         pieces = [title, about, *claims, *arguments, *notes]
         by_priority = [*notes[:1], *claims, *arguments, *notes[1:]]
-        unseen = len(self._parts) - len(arguments)
+        beyond = self._parts[len(arguments) :]
         given = _share(most, first, by_priority, last)
-        if unseen > 0 or any(piece not in given for piece in [*arguments, *notes]):
+        if beyond or any(piece not in given for piece in [*arguments, *notes]):
             given = _share(most - 1, first, by_priority, last)  # a row goes to counting them
 
         lines: list[Text] = []
         for piece in pieces:
             if piece in given:
                 lines += piece.draw(given[piece])
-        missing = _missing(
-            values=max(unseen, 0) + sum(piece not in given for piece in arguments),
-            notes=sum(piece not in given for piece in notes),
-        )
+        left_out = [part for part, piece in zip(self._parts, arguments, strict=False) if piece not in given]
+        missing = _missing([*left_out, *beyond], notes=sum(piece not in given for piece in notes))
         if missing:
             lines.append(one_row(out_of_sight(missing), width))
         lacks_summary = summary != tool.summary or any(piece not in given for piece in last)
@@ -181,8 +179,12 @@ def _share(rows: int, first: list[_Piece], others: list[_Piece], last: list[_Pie
     return room.given
 
 
-def _missing(*, values: int, notes: int) -> str:
+def _missing(parts: list[Part | Edit], *, notes: int) -> str:
+    edits = sum(isinstance(part, Edit) for part in parts)
+    values = len(parts) - edits
     counts = []
+    if edits:
+        counts.append(count(edits, "more edit"))
     if values:
         counts.append(count(values, "more value"))
     if notes:

@@ -15,6 +15,7 @@ from mcphost.tools import Tool
 _PROGRAM = re.compile(r"command|cmd|script(?!ion)|shell|sql|(?<![a-z])code$|^argv?s?$", re.IGNORECASE)
 _SEARCH = re.compile(r"pattern|glob", re.IGNORECASE)
 _LEAVES_ITS_FOLDER = re.compile(r"(^|[{,])\s*[/~]|\.\.")
+_FILE_NAME = re.compile(r"[^:@\n.]*(\.[\w-]+)*\.[A-Za-z]\w*")  # report.txt or .bashrc, under whatever key
 _MAY_BE_EXPANDED = re.compile(r"[*?{\\\n]")
 
 
@@ -47,13 +48,19 @@ def _places(tool: Tool, launch: Launch, arguments: Json) -> set[str]:
             continue
         if _may_lead_anywhere(value):
             return set()
-        if value.role is Role.TEXT or not value.may_be_a_path:
+        if not _may_name_a_file(value):
             continue
         reached = _ends_of(value.content)
         if not reached:
             return set()
         places |= reached
     return places
+
+
+def _may_name_a_file(value: Value) -> bool:
+    if value.role is Role.TEXT:
+        return False
+    return value.may_be_a_path or bool(_FILE_NAME.fullmatch(value.content))
 
 
 def _may_lead_anywhere(value: Value) -> bool:
