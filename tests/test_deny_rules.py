@@ -60,7 +60,7 @@ def test_moving_a_folder_above_a_denied_place_is_asked_about_whatever_allows_it(
     app.run("call", "files", "move_file", "source=notes/open", "destination=notes/shown")
 
     call = app.terminal("call", "files", "move_file", "source=notes", "destination=n2")
-    call.see("Allow? [y/e/n]")
+    call.see("Allow? [y/e/v/n]")
     call.answer("y")
     assert call.finish() == 0
 
