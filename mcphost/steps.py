@@ -3,6 +3,7 @@
 They are stored as JSON under these tags and field names, so renaming one needs a migration.
 """
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -95,10 +96,13 @@ class Compacted(Struct, frozen=True, tag="compacted"):
 
 
 class Briefing(Struct, frozen=True, tag="briefing", omit_defaults=True):
-    """What holds from here on: the `day` as the model is told it, and the `schema` that its answers must meet."""
+    """What holds from here on, as the model is told it."""
 
     day: str
-    schema: Json | None = None
+    schema: Json | None = None  # that its answers must meet
+    folder: str = ""
+    system: str = ""  # the operating system
+    instructions: str = ""  # the folder's AGENTS.md, if the user has accepted it
 
 
 class Spent(Struct, frozen=True, tag="spent"):
@@ -111,7 +115,45 @@ class Retried(Struct, frozen=True, tag="retried"):
     """A batch row failed, and goes on from here. No call that ran before this is made again."""
 
 
-Step = User | Assistant | Briefing | Sending | NotSent | TaskStarted | ToolResult | Compacted | Spent | Retried
+class Undone(Struct, frozen=True, tag="undone"):
+    """The model no longer gets the steps from position `start` up to this one. What their calls did still stands."""
+
+    start: int
+
+
+class UserCall(Struct, frozen=True, tag="user_call"):
+    """A call that the user made. The model never gets it."""
+
+    call: Call
+
+
+Step = (
+    User
+    | Assistant
+    | Briefing
+    | Sending
+    | NotSent
+    | TaskStarted
+    | ToolResult
+    | Compacted
+    | Spent
+    | Retried
+    | Undone
+    | UserCall
+)
+
+
+def undone_positions(steps: Sequence[Step]) -> set[int]:
+    positions: set[int] = set()
+    for position, step in enumerate(steps):
+        if isinstance(step, Undone):
+            positions.update(range(step.start, position))
+    return positions
+
+
+def without_undone(steps: Sequence[Step]) -> list[Step]:
+    undone = undone_positions(steps)
+    return [step for position, step in enumerate(steps) if position not in undone]
 
 
 class Storage(Protocol):

@@ -11,7 +11,8 @@ import pytest
 
 from mcphost.errors import StoreError
 from mcphost.steps import User
-from mcphost.store import Store, database
+from mcphost.store import Store
+from mcphost.store.conversations import UsedServers, database
 
 DAY = 86400
 
@@ -24,7 +25,7 @@ def store(app):
 
 
 def say(store, id, step):
-    with closing(store.conversations.open(id, "ask")) as conversation:
+    with closing(store.conversations.open(id, "ask", lambda: UsedServers([]))) as conversation:
         conversation.save(len(conversation.load()), step)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from mcphost.agent.host_tools import HostTool
+from mcphost.agent.instructions import Instructions
 from mcphost.agent.tokens import head
 from mcphost.agent.toolbox import Toolbox
 from mcphost.calls.host import Host
@@ -23,6 +24,7 @@ _BASE = (
 
 
 class AgentOptions(Struct, frozen=True, kw_only=True):
+    instructions: Instructions
     system: str | None = None  # added to the config's
     max_steps: int | None = None  # in place of the config's
     require_servers: bool = True  # whether a server that fails to start fails the question
@@ -34,6 +36,7 @@ class Agent:
     def __init__(self, host: Host, model: Model, options: AgentOptions) -> None:
         self.host = host
         self.model = model
+        self.instructions = options.instructions
         self._options = options
         self._toolbox: Toolbox | None = None
         self._getting_ready: asyncio.Task[None] | None = None

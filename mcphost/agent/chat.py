@@ -3,23 +3,25 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self
 
 from mcphost.agent import recovery
 from mcphost.agent.agent import Agent
 from mcphost.agent.agents import Agents
+from mcphost.agent.answering import Answering
 from mcphost.agent.context import Context
-from mcphost.agent.conversation import Conversation, calls_in
+from mcphost.agent.conversation import Conversation
 from mcphost.agent.sampling import sample
+from mcphost.agent.streaming import stream_turn
 from mcphost.agent.turn import Parts, Turn
 from mcphost.answers import Answer, Usage
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
-from mcphost.errors import Failure, McphostError, StoreError, UsageError, gravest
-from mcphost.events import Emit, Event, Events, Notice, TurnEnded, TurnStarted, UsageReported, ignore
+from mcphost.errors import Failure, McphostError, StoreError, UsageError
+from mcphost.events import CallEnded, Emit, Event, Events, Notice, TurnEnded, TurnStarted, UsageReported, ignore
 from mcphost.schema.arguments import plain_arguments
 from mcphost.schema.validation import require_usable
-from mcphost.steps import Assistant, Spent, Step, Storage, User
+from mcphost.steps import Assistant, Spent, Step, Storage, ToolResult, Undone, User, UserCall
 from mcphost.tools import Call, CallRequest
 
 _INTERRUPTED = Failure("interrupted", "Interrupted.")
@@ -52,6 +54,8 @@ class Chat:
         self._storage = storage
         self._keeps_cancelled_tasks = keeps_cancelled_tasks
         self._conversation = Conversation(self._storage)
+        self._answering = Answering(self._conversation, self._host.servers, id, private=private)
+        self._users_calls: set[str] = set()  # the ids of those under way
         self._context: Context | None = None
         self._queued: list[User] = []
         self._is_busy = False
@@ -77,7 +81,13 @@ class Chat:
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return tuple(self._conversation.steps)
+        """All of them, also those that were undone."""
+        return tuple(self._conversation.record)
+
+    @property
+    def calls(self) -> list[Call]:
+        """The model's and the user's, in the order in which they ended."""
+        return [step.call for step in self.steps if isinstance(step, ToolResult | UserCall) and step.call]
 
     @property
     def usage(self) -> Usage:
@@ -113,31 +123,19 @@ class Chat:
             self.add([question])
             return await self._run_turn(self._conversation.turn_start, schema)
 
-    async def stream(self, question: str | User, *, schema: Json | None = None) -> AsyncGenerator[Event | Answer, None]:
+    def stream(self, question: str | User, *, schema: Json | None = None) -> AsyncGenerator[Event | Answer, None]:
         """As `ask`, but yields each event as it happens. The last item is the answer."""
-        events: asyncio.Queue[Event | None] = asyncio.Queue()
-        with self.events.subscribe(events.put_nowait):
-            turn = asyncio.create_task(self.ask(question, schema=schema))
-            turn.add_done_callback(lambda _: events.put_nowait(None))
-            try:
-                while (event := await events.get()) is not None:
-                    yield event
-                yield turn.result()
-            finally:
-                turn.cancel()
-                await asyncio.wait([turn])
+        return stream_turn(self.events, lambda: self.ask(question, schema=schema))
 
     async def retry(self) -> Answer:
         """Go on with a turn that ended without an answer, or else ask its question again. Its schema holds."""
-        turn = self._conversation.turn
-        if not turn or not isinstance(turn[0], User):
-            raise UsageError("Nothing has been asked yet.")
+        question = self._require_a_question()
         reply = self._conversation.last_reply
         if reply and not reply.requests:
-            return await self.ask(turn[0], schema=self._last_schema)
+            return await self.ask(question, schema=self._last_schema)
         with self._one_thing_at_a_time():
             await self._prepare()
-            await self._start_servers_of_tasks()
+            await recovery.start_servers_of_tasks(self._conversation, self._host)
             await self._take_up_tasks()
             self.add([])
             return await self._run_turn(len(self._conversation.steps), self._last_schema)
@@ -148,17 +146,17 @@ class Chat:
         With nobody there to look into a call of unknown outcome, such a turn stays as it is.
         """
         with self._one_thing_at_a_time():
-            await self._start_servers_of_tasks()
+            await recovery.start_servers_of_tasks(self._conversation, self._host)
             await self._take_up_tasks()
             self.recover()
             if self._conversation.in_doubt:
-                return self._answer(self._conversation.turn_start)
+                return self._answering.since(self._conversation.turn_start)
             await self._prepare()
             return await self._run_turn(self._conversation.turn_start, schema)
 
     def answer_so_far(self, why: Failure) -> Answer:
         """The last turn as it stands, once it has been cancelled."""
-        return self._answer(self._conversation.turn_start, error=why)
+        return self._answering.since(self._conversation.turn_start, error=why)
 
     def add(self, messages: Iterable[User | Assistant]) -> None:
         """Put messages in the conversation, such as those of a server's prompt, without asking the model."""
@@ -179,16 +177,15 @@ class Chat:
         for sending, _ in tasks:
             self.events.emit(Notice(f"{sending.call.label} was left running as a task. Going on fetches its result."))
 
+    def _require_a_question(self) -> User:
+        turn = self._conversation.turn
+        if not turn or not isinstance(turn[0], User):
+            raise UsageError("Nothing has been asked yet.")
+        return turn[0]
+
     def _require_open(self) -> None:
         if self._is_closed:
             raise UsageError("This chat is closed. To go on with its conversation, open another that resumes it.")
-
-    async def _start_servers_of_tasks(self) -> None:
-        """Raises UnavailableError, which leaves the tasks to be taken up when their servers are back."""
-        names = {sending.call.server for sending, _ in self._conversation.tasks_in_flight()}
-        if names:
-            servers = self._host.servers
-            await servers.start_required(server for server in servers.active if server.name in names)
 
     async def _take_up_tasks(self) -> None:
         self._require_open()
@@ -216,8 +213,22 @@ class Chat:
         return taken
 
     async def call(self, server: str, tool: str, arguments: Json | None = None) -> Call:
-        """Call a tool as the user's own act. It is logged under this conversation, but the model does not see it."""
-        return await self._host.call(CallRequest(server, tool, plain_arguments(arguments), by_user=True), self.scope)
+        """Call a tool as the user's own act. It is saved with this conversation, but the model does not see it."""
+        self._require_open()
+        request = CallRequest(server, tool, plain_arguments(arguments), by_user=True)
+        self._users_calls.add(request.id)
+        return await self._host.call(request, self.scope)
+
+    async def undo(self) -> list[Step]:
+        """Take the last turn out of what the model gets, and return its steps. Its calls are not undone."""
+        with self._one_thing_at_a_time():
+            self._require_a_question()
+            await self._take_up_tasks()
+            self.add([])
+            turn = self._conversation.turn
+            self._conversation.add(Undone(self._conversation.turn_start))
+            self._context = None
+            return turn
 
     async def compact(self) -> bool:
         """Give the model a summary in place of the conversation so far. False if there is nothing to summarise."""
@@ -244,11 +255,17 @@ class Chat:
     def _emit(self, event: Event) -> None:
         """The events of all that this chat does pass here, so that it hears of the requests that left no reply."""
         if isinstance(event, UsageReported) and event.failed:
-            try:
-                self._conversation.add(Spent(event.usage))
-            except StoreError as error:  # it must not take the place of the failure or the Ctrl-C that is under way
-                self.events.emit(Notice(str(error)))
+            self._add_or_warn(Spent(event.usage))
+        if isinstance(event, CallEnded) and event.call.id in self._users_calls and not self._is_closed:
+            self._users_calls.remove(event.call.id)
+            self._add_or_warn(UserCall(event.call))
         self.events.emit(event)
+
+    def _add_or_warn(self, step: Step) -> None:
+        try:
+            self._conversation.add(step)
+        except StoreError as error:  # it must not take the place of the result, failure or Ctrl-C that is under way
+            self.events.emit(Notice(str(error)))
 
     async def _prepare(self) -> None:
         self.use_model(self.model_label)
@@ -282,13 +299,13 @@ class Chat:
         try:
             value = await Turn(parts, began, schema).run()
         except McphostError as error:
-            answer = self._answer(began, self._text_so_far(schema), error.failure)
+            answer = self._answering.since(began, self._answering.text_so_far(schema), error.failure)
         except asyncio.CancelledError:
             self._end_calls_quietly()
-            self.events.emit(TurnEnded(self._answer(began, error=_INTERRUPTED)))
+            self.events.emit(TurnEnded(self._answering.since(began, error=_INTERRUPTED)))
             raise
         else:
-            answer = self._answer(began, value)
+            answer = self._answering.since(began, value)
         self.events.emit(TurnEnded(answer))
         return answer
 
@@ -300,30 +317,3 @@ class Chat:
             recovery.end_calls_in_flight(self._conversation)
         except StoreError as error:
             self.events.emit(Notice(str(error)))
-
-    def _text_so_far(self, schema: Json | None) -> str | None:
-        """An answer that was cut off is still worth having, unless it was to be JSON."""
-        reply = self._conversation.last_reply
-        if reply and reply.cut_off and not schema:
-            return reply.text
-        return None
-
-    def _answer(self, began: int, value: Any = None, error: Failure | None = None) -> Answer:
-        steps = self._conversation.steps[began:]
-        calls = calls_in(steps)
-        return Answer(
-            answer=value,
-            tool_calls=calls,
-            usage=sum((step.usage for step in steps if isinstance(step, Assistant | Spent)), Usage()),
-            conversation=None if self.private else self.id,
-            turn_error=error,
-            call_error=gravest(call.error for call in calls if call.error and self._must_be_reported(call, call.error)),
-        )
-
-    def _must_be_reported(self, call: Call, error: Failure) -> bool:
-        """The model can recover from its own slip, or do without an optional server. A script must hear of the rest."""
-        if error.kind in ("usage", "interrupted"):
-            return False
-        if error.kind in ("unavailable", "login"):
-            return not any(server.name == call.server and server.settings.optional for server in self._host.servers)
-        return True

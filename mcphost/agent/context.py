@@ -142,7 +142,7 @@ class Context:
     def _request(self, system: str, toolbox: Toolbox) -> Request:
         opening = self._history.opening_briefing()
         if opening:
-            system += f"\n\n{briefing.describe(opening)}"
+            system += f"\n\n{briefing.describe(opening, self.model.window)}"
         messages, rewritten = self._history.messages()
         self.used = toolbox.cost + tokens(system) + message_tokens(messages)
         return Request(system, messages, toolbox.definitions, rewritten=rewritten)

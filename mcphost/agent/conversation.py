@@ -17,6 +17,7 @@ from mcphost.steps import (
     TaskStarted,
     ToolRequest,
     ToolResult,
+    Undone,
     User,
 )
 from mcphost.tools import Call, TaskHandle
@@ -47,7 +48,8 @@ class Unsaved:
 class Conversation:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self.steps: list[Step] = []
+        self.record: list[Step] = []  # every step, as it was saved
+        self.steps: list[Step] = []  # the same, with an `Undone` in the place of each step that was undone
         self.usage = Usage()
         self.compacted = Compacted()
         self.compacted_at = 0  # the position of that step
@@ -131,21 +133,15 @@ class Conversation:
 
     def _remember(self, step: Step) -> None:
         position = len(self.steps)
+        self.record.append(step)
         self.steps.append(step)
+        self._note_place(position, step)
         match step:
-            case User() if step.begins_a_turn:
-                self.turn_start = position
             case Assistant():
-                self._reply_at = position
                 self.usage += step.usage
                 self.in_flight.clear()  # any that is left belongs to a step that was damaged
             case Spent():
                 self.usage += step.usage
-            case Compacted():
-                self.compacted = step
-                self.compacted_at = position
-            case Briefing():
-                self.briefings[position] = step
             case Sending():
                 self.in_flight[step.request_id, step.call.id] = step
             case TaskStarted():
@@ -157,6 +153,32 @@ class Conversation:
                 self._note_outcome(call)
             case Retried():
                 self._note_calls_that_ran()
+            case Undone():
+                self._undo(step)
+
+    def _undo(self, undone: Undone) -> None:
+        """Go back to how things stood, before any summary of those steps too. Usage and calls in doubt stay."""
+        for position in range(undone.start, len(self.steps)):
+            self.steps[position] = undone
+        self.compacted = Compacted()
+        self.compacted_at = 0
+        self.briefings.clear()
+        self.turn_start = 0
+        self._reply_at = 0
+        for position, step in enumerate(self.steps):
+            self._note_place(position, step)
+
+    def _note_place(self, position: int, step: Step) -> None:
+        match step:
+            case User() if step.begins_a_turn:
+                self.turn_start = position
+            case Assistant():
+                self._reply_at = position
+            case Compacted():
+                self.compacted = step
+                self.compacted_at = position
+            case Briefing():
+                self.briefings[position] = step
 
     def _note_outcome(self, call: Call) -> None:
         if call.outcome == "unknown":

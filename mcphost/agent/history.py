@@ -89,7 +89,7 @@ class History:
         earlier = [step for at, step in self._conversation.briefings.items() if at < position]
         if not earlier:
             return  # it is in the system prompt
-        note = f"[{briefing.describe(current, earlier[-1])}]"
+        note = f"[{briefing.describe(current, self._model.window, earlier[-1])}]"
         if messages and isinstance(messages[-1], User):
             messages[-1] = structs.replace(messages[-1], text=f"{messages[-1].text}\n\n{note}")
         else:

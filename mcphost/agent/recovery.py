@@ -13,6 +13,13 @@ from mcphost.steps import Sending, ToolResult
 from mcphost.tools import Call, TaskHandle, new_id
 
 
+async def start_servers_of_tasks(conversation: Conversation, host: Host) -> None:
+    """Raises UnavailableError, which leaves the tasks to be taken up when their servers are back."""
+    names = {sending.call.server for sending, _ in conversation.tasks_in_flight()}
+    if names:
+        await host.servers.start_required(server for server in host.servers.active if server.name in names)
+
+
 async def take_up_tasks(conversation: Conversation, host: Host, scope: Scope) -> None:
     """Wait for the calls that were left running as tasks, and record how each ended."""
 

@@ -60,7 +60,7 @@ class Turn:
     async def run(self) -> Any:
         """The answer. It goes on from the conversation's last step. Raises McphostError."""
         await self._agent.model.prepare(self._emit)
-        self._conversation.brief(current_briefing(self._schema))
+        self._conversation.brief(current_briefing(self._schema, self._agent.instructions))
         reply = self._conversation.last_reply or await self._next_reply()
         while True:
             if reply.cut_off:

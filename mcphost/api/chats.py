@@ -1,8 +1,11 @@
 """Opening a chat on a new or a saved conversation."""
 
+from functools import partial
+
 from mcphost.agent.chat import Chat
 from mcphost.agent.conversation import Unsaved
 from mcphost.api.core import Core
+from mcphost.api.resuming import used_servers
 from mcphost.events import Emit
 from mcphost.steps import Storage
 from mcphost.store.files import remove_files
@@ -23,7 +26,7 @@ def open_chat(core: Core, resume: str | None, model: str | None, *, save: bool, 
     else:
         if resume:
             id = conversations.find(resume).id
-        storage = conversations.open(id, core.command)
+        storage = conversations.open(id, core.command, partial(used_servers, core))
     return Chat(agents, storage, model=model, id=id, private=not save, on_event=on_event)
 
 

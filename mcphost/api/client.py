@@ -137,6 +137,15 @@ class Client:
 
         return open_chat(self._core, resume, model or self.model, save=save, on_event=self._core.on_event)
 
+    async def restore_servers(self, conversation: str) -> list[str]:
+        """Switch this client to the servers that a conversation used, unless its options name some.
+
+        Returns sentences for the user, on what has changed and what is gone.
+        """
+        from mcphost.api.resuming import restore_servers
+
+        return await restore_servers(self._core, conversation)
+
     async def ask(self, prompt: str, *, schema: Json | None = None, resume: str | None = None) -> Answer:
         """One question in a chat of its own. `resume` takes the `conversation` of an earlier answer."""
         async with self.chat(resume) as chat:

@@ -81,8 +81,10 @@ class Core:
         """Agents apart from those of the client's chats, with other `AgentOptions`."""
         from mcphost.agent.agent import AgentOptions
         from mcphost.agent.agents import Agents
+        from mcphost.agent.instructions import Instructions
 
         options = AgentOptions(
+            instructions=Instructions(self.store.memory, self.notices.emit),
             system=self.options.system,
             max_steps=self.options.max_steps,
             require_servers=self.options.require_servers,

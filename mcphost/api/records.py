@@ -21,6 +21,10 @@ class History:
         """Newest first: the conversations whose questions and answers hold every one of the words."""
         return self._core.store.conversations.search(words, limit)
 
+    def to_resume(self, words: str = "", limit: int = 500) -> list[Saved]:
+        """As `search`, with this folder's chats first and one-shots last. It also looks at id, folder and model."""
+        return self._core.store.conversations.to_resume(words, limit)
+
     def find(self, id: str) -> Saved:
         return self._core.store.conversations.find(id)
 
@@ -72,9 +76,10 @@ class Audit:
         since: float | None = None,
         until: float | None = None,
         last: int | None = None,
+        conversation: str | None = None,
     ) -> Iterator[str]:
-        """Each entry as a line of JSON, oldest first. `server` and `tool` are globs."""
-        return self._core.store.audit.entries(server, tool, since, until, last)
+        """Each entry as a line of JSON, oldest first. `server` and `tool` are globs, `conversation` an id's start."""
+        return self._core.store.audit.entries(server, tool, since, until, last, conversation)
 
     def prune(self, before: float) -> int:
         return self._core.store.audit.prune(before)

@@ -10,14 +10,16 @@ from mcphost.config.file import ConfigFile
 from mcphost.config.layers import project_config
 from mcphost.data import Json
 from mcphost.errors import McphostError, UsageError
+from mcphost.threads import preload
 
 if TYPE_CHECKING:
+    from mcphost.agent.instructions import Instructions, InstructionsFile
     from mcphost.api.editing import ConfigEditor
     from mcphost.models.discover import Offer
     from mcphost.setup.doctor import Check
     from mcphost.setup.registry import Entry
 
-__all__ = ["Check", "Entry", "Offer", "ProjectFile", "Setup"]
+__all__ = ["Check", "Entry", "InstructionsFile", "Offer", "ProjectFile", "Setup"]
 
 
 class ProjectFile(Struct, frozen=True):
@@ -73,6 +75,13 @@ class Setup:
         self._core.store.memory.trust(project_config(), None)
         return project_config()
 
+    @property
+    def instructions(self) -> "Instructions":
+        """The working folder's AGENTS.md, and the user's answer about it."""
+        from mcphost.agent.instructions import Instructions
+
+        return Instructions(self._core.store.memory, self._core.notices.emit)
+
     def should_offer_import(self) -> bool:
         """Whether there is no config yet, and the user has not been asked about an import."""
         config = self._core.read_config()
@@ -88,6 +97,7 @@ class Setup:
 
     async def models(self) -> "list[Offer]":
         """Those of the local servers that run, and of the providers whose keys are set."""
+        await preload("mcphost.models.discover")  # a person may be typing
         from mcphost.models.discover import discover
 
         return await discover(self._core.host.config.providers)

@@ -38,6 +38,12 @@ class Candidates(Struct, frozen=True):
 
     word: str
     options: Suggestions
+    matches_anywhere: bool = False
+
+    def matches(self, option: str) -> bool:
+        if self.matches_anywhere:
+            return self.word.lower() in option.lower()
+        return option.lower().startswith(self.word.lower())
 
 
 class AsyncCompleter(Completer):
@@ -58,7 +64,7 @@ class AsyncCompleter(Completer):
         except (McphostError, TimeoutError):
             return
         for text, about in found.options.items():
-            if text.lower().startswith(found.word.lower()) and text == visible(text):
+            if found.matches(text) and text == visible(text):
                 yield Completion(text, -len(found.word), display_meta=visible(shorten(about, 60)))
 
 
@@ -69,7 +75,8 @@ async def complete_line(session: Session, commands: Mapping[str, CommandHint], t
         options = await _in_command(session, commands, text.removesuffix(word), word)
     elif word.startswith("@"):
         options = await _mentions(session, word.removeprefix("@"))
-    return Candidates(word, options)
+    # People remember a model by its own name, which comes after its provider's.
+    return Candidates(word, options, matches_anywhere=text.startswith("/model "))
 
 
 async def _in_command(session: Session, commands: Mapping[str, CommandHint], finished: str, word: str) -> Suggestions:
@@ -114,6 +121,12 @@ async def servers(session: Session, words: list[str]) -> Suggestions:
     if words:
         return {}
     return {shlex.quote(server.name): server.state for server in session.client.servers.status()}
+
+
+async def models(session: Session, words: list[str]) -> Suggestions:
+    if words:
+        return {}
+    return {shlex.quote(name): "" for name in await session.model_names()}
 
 
 async def tools(session: Session, words: list[str]) -> Suggestions:

@@ -10,9 +10,11 @@ from contextlib import ExitStack
 from mcphost.answers import Answer, Usage
 from mcphost.api.chats import Chat
 from mcphost.api.client import Client
+from mcphost.api.results import saved_files
+from mcphost.chat.resuming import settle_in
 from mcphost.errors import Failure, McphostError, UsageError
-from mcphost.events import CallEnded, Event, ServerStarted, ServerStatus
-from mcphost.steps import Assistant, User
+from mcphost.events import CallEnded, Event, Notice, ServerStarted, ServerStatus
+from mcphost.steps import Assistant, User, without_undone
 from mcphost.terminal.costs import describe_cost, describe_tokens
 from mcphost.terminal.plain import out
 from mcphost.terminal.screen import Screen
@@ -25,10 +27,10 @@ class Session:
     def __init__(self, client: Client, screen: Screen, chat: Chat) -> None:
         self.client = client
         self.screen = screen
-        self.last_call: Call | None = None
         self.failures: list[Failure] = []  # the first of each kind
         self.done = False
         self._stopped_at_max_cost = False
+        self._finding_models: asyncio.Task[list[str]] | None = None
         self._while_open = ExitStack()
         self._starts: set[asyncio.Task[None]] = set()
         self._switch_to(chat)
@@ -46,8 +48,8 @@ class Session:
     def start_new_chat(self) -> None:
         self._switch_to(self.client.chat(model=self.chat.model, save=not self.chat.private))
 
-    def resume(self, id: str) -> None:
-        """Take up a saved conversation, with the model that it had."""
+    async def resume(self, id: str) -> None:
+        """Take up a saved conversation, with the model and the servers that it had."""
         saved = self.client.history.find(id)
         if saved.id != self.chat.id:
             self._switch_to(self.client.chat(saved.id, model=saved.model, save=not self.chat.private))
@@ -57,11 +59,16 @@ class Session:
             self.chat.model = None
             self.say(f"{error} Choose a model with /model.", "yellow")
         self.show_resumed(saved.id)
+        for remark in await settle_in(self.client, self.chat, saved):
+            self.say(remark, "yellow")
 
     def show_resumed(self, id: str) -> None:
-        steps = self.chat.steps
-        questions = [step.text for step in steps if isinstance(step, User)] or [""]
-        self.say(f"Resumed {id}, {count(len(questions), 'question')}. Last: {shorten(questions[-1], 60)}", "dim")
+        steps = [step for step in without_undone(self.chat.steps) if isinstance(step, User | Assistant)]
+        questions = [step.text for step in steps if isinstance(step, User)]
+        line = f"Resumed {id}, {count(len(questions), 'question')}."
+        if questions:
+            line += f" Last: {shorten(questions[-1], 60)}"
+        self.say(line, "dim")
         if steps and isinstance(steps[-1], Assistant):
             self.say(shorten(steps[-1].text, 400), "dim")
         self.chat.recover()
@@ -76,6 +83,21 @@ class Session:
         self._starts.add(task)
         task.add_done_callback(self._starts.discard)
         return task
+
+    async def model_names(self) -> list[str]:
+        """For completion. The providers are asked once, and that goes on if the caller stops waiting."""
+        if self._finding_models is None:
+            self._finding_models = asyncio.create_task(self._find_models())
+        return await asyncio.shield(self._finding_models)
+
+    def forget_model_names(self) -> None:
+        self._finding_models = None
+
+    async def _find_models(self) -> list[str]:
+        names = []
+        for offer in await self.client.setup.models():
+            names += offer.models
+        return names
 
     def require_model(self) -> None:
         if not self.chat.model:
@@ -117,9 +139,19 @@ class Session:
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, CallEnded):
-            self.last_call = event.call
+            self._show_saved_files(event.call)
         elif isinstance(event, ServerStarted):
             self._announce(event.status)
+
+    def _show_saved_files(self, call: Call) -> None:
+        if not self.screen.view.shows_answers or self.chat.calls[-1:] == [call]:  # /call shows the paths itself
+            return
+        try:
+            lines = [f"  Saved as {path}" for path in saved_files(call, self.chat.id)]
+        except OSError as error:
+            lines = [f"  A file of this result could not be saved: {error.strerror}."]
+        for line in lines:
+            self.screen(Notice(line))  # as an event, so that it waits its turn while a question is open
 
     def _announce(self, server: ServerStatus) -> None:
         if server.error:

@@ -1,4 +1,4 @@
-"""What a chat offers before its first prompt: trust in a project's file, an import, and a model."""
+"""What a chat offers before its first prompt: trust in a project's file, an import, a model and AGENTS.md."""
 
 from mcphost.api.client import Client
 from mcphost.errors import UsageError
@@ -30,6 +30,34 @@ async def offer_import(client: Client) -> None:
     client.setup.note_import_offered()
     if agreed:
         await editor.add(found)
+
+
+async def offer_instructions(client: Client) -> None:
+    """Offered once for a folder, and again only if a file that was accepted has changed."""
+    instructions = client.setup.instructions
+    if not instructions.needs_an_answer():
+        return
+    try:
+        await ask_about_instructions(client)
+    except UsageError as error:
+        instructions.decline()
+        note(f"{error} Then /agents gives it to the model.")
+
+
+async def ask_about_instructions(client: Client) -> None:
+    """The text that is accepted is the very text that could be viewed."""
+    instructions = client.setup.instructions
+    file = instructions.read()
+    has_changed = instructions.was_accepted() and instructions.needs_an_answer()
+    agreed = await setup.ask_to_follow(file, has_changed=has_changed)
+    if agreed is None:
+        return
+    if agreed:
+        instructions.accept(file)
+        note("The model gets AGENTS.md in this folder. /agents changes that.")
+    else:
+        instructions.decline()
+        note("AGENTS.md is not used in this folder. /agents changes that.")
 
 
 async def pick_model(client: Client) -> str | None:

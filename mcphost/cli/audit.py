@@ -13,6 +13,9 @@ async def audit(
     common: Common,
     server: Annotated[str | None, typer.Option(metavar="GLOB", help="Only this server.")] = None,
     tool: Annotated[str | None, typer.Option(metavar="GLOB", help="Only this tool.")] = None,
+    conversation: Annotated[
+        str | None, typer.Option(metavar="ID", help="Only this conversation. The start of its ID is enough.")
+    ] = None,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Only from this time: 2h, 7d or 2027-01-31.")
     ] = None,
@@ -24,6 +27,8 @@ async def audit(
     as_json: AsJson = False,
 ) -> None:
     """Show the log of every tool call, oldest first."""
+    from functools import partial
+
     from mcphost.cli.moments import read_moment
     from mcphost.cli.running import opened
     from mcphost.errors import UsageError
@@ -32,7 +37,7 @@ async def audit(
 
     async with opened("audit", common) as client:
         if prune is not None:
-            if any(option is not None for option in (server, tool, since, until, limit)):
+            if any(option is not None for option in (server, tool, conversation, since, until, limit)):
                 raise UsageError("--prune cannot be combined with a filter or --limit. Nothing was deleted.")
             removed = client.audit.prune(read_moment(prune, deleting=True))
             note(f"Deleted {removed:,} from the audit log.")
@@ -42,10 +47,11 @@ async def audit(
             start = read_moment(since)
         if until is not None:
             end = read_moment(until)
+        read = partial(client.audit.lines, server=server, tool=tool, conversation=conversation, since=start, until=end)
         if as_json:
-            out_json_lines(client.audit.lines(server=server, tool=tool, since=start, until=end, last=limit))
+            out_json_lines(read(last=limit))
             return
-        lines = list(client.audit.lines(server=server, tool=tool, since=start, until=end, last=limit or _AUDIT_ROWS))
+        lines = list(read(last=limit or _AUDIT_ROWS))
         show_audit(lines)
         if len(lines) == _AUDIT_ROWS and not limit:
             note(f"These are the last {_AUDIT_ROWS}. --limit shows more.")

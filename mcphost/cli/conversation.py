@@ -2,19 +2,21 @@
 
 from mcphost.api.chats import Chat
 from mcphost.api.client import Client
+from mcphost.api.records import Saved
+from mcphost.chat.resuming import choose_conversation, settle_in
 from mcphost.chat.welcome import pick_model
-from mcphost.cli.options import Asking, Resuming
-from mcphost.terminal.plain import can_ask
+from mcphost.cli.options import NO_ID, Asking, Resuming
+from mcphost.errors import UsageError
+from mcphost.terminal.plain import can_ask, note
+
+
+class NothingChosenError(UsageError):
+    """The person left the list of conversations."""
 
 
 async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple[Chat, str | None]:
     """The chat, and the id of the conversation that it resumes. That keeps its model, unless --model is given."""
-    saved = None
-    if resuming.resume:
-        saved = client.history.find(resuming.resume)
-    elif resuming.latest:
-        saved = client.history.latest()
-
+    saved = await _to_resume(client, resuming)
     resumed = None
     model = client.model
     if saved:
@@ -25,6 +27,9 @@ async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple
 
     chat = client.chat(resumed, save=not resuming.no_save)
     try:
+        if saved:
+            for remark in await settle_in(client, chat, saved):
+                note(remark)
         if model:
             chat.use_model(model)
         if model and asking.max_cost:
@@ -33,3 +38,25 @@ async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple
         chat.close()
         raise
     return chat, resumed
+
+
+async def _to_resume(client: Client, resuming: Resuming) -> Saved | None:
+    if resuming.resume == NO_ID:
+        return await _choose(client)
+    if resuming.resume:
+        return client.history.find(resuming.resume)
+    if resuming.latest:
+        return client.history.latest()
+    return None
+
+
+async def _choose(client: Client) -> Saved:
+    if not can_ask():
+        raise UsageError(
+            "There is no terminal to choose a conversation in."
+            " Write --resume ID, with an ID from `mcphost history`, or use --continue."
+        )
+    saved = await choose_conversation(client)
+    if saved is None:
+        raise NothingChosenError("No conversation was chosen.")
+    return saved

@@ -5,9 +5,9 @@ from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-from mcphost.cli.options import typer_callback, typer_command
+from mcphost.cli.options import NO_ID, typer_callback, typer_command
 
 
 class Group(NamedTuple):
@@ -27,6 +27,7 @@ class HandingOn(TyperGroup):
     _words: list[str]
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = _with_resume_filled_in(self, args)
         self._words = list(args)
         _, left_over, _ = self.make_parser(ctx).parse_args(list(args))
         is_completing = ctx.resilient_parsing
@@ -51,6 +52,35 @@ class HandingOn(TyperGroup):
         return self.list_commands(ctx)[0]
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, _with_resume_filled_in(self, args))
+
+
+def _with_resume_filled_in(command: Any, args: list[str]) -> list[str]:
+    """Typer has no option whose value may be left out, so a --resume with none is given `NO_ID`."""
+    if "--resume" not in args:
+        return args
+    with_a_value = set()
+    for parameter in command.params:
+        if parameter.param_type_name == "option" and not parameter.is_flag:
+            with_a_value.update(parameter.opts)
+    words = list(args)
+    position = 0
+    while position < len(words) and words[position] != "--":
+        word = words[position]
+        if isinstance(command, TyperGroup) and not _is_option(word):
+            break  # the rest is the sub-command's
+        position += 1
+        if word not in with_a_value:
+            continue
+        has_no_value = position == len(words) or _is_option(words[position])
+        if word == "--resume" and has_no_value:
+            words.insert(position, NO_ID)
+        position += 1
+    return words
+
+
 def _is_option(word: str) -> bool:
     return word.startswith("-")
 
@@ -72,5 +102,5 @@ def build_command(name: str, definition: Callable[..., Any] | Group) -> Any:
         for sub_name, function in definition.commands.items():
             app.command(sub_name)(typer_command(function))
     else:
-        app.command(name)(typer_command(definition))
+        app.command(name, cls=_Command)(typer_command(definition))
     return typer.main.get_command(app)

@@ -39,9 +39,14 @@ class Asking(NamedTuple):
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Allow every call that no deny or ask rule stops.")] = False
 
 
+NO_ID = "?"  # the value of a --resume that was given none
+
+
 class Resuming(NamedTuple):
     latest: Annotated[bool, typer.Option("--continue", "-c", help="Resume this folder's last conversation.")] = False
-    resume: Annotated[str | None, typer.Option(metavar="ID", help="Resume a saved conversation.")] = None
+    resume: Annotated[
+        str | None, typer.Option(metavar="[ID]", help="Resume a saved conversation. With no ID, choose one.")
+    ] = None
     no_save: Annotated[bool, typer.Option("--no-save", help="Keep this conversation out of the history.")] = False
 
 

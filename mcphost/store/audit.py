@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from mcphost.data import dumps
+from mcphost.errors import UsageError
 from mcphost.secrets import redact, redact_json
 from mcphost.store.database import Database
 from mcphost.tools import Call
@@ -40,7 +41,13 @@ class Audit:
         self._db.run("UPDATE audit SET outcome = ?, seconds = ? WHERE id = ?", call.outcome, call.seconds, row)
 
     def entries(
-        self, server: str | None, tool: str | None, since: float | None, until: float | None, last: int | None
+        self,
+        server: str | None,
+        tool: str | None,
+        since: float | None,
+        until: float | None,
+        last: int | None,
+        conversation: str | None = None,
     ) -> Iterator[str]:
         """Each as a line of JSON, oldest first. `server` and `tool` are globs.
 
@@ -48,6 +55,8 @@ class Audit:
         """
         newest = self._db.value("SELECT max(id) FROM audit") or 0
         tests: dict[str, Any] = {"server GLOB ?": server, "tool GLOB ?": tool, "time >= ?": since, "time < ?": until}
+        if conversation is not None:
+            tests["conversation = ?"] = self._whole_id(conversation)
         tests = {test: value for test, value in tests.items() if value is not None}
         tests["id <= ?"] = newest
         matching = f"FROM audit WHERE {' AND '.join(tests)}"
@@ -73,3 +82,15 @@ class Audit:
         removed = self._db.run("DELETE FROM audit WHERE time < ?", before).rowcount
         self._db.scrub()
         return removed
+
+    def _whole_id(self, prefix: str) -> str:
+        """Looked up here, since the log keeps the calls of conversations that were deleted or never saved."""
+        if not prefix:
+            raise UsageError("The conversation's ID is empty. `mcphost history` lists them.")
+        starting_so = "SELECT DISTINCT conversation FROM audit WHERE conversation >= ? AND conversation < ? LIMIT 2"
+        found: list[str] = [id for (id,) in self._db.rows(starting_so, prefix, prefix + "\U0010ffff")]
+        if len(found) > 1:
+            raise UsageError(f"More than one conversation has an id that starts '{prefix}'. Give more of it.")
+        if found:
+            return found[0]
+        return prefix

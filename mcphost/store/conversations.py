@@ -2,22 +2,24 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from mcphost import platform
+from mcphost.answers import Usage
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
 from mcphost.files import data_folder
-from mcphost.steps import Assistant, Compacted, Step, User
+from mcphost.steps import Assistant, Spent, Step, Undone, User, UserCall
 from mcphost.store.database import Database
 from mcphost.store.files import remove_files
 from mcphost.text import shorten
 
-_COLUMNS = "id, command, folder, model, title, updated"
+_COLUMNS = "id, command, folder, model, title, updated, cost, known_cost"
+_IN_A_STEP = "EXISTS (SELECT 1 FROM steps WHERE conversation = conversations.id AND instr(words, ?))"
 _STEP = msgspec.json.Decoder(Step)
 
 
@@ -28,6 +30,17 @@ class Saved(Struct, frozen=True):
     model: str
     title: str
     updated: float
+    cost: float | None = None  # in US dollars, or None unless that of every request is known
+    known_cost: float = 0.0  # the least that was spent
+
+
+class UsedServers(Struct, frozen=True, omit_defaults=True):
+    """The servers that were switched on at a conversation's last step."""
+
+    names: list[str]
+    only: bool = False  # whether others were switched off
+    though_disabled: list[str] = []
+    option: str = ""  # --demo or --config FILE, if that is where they came from
 
 
 def decode_step(data: bytes) -> Step | None:
@@ -43,7 +56,7 @@ class Conversations:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def open(self, id: str, command: str) -> "OpenConversation":
+    def open(self, id: str, command: str, servers: Callable[[], UsedServers]) -> "OpenConversation":
         """Become the conversation's one writer. Raises UsageError if it has one."""
         try:
             claim = platform.Claim(_lock_file(id))
@@ -51,7 +64,7 @@ class Conversations:
             raise UsageError(f"Conversation {id} is open in another chat. Close it there, then try again.") from None
         except OSError as error:
             raise StoreError(f"Cannot write {error.filename}: {error.strerror}. Check the free space.") from error
-        return OpenConversation(self._db, id, command, claim)
+        return OpenConversation(self._db, id, command, claim, servers)
 
     def open_ids(self) -> set[str]:
         return {path.name for path in data_folder("open").iterdir() if platform.is_locked(path)}
@@ -78,8 +91,28 @@ class Conversations:
     def search(self, text: str, limit: int) -> list[Saved]:
         """Newest first: the conversations whose questions and answers hold every word of `text`."""
         words = text.casefold().split()
-        holds = "AND EXISTS (SELECT 1 FROM steps WHERE conversation = conversations.id AND instr(words, ?)) "
+        holds = f"AND {_IN_A_STEP} "
         return self._select(f"WHERE true {holds * len(words)} ORDER BY updated DESC LIMIT ?", *words, limit)
+
+    def to_resume(self, text: str, limit: int) -> list[Saved]:
+        """This folder's chats, then other chats, then the rest. A word may also be in the id, folder or model."""
+        tests = ["true"]
+        values = []
+        for word in text.split():
+            tests.append(
+                f"(instr(lower(id || ' ' || folder || ' ' || model || ' ' || title), lower(?)) OR {_IN_A_STEP})"
+            )
+            values += [word, word.casefold()]
+        order = "command != 'chat', folder != ?, updated DESC"
+        return self._select(f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT ?", *values, os.getcwd(), limit)
+
+    def used_servers(self, id: str) -> UsedServers | None:
+        """None where they were not recorded."""
+        text = self._db.value("SELECT servers FROM conversations WHERE id = ?", id)
+        try:
+            return msgspec.json.decode(text or "", type=UsedServers)
+        except msgspec.DecodeError:
+            return None
 
     def all_ids(self) -> list[str]:
         """Also of chats in which only commands were typed."""
@@ -116,29 +149,43 @@ class Conversations:
 class OpenConversation:
     """The `Storage` of a saved conversation."""
 
-    def __init__(self, database: Database, id: str, command: str, claim: platform.Claim) -> None:
+    def __init__(
+        self, database: Database, id: str, command: str, claim: platform.Claim, servers: Callable[[], UsedServers]
+    ) -> None:
         self._db = database
         self._id = id
         self._command = command
         self._claim = claim
+        self._servers = servers
         self._model = ""
+        self._usage = Usage()
+        self._has_a_question = False
 
     def load(self) -> list[Step]:
-        return _read_steps(self._db, self._id)
+        steps = _read_steps(self._db, self._id)
+        self._usage = sum(map(_usage_of, steps), Usage())
+        self._has_a_question = any(isinstance(step, User) for step in steps)
+        return steps
 
     def save(self, position: int, step: Step) -> None:
         text = None
         if isinstance(step, User | Assistant):
             text = step.text
+        usage = self._usage + _usage_of(step)
+        is_first_question = isinstance(step, User) and not self._has_a_question
         with self._db.transaction():
             if position == 0:
-                self._create(title=shorten(text or "", 100))
-            else:
-                self._touch()
+                self._create()
+            if position == 0 or is_first_question:
+                self._db.run("UPDATE conversations SET title = ? WHERE id = ?", _title(step), self._id)
+            self._touch(usage)
             self._db.run(
                 "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, ?)",
                 *(self._id, position, text and text.casefold(), msgspec.json.encode(step)),
             )
+        self._usage = usage
+        if is_first_question:
+            self._has_a_question = True
 
     async def flush(self) -> None:
         """Each step is committed as it is saved."""
@@ -149,14 +196,19 @@ class OpenConversation:
     def close(self) -> None:
         self._claim.release()
 
-    def _create(self, title: str) -> None:
-        values = (self._id, self._command, os.getcwd(), self._model, title, time.time())
-        self._db.run(f"INSERT OR REPLACE INTO conversations ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", *values)
+    def _create(self) -> None:
+        self._db.run(
+            "INSERT OR REPLACE INTO conversations (id, command, folder, model, title, updated)"
+            " VALUES (?, ?, ?, '', '', 0)",
+            *(self._id, self._command, os.getcwd()),
+        )
 
-    def _touch(self) -> None:
+    def _touch(self, usage: Usage) -> None:
+        servers = msgspec.json.encode(self._servers()).decode()
         changed = self._db.run(
-            "UPDATE conversations SET model = coalesce(nullif(?, ''), model), updated = ? WHERE id = ?",
-            *(self._model, time.time(), self._id),
+            "UPDATE conversations SET model = coalesce(nullif(?, ''), model), updated = ?, servers = ?, cost = ?,"
+            " known_cost = ? WHERE id = ?",
+            *(self._model, time.time(), servers, usage.as_json()["cost"], usage.known_cost, self._id),
         )
         if not changed.rowcount:
             raise StoreError(f"Conversation {self._id} was deleted just as it was opened. Start a new one.")
@@ -166,13 +218,23 @@ def _lock_file(id: str) -> Path:
     return data_folder("open") / id
 
 
+def _title(step: Step) -> str:
+    if isinstance(step, User | Assistant):
+        return shorten(step.text, 100)
+    if isinstance(step, UserCall):
+        return shorten(f"/call {step.call.label}", 100)
+    return ""
+
+
+def _usage_of(step: Step) -> Usage:
+    if isinstance(step, Assistant | Spent):
+        return step.usage
+    return Usage()
+
+
 def _read_steps(database: Database, id: str) -> list[Step]:
     steps: list[Step] = []
-    compacted = Compacted()
     for (data,) in database.rows("SELECT step FROM steps WHERE conversation = ? ORDER BY position", id):
         # Positions must hold, so a damaged step gives way to one that changes nothing.
-        step = decode_step(data) or compacted
-        if isinstance(step, Compacted):
-            compacted = step
-        steps.append(step)
+        steps.append(decode_step(data) or Undone(start=len(steps)))
     return steps

@@ -7,7 +7,7 @@ from typing import Literal
 from mcphost.data import digest
 from mcphost.store.database import Database
 
-Kind = Literal["trust", "model", "era", "tools", "offered", "listing", "survey", "login"]
+Kind = Literal["trust", "model", "era", "tools", "offered", "listing", "survey", "login", "instructions"]
 
 
 class Memory:

@@ -23,12 +23,15 @@ MIGRATIONS = [
     );
     CREATE TABLE memory (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key))
     """,
-    # Steps of more kinds. `parent` is the id that the calls of one request share. `servers` is a JSON list of those
-    # that a conversation was limited to. `within` is the folder that a grant is limited to.
+    # Steps of more kinds. `parent` is the id that the calls of one request share. `servers` is the JSON of a
+    # conversation's `UsedServers`, and `cost` and `known_cost` are those of its `Usage`.
+    # `within` is the folder that a grant is limited to.
     # `usage` starts with the tokens of the saved conversations, whose steps have no time of their own and no cost.
     """
     ALTER TABLE audit ADD COLUMN parent TEXT;
     ALTER TABLE conversations ADD COLUMN servers TEXT;
+    ALTER TABLE conversations ADD COLUMN cost REAL;
+    ALTER TABLE conversations ADD COLUMN known_cost REAL NOT NULL DEFAULT 0;
     CREATE INDEX conversations_by_folder ON conversations (folder, updated);
     CREATE INDEX inputs_by_conversation ON inputs (conversation);
     ALTER TABLE grants RENAME TO old_grants;

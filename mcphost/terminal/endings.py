@@ -6,10 +6,12 @@ from rich.text import Text
 
 from mcphost.terminal.console import literal
 from mcphost.terminal.plain import describe
+from mcphost.terminal.telling import telling_lines
 from mcphost.text import count, duration
 from mcphost.tools import Call
 
 _RESULT_LINES = 3
+_CHANGE_STYLES = {"+": "green", "-": "red"}
 _MARKS = {"ok": ("✓", "green"), "error": ("✗", "red"), "unknown": ("?", "yellow"), "not_run": ("⊘", "yellow")}
 
 
@@ -22,19 +24,25 @@ def ended_call(call: Call, width: int, fold_hint: str) -> RenderableType:
     head = Text.assemble((f"{mark} ", colour), describe(call, room), (took, "dim"))
     if call.error:
         return Group(head, Padding(literal(call.error.message, colour), (0, 0, 0, 2), expand=False))
+    if call.result is None:
+        return head
     return Group(head, *_result_lines(call.text.strip() or "(no output)", width, fold_hint))
 
 
 def _result_lines(text: str, width: int, fold_hint: str) -> list[Text]:
-    """The start of a result, and a line that says if there is more."""
-    first_lines = text.split("\n", _RESULT_LINES)[:_RESULT_LINES]
-    lines = [literal(f"  {line[: 2 * width]}".expandtabs(4), "dim") for line in first_lines]
-    is_cut = any(line.cell_len >= width for line in lines)
-    for line in lines:
-        line.truncate(width - 1, overflow="ellipsis")
-    hidden = text.count("\n") + 1 - _RESULT_LINES
-    if hidden > 0:
-        lines.append(Text(f"  … {count(hidden, 'more line')}{fold_hint}", "dim"))
+    """The lines that tell most of a result, and a line that says if there is more."""
+    telling = telling_lines(text, _RESULT_LINES, width - 3)
+    lines = []
+    for line in telling.lines:
+        style = "dim"
+        if telling.are_changes:
+            style = _CHANGE_STYLES[line[0]]
+        lines.append(literal(f"  {line[: 2 * width]}".expandtabs(4), style))
+    is_cut = telling.is_cut or any(line.cell_len >= width for line in lines)
+    for shown in lines:
+        shown.truncate(width - 1, overflow="ellipsis")
+    if telling.hidden:
+        lines.append(Text(f"  … {count(telling.hidden, 'more line')}{fold_hint}", "dim"))
     elif is_cut:
         lines.append(Text(f"  … cut{fold_hint}", "dim"))
     return lines

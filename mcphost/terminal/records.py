@@ -1,12 +1,15 @@
 """How what is saved looks, for the shell commands and the chat's alike: conversations and logs."""
 
+import os
 import time
 from datetime import datetime
 
 import msgspec
 
+from mcphost.answers import Usage
 from mcphost.api.records import Saved
 from mcphost.data import dumps
+from mcphost.terminal.costs import describe_cost
 from mcphost.terminal.plain import note, out, out_json, table
 from mcphost.text import shorten
 
@@ -15,10 +18,28 @@ def show_history(found: list[Saved], *, as_json: bool = False) -> None:
     if as_json:
         out_json(found)
     elif found:
-        rows = [(saved.id, _when(saved.updated), saved.command, saved.title) for saved in found]
-        table(("id", "updated", "from", "title"), rows)
+        table(("id", "updated", "from", "folder", "model", "cost", "title"), map(_history_row, found))
     else:
         note("No conversation was found.")
+
+
+def _history_row(saved: Saved) -> list[str]:
+    folder = short_folder(saved.folder, 30)
+    return [saved.id, _when(saved.updated), saved.command, folder, saved.model, cost_of(saved), saved.title]
+
+
+def cost_of(saved: Saved) -> str:
+    return describe_cost(Usage(cost=saved.cost, partial_cost=saved.known_cost))
+
+
+def short_folder(folder: str, width: int) -> str:
+    """With ~ for the home folder. One that is too long keeps its end, which says most."""
+    home = os.path.expanduser("~")
+    if folder == home or folder.startswith(f"{home}/"):
+        folder = "~" + folder.removeprefix(home)
+    if len(folder) > width:
+        return "…" + folder[1 - width :]
+    return folder
 
 
 def show_audit(lines: list[str]) -> None:

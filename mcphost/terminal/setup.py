@@ -1,19 +1,20 @@
-"""The questions of setting up: trusting a project's file, importing servers and choosing a model."""
+"""The questions of setting up: trusting a project's file, importing servers, choosing a model, and AGENTS.md."""
 
 from typing import TYPE_CHECKING
 
 from mcphost.terminal.plain import note
-from mcphost.text import visible
+from mcphost.text import count, shorten, visible
 
 if TYPE_CHECKING:
     from mcphost.api.editing import Needed, Plan
-    from mcphost.api.setup import Offer, ProjectFile
+    from mcphost.api.setup import InstructionsFile, Offer, ProjectFile
 
 HOW_TO_GET_A_MODEL = (
     "No model is set. For a local one, install Ollama and run: ollama pull qwen3\n"
     "For a hosted one, export its key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY."
 )
 NO_MODEL_IN_CHAT = f"{HOW_TO_GET_A_MODEL}\nThen choose it with /model, or start with --model PROVIDER/MODEL."
+_FIRST_LINES = 8  # of an AGENTS.md
 _SHOWN = 8  # models of one provider
 
 
@@ -28,6 +29,44 @@ async def ask_to_trust(file: "ProjectFile") -> bool:
 
     show_project_file(file)
     return await confirm("Trust this file?")
+
+
+async def ask_to_follow(file: "InstructionsFile", *, has_changed: bool) -> bool | None:
+    """None if the person gives no answer."""
+    from mcphost.terminal.lines import ask_line
+    from mcphost.terminal.pager import page
+
+    text = visible(file.text.replace("\r\n", "\n"), strict=True)
+    name = "AGENTS.md"
+    if str(file.path) != f"{file.folder}/AGENTS.md":
+        name += f", a link to {file.path},"
+    if has_changed:
+        note(f"This folder's {name} has changed since you accepted it:")
+    else:
+        note(f"This folder's {name} has instructions for a model:")
+    _show_start(text)
+    while True:
+        answer = await ask_line([("bold", "Give it to the model here, in scripts too?"), ("", " [y/N, v views all] ")])
+        if answer is None:
+            return None
+        answer = answer.strip().lower()
+        if answer in ("y", "yes"):
+            return True
+        if answer in ("", "n", "no"):
+            return False
+        if answer == "v":
+            await page(text)
+
+
+def _show_start(text: str) -> None:
+    import shutil
+
+    width = max(shutil.get_terminal_size().columns - 5, 20)
+    lines = [line for line in text.splitlines() if line.strip()]
+    for line in lines[:_FIRST_LINES]:
+        note(f"  | {shorten(line, width)}", unmasked=True)
+    if len(lines) > _FIRST_LINES:
+        note(f"  … {count(len(lines) - _FIRST_LINES, 'more line')}")
 
 
 def show_plans(plans: "list[Plan]") -> None:

@@ -8,16 +8,24 @@ import msgspec
 from mcphost.content.blobs import Blob
 from mcphost.content.results import Content
 from mcphost.data import Json, dumps
-from mcphost.steps import Assistant, Step, ToolResult, User
+from mcphost.steps import Assistant, Step, ToolResult, User, UserCall, undone_positions
 from mcphost.text import count
 from mcphost.tools import Call
 
 
 def transcript(id: str | None, steps: Sequence[Step], *, as_json: bool) -> str:
+    undone = undone_positions(steps)
     if as_json:
-        messages = list(filter(None, map(_as_json, steps)))
+        messages = []
+        for position, step in enumerate(steps):
+            message = _as_json(step)
+            if message and position in undone and not isinstance(step, UserCall):
+                message["undone"] = True
+            if message:
+                messages.append(message)
         return dumps({"conversation": id, "messages": messages}, indent=2) + "\n"
-    return "\n\n".join(filter(None, map(_as_markdown, steps))) + "\n"
+    sections = [_as_markdown(step, is_undone=position in undone) for position, step in enumerate(steps)]
+    return "\n\n".join(filter(None, sections)) + "\n"
 
 
 def _as_json(step: Step) -> Json | None:
@@ -28,28 +36,36 @@ def _as_json(step: Step) -> Json | None:
             return {"role": "assistant", "text": step.text, "usage": step.usage.as_json()}
         case ToolResult(call=Call() as call):
             return {"role": "tool"} | call.as_json()
+        case UserCall():
+            return {"role": "tool", "by_user": True} | step.call.as_json()
     return None
 
 
-def _as_markdown(step: Step) -> str | None:
+def _as_markdown(step: Step, *, is_undone: bool) -> str | None:
+    """A call is never marked as undone, since what it did still stands."""
+    mark = ""
+    if is_undone:
+        mark = " (undone)"
     match step:
         case User() if step.images:
-            return f"## You\n\n{step.text}\n\n({count(len(step.images), 'image')})"
+            return f"## You{mark}\n\n{step.text}\n\n({count(len(step.images), 'image')})"
         case User():
-            return f"## You\n\n{step.text}"
+            return f"## You{mark}\n\n{step.text}"
         case Assistant() if step.text.strip():
-            return f"## Assistant\n\n{step.text}"
+            return f"## Assistant{mark}\n\n{step.text}"
         case ToolResult(call=Call() as call):
-            return _call_as_markdown(call)
+            return _call_as_markdown("Call", call)
+        case UserCall():
+            return _call_as_markdown("Your call", step.call)
     return None
 
 
-def _call_as_markdown(call: Call) -> str:
+def _call_as_markdown(title: str, call: Call) -> str:
     verdict = ", ".join(filter(None, [call.decision, call.outcome.replace("_", " ")]))
     result = "\n".join(Content(call.result).parts(Blob.as_note))
     if call.error:
         result = call.error.message
-    return f"### Call {call.label} ({verdict})\n\n{_fenced(dumps(call.arguments), 'json')}\n\n{_fenced(result)}"
+    return f"### {title} {call.label} ({verdict})\n\n{_fenced(dumps(call.arguments), 'json')}\n\n{_fenced(result)}"
 
 
 def _fenced(text: str, language: str = "") -> str:

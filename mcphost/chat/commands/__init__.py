@@ -3,13 +3,23 @@
 import re
 import shlex
 
-from mcphost.chat.commands import approvals, conversation, general, offers, servers
+from mcphost.chat.commands import approvals, calls, conversation, general, offers, servers
 from mcphost.chat.commands.table import COMMANDS
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
 from mcphost.text import suggest
 
-__all__ = ["COMMANDS", "approvals", "conversation", "general", "is_command", "offers", "run_command", "servers"]
+__all__ = [
+    "COMMANDS",
+    "approvals",
+    "calls",
+    "conversation",
+    "general",
+    "is_command",
+    "offers",
+    "run_command",
+    "servers",
+]
 
 _ALIASES = {"/exit": "/quit", "/?": "/help", "/clear": "/new"}
 _TRAILING_JSON = re.compile(r"(?:^|\s)(?:--args\s+)?(\{.*\})\s*$", re.DOTALL)

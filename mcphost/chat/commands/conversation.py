@@ -3,17 +3,19 @@
 from pathlib import Path
 
 from mcphost.answers import Usage
-from mcphost.chat.commands.table import command
+from mcphost.chat.commands.table import command, wrong_usage
 from mcphost.chat.completion import Suggestions
+from mcphost.chat.resuming import choose_conversation
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
 from mcphost.files import write_new
-from mcphost.steps import Assistant, Spent
+from mcphost.steps import Assistant, Spent, ToolResult, User, without_undone
 from mcphost.terminal import records
+from mcphost.terminal.clipboard import send_to_clipboard
 from mcphost.terminal.costs import describe_cost, describe_tokens
-from mcphost.terminal.plain import out
+from mcphost.terminal.plain import can_ask, out
 from mcphost.terminal.transcript import transcript
-from mcphost.text import count
+from mcphost.text import count, shorten
 
 
 @command("/usage")
@@ -31,6 +33,39 @@ async def usage(session: Session, words: list[str]) -> None:
 async def retry(session: Session, words: list[str]) -> None:
     """Go on with a turn that failed, or else ask the last question again."""
     await session.retry()
+
+
+@command("/undo")
+async def undo(session: Session, words: list[str]) -> None:
+    """Take the last turn out of what the model gets. Its calls are not undone."""
+    if words:
+        raise wrong_usage("/undo")
+    with session.screen.busy():
+        steps = await session.chat.undo()
+    question = next(step.text for step in steps if isinstance(step, User))
+    session.say(f"The model no longer gets this turn: {shorten(question, 40)}", "dim")
+    calls = [step.call for step in steps if isinstance(step, ToolResult) and step.call]
+    sent = [call for call in calls if call.outcome != "not_run"]
+    if not sent:
+        session.say("Calls are never undone, but it ran none.", "dim")
+        return
+    labels = ", ".join(dict.fromkeys(call.label for call in sent))
+    session.say(f"Calls are not undone, and it made {len(sent)}: {shorten(labels, 200)}", "yellow")
+    for call in sent:
+        if call.outcome == "unknown":
+            session.say(f"The outcome of {call.label} is still unknown.", "yellow")
+
+
+@command("/copy")
+async def copy(session: Session, words: list[str]) -> None:
+    """Copy the last answer to the clipboard."""
+    steps = without_undone(session.chat.steps)
+    answers = [step.text for step in steps if isinstance(step, Assistant) and step.text.strip()]
+    if not answers:
+        raise UsageError("There is no answer to copy yet.")
+    await send_to_clipboard(answers[-1])
+    session.say(f"Asked the terminal to copy the last answer ({count(len(answers[-1]), 'character')}).", "dim")
+    session.say("If it does not paste, allow OSC 52 in the terminal or tmux, or use /export.", "dim")
 
 
 @command("/compact")
@@ -57,11 +92,17 @@ async def _saved_ids(session: Session, words: list[str]) -> Suggestions:
 
 @command("/resume [ID]", _saved_ids)
 async def resume(session: Session, words: list[str]) -> None:
-    """List saved conversations, or resume one."""
+    """Choose a saved conversation, and go on with it."""
     if words:
-        session.resume(words[0])
+        await session.resume(words[0])
+    elif can_ask():
+        saved = await choose_conversation(session.client, other_than=session.chat.id)
+        if saved is None:
+            return
+        await session.resume(saved.id)
     else:
         records.show_history(session.client.history.search(limit=15))
+        session.say("To go on with one, write /resume ID.", "dim")
 
 
 @command("/export [FILE]")

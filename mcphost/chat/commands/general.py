@@ -1,8 +1,9 @@
 """Help, the model, the config and leaving."""
 
-from mcphost.chat import welcome
+from mcphost.chat import completion, welcome
 from mcphost.chat.commands.table import COMMANDS, command, wrong_usage
 from mcphost.chat.session import Session
+from mcphost.errors import UsageError
 from mcphost.terminal.plain import can_ask, table
 from mcphost.terminal.setup import NO_MODEL_IN_CHAT
 from mcphost.text import count
@@ -27,7 +28,7 @@ async def show_help(session: Session, words: list[str]) -> None:
     table(("command or key", "effect"), [*commands, *_KEYS])
 
 
-@command("/model [PROVIDER/MODEL]")
+@command("/model [PROVIDER/MODEL]", completion.models)
 async def choose_model(session: Session, words: list[str]) -> None:
     """Choose the model of this chat."""
     chat = session.chat
@@ -45,6 +46,14 @@ async def choose_model(session: Session, words: list[str]) -> None:
         session.say(NO_MODEL_IN_CHAT, "yellow")
 
 
+@command("/agents")
+async def agents(session: Session, words: list[str]) -> None:
+    """Choose whether the model gets this folder's AGENTS.md."""
+    if not can_ask():
+        raise UsageError("There is no terminal to ask in. Open the chat at a terminal, and type /agents there.")
+    await welcome.ask_about_instructions(session.client)
+
+
 @command("/reload")
 async def reload(session: Session, words: list[str]) -> None:
     """Read the config again. Servers whose entry is the same keep running."""
@@ -53,6 +62,7 @@ async def reload(session: Session, words: list[str]) -> None:
         await welcome.offer_trust(client)
     model_before = client.setup.configured_model
     await client.reload()
+    session.forget_model_names()
     model = session.chat.model
     if client.setup.configured_model != model_before:
         model = client.setup.configured_model or model

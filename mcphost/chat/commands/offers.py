@@ -1,18 +1,15 @@
 """Seeing and using what the servers offer: tools, resources and prompts."""
 
-from mcphost.api.results import saved_parts
 from mcphost.chat import completion
-from mcphost.chat.commands.table import command, wrong_usage
+from mcphost.chat.commands.calls import call
+from mcphost.chat.commands.table import command
 from mcphost.chat.session import Session
-from mcphost.content import block_data
-from mcphost.content.results import Content
-from mcphost.data import Json, dumps
-from mcphost.errors import UsageError
-from mcphost.schema.arguments import json_arguments, split_pairs, typed_pairs
+from mcphost.data import Json
+from mcphost.schema.arguments import split_pairs
 from mcphost.steps import Assistant, User, from_mcp
 from mcphost.terminal import listings
-from mcphost.terminal.plain import can_ask, out
-from mcphost.tools import RESOURCE_TOOL, with_label_split
+from mcphost.terminal.plain import can_ask
+from mcphost.tools import RESOURCE_TOOL
 
 
 @command("/tools [SERVER [TOOL] | WORDS]", completion.tools)
@@ -46,42 +43,6 @@ async def resources(session: Session, words: list[str]) -> None:
 async def prompts(session: Session, words: list[str]) -> None:
     """List the servers' prompts."""
     listings.show_prompts(await session.client.offers.prompts(*words[:1]))
-
-
-@command("/call SERVER TOOL [KEY=VALUE ... | JSON]", completion.call_words)
-async def call(session: Session, words: list[str]) -> None:
-    """Call a tool yourself."""
-    words = [word for word in with_label_split(words) if word != "--args"]
-    if len(words) < 2:
-        raise wrong_usage("/call")
-    server, name, *pairs = words
-    arguments: Json = {}
-    if pairs and pairs[-1].startswith("{"):
-        arguments = json_arguments(pairs.pop())
-    with session.screen.busy(f"waiting for {server}"):
-        tool = await session.client.offers.tool(server, name)
-        made = await session.chat.call(server, name, arguments | typed_pairs(pairs, tool.schema))
-    session.note_failure(made.failure)
-    if made.outcome == "ok" and not session.screen.view.shows_answers:
-        out("\n".join(saved_parts(made, session.chat.id)))
-    elif made.result and any(map(block_data, made.result["content"])):
-        session.say("/last saves what is binary, and shows where.", "dim")
-
-
-@command("/last")
-async def last(session: Session, words: list[str]) -> None:
-    """Show the whole of the last call and its result."""
-    made = session.last_call
-    if made is None:
-        raise UsageError("No call has been made yet.")
-    session.say(f"{made.label} {dumps(made.arguments, indent=2)}", "dim")
-    if made.error:
-        out(made.error.message)
-        return
-    out("\n".join(saved_parts(made, session.chat.id)))
-    content = Content(made.result)
-    if content.has_more():
-        out(content.all_parts()[-1])
 
 
 async def run_prompt(session: Session, server: str, name: str, pairs: list[str]) -> None:

@@ -1,0 +1,48 @@
+"""What a turn's steps come to."""
+
+from typing import Any
+
+from mcphost.agent.conversation import Conversation, calls_in
+from mcphost.answers import Answer, Usage
+from mcphost.data import Json
+from mcphost.errors import Failure, gravest
+from mcphost.servers.pool import Pool
+from mcphost.steps import Assistant, Spent
+from mcphost.tools import Call
+
+
+class Answering:
+    def __init__(self, conversation: Conversation, servers: Pool, id: str | None, *, private: bool) -> None:
+        self._conversation = conversation
+        self._servers = servers
+        self._id = id
+        if private:
+            self._id = None  # it could not be resumed
+
+    def since(self, began: int, value: Any = None, error: Failure | None = None) -> Answer:
+        """The answer that the steps from position `began` make."""
+        steps = self._conversation.steps[began:]
+        calls = calls_in(steps)
+        return Answer(
+            answer=value,
+            tool_calls=calls,
+            usage=sum((step.usage for step in steps if isinstance(step, Assistant | Spent)), Usage()),
+            conversation=self._id,
+            turn_error=error,
+            call_error=gravest(call.error for call in calls if call.error and self._must_be_reported(call, call.error)),
+        )
+
+    def text_so_far(self, schema: Json | None) -> str | None:
+        """An answer that was cut off is still worth having, unless it was to be JSON."""
+        reply = self._conversation.last_reply
+        if reply and reply.cut_off and not schema:
+            return reply.text
+        return None
+
+    def _must_be_reported(self, call: Call, error: Failure) -> bool:
+        """The model can recover from its own slip, or do without an optional server. A script must hear of the rest."""
+        if error.kind in ("usage", "interrupted"):
+            return False
+        if error.kind in ("unavailable", "login"):
+            return not any(server.name == call.server and server.settings.optional for server in self._servers)
+        return True
