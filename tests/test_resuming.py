@@ -41,6 +41,20 @@ async def test_a_conversation_gets_its_servers_back_unless_others_are_named(app)
     assert "missing or disabled: a, b." in remarks
 
 
+@pytest.mark.anyio
+async def test_a_chat_of_calls_alone_is_saved_but_is_not_the_one_to_continue(app):
+    app.configure("Hi.")
+    async with app.open() as client:
+        asked = await client.ask("first")
+        async with client.chat() as chat:
+            await chat.call("s", "pid")
+            assert client.history.find(chat.id).title == "/call s:pid"
+            assert client.history.latest().id == asked.conversation
+            await chat.ask("second")
+        assert client.history.latest().title == "second"
+    assert "s__pid" not in json.dumps(app.model.requests[-1]["messages"])
+
+
 def test_a_script_that_resumes_elsewhere_is_told_and_keeps_its_servers(app, monkeypatch):
     prices = {"prices": {"m": {"input": 0, "output": 100_000}}}
     model = app.configure([("a__pid", {})], "Hi.", servers={"a": app.stub(), "b": app.stub()}, provider=prices)
@@ -112,7 +126,7 @@ def test_any_call_is_reached_after_a_resume(app):
     assert b"\x1b]52;c;" + base64.b64encode(b"All done.") in chat.raw
     assert "NEEDLE" in (app.folder / "paged").read_text()
     chat.say("/undo")
-    chat.see("Calls are not undone, and it made 2: s:big, s:give")
+    chat.see("Calls are not undone, and this turn made 2: s:big, s:give")
     chat.idle()
     chat.keys("/model larg")
     chat.see("mock/large-one")

@@ -38,7 +38,8 @@ async def restore_servers(core: Core, id: str) -> list[str]:
         remarks.append(f"Servers, as in this conversation before: {', '.join(active) or 'none'}.")
     gone = [name for name in used.names if name not in active]
     if gone:
-        remarks.append(f"Servers that it used are now missing or disabled: {', '.join(gone)}. {_way_back(core, used)}")
+        remarks.append(f"Servers that it used are now missing or disabled: {', '.join(gone)}.")
+        remarks.append(_way_back(core, used))
     return remarks
 
 

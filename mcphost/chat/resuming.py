@@ -26,9 +26,8 @@ async def settle_in(client: Client, chat: Chat, saved: Saved) -> list[str]:
     remarks = []
     last_folder = _last_folder(chat, saved)
     if last_folder != os.getcwd():
-        remarks.append(
-            f"This conversation was in {last_folder}. It goes on in {os.getcwd()}, and the model is told so."
-        )
+        remarks.append(f"This conversation was in {last_folder}.")
+        remarks.append(f"It goes on in {os.getcwd()}, and the model is told so.")
     remarks += await client.restore_servers(saved.id)
     return remarks
 

@@ -83,7 +83,10 @@ class Conversations:
         return found[0]
 
     def latest(self, command: str) -> Saved:
-        found = self._select("WHERE command = ? AND folder = ? ORDER BY updated DESC LIMIT 1", command, os.getcwd())
+        """One in which the user only made calls has nothing to continue."""
+        has_a_message = "EXISTS (SELECT 1 FROM steps WHERE conversation = conversations.id AND words IS NOT NULL)"
+        here = f"WHERE command = ? AND folder = ? AND {has_a_message}"
+        found = self._select(f"{here} ORDER BY updated DESC LIMIT 1", command, os.getcwd())
         if not found:
             raise UsageError(f"This folder has no earlier `{command}` to continue. `mcphost history` lists them all.")
         return found[0]

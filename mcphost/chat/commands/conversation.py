@@ -47,10 +47,10 @@ async def undo(session: Session, words: list[str]) -> None:
     calls = [step.call for step in steps if isinstance(step, ToolResult) and step.call]
     sent = [call for call in calls if call.outcome != "not_run"]
     if not sent:
-        session.say("Calls are never undone, but it ran none.", "dim")
+        session.say("Calls are not undone, but this turn made none.", "dim")
         return
     labels = ", ".join(dict.fromkeys(call.label for call in sent))
-    session.say(f"Calls are not undone, and it made {len(sent)}: {shorten(labels, 200)}", "yellow")
+    session.say(f"Calls are not undone, and this turn made {len(sent)}: {shorten(labels, 200)}", "yellow")
     for call in sent:
         if call.outcome == "unknown":
             session.say(f"The outcome of {call.label} is still unknown.", "yellow")
