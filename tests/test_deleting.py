@@ -11,8 +11,8 @@ import pytest
 
 from mcphost.errors import StoreError
 from mcphost.steps import User
-from mcphost.store import Store
-from mcphost.store.conversations import UsedServers, database
+from mcphost.store import Store, database
+from mcphost.store.conversations import UsedServers
 
 DAY = 86400
 
