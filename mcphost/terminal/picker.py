@@ -16,6 +16,7 @@ from prompt_toolkit.utils import get_cwidth
 
 from mcphost.api.records import Saved
 from mcphost.platform import lending
+from mcphost.terminal.lines import output_without_replies
 from mcphost.terminal.records import cost_of, short_folder
 from mcphost.text import visible
 
@@ -48,8 +49,10 @@ class _Picker:
             Window(BufferControl(self._search, input_processors=[label]), height=1),
             Window(FormattedTextControl(self._draw), dont_extend_height=True),
         ]
+        # Not `sys.stderr`, where the chat holds back all text while its terminal is borrowed.
+        output = output_without_replies(create_output(sys.__stderr__))
         self.app: Application[Saved | None] = Application(
-            Layout(HSplit(windows)), key_bindings=self._keys(), erase_when_done=True, output=create_output(sys.stderr)
+            Layout(HSplit(windows)), key_bindings=self._keys(), erase_when_done=True, output=output
         )
         self.app.ttimeoutlen = 0.05  # or Esc would take half a second
 
