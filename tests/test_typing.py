@@ -76,7 +76,7 @@ def test_esc_interrupts_and_gives_back_what_was_queued(app):
     assert said(model.requests[1])[-1].endswith("first\nsecond\nthird")
 
 
-def test_a_draft_survives_a_question(app):
+def test_a_draft_survives_a_question_and_a_line_that_is_no_answer_is_a_message(app):
     held = Held(WRITE)
     model, chat = begin(app, held, WRITE, "Done.")
     chat.keys("yes, and ")
@@ -84,9 +84,13 @@ def test_a_draft_survives_a_question(app):
     held.go.set()
     chat.answer("y")
     chat.wait(lambda: chat.line == "> yes, and")
+    chat.at("Allow")
+    chat.keys("also the tests\r")
+    chat.see("1 message queued")
+    assert len(app.ran()) == 1
     chat.answer("n")
     chat.see("Done.")
-    assert said(model.requests[2]) == ["go"]
+    assert said(model.requests[2]) == ["go", "yes, and also the tests"]
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -17,6 +17,7 @@ from mcphost.terminal.parts import unfolded
 from mcphost.terminal.preview import Box, Preview
 
 _NOT_AN_ANSWER = "Answer with one of those letters. Enter alone is no."
+_LONGEST_SLIP = 1  # a single letter that is not on offer is a slip, and no message
 
 
 class Sheet:
@@ -75,9 +76,14 @@ async def _ask(console: Console, sheet: Sheet) -> Answer:
     offered = keys_of(sheet.question, view=sheet.is_folded(console.width, console.height - 1))
     accepted = keys_of(sheet.question, view=True)  # a resize may fold what was whole
     letters = f" [{'/'.join(offered)}] "
+
+    def is_meant_as_answer(line: str) -> bool:
+        return len(line.strip()) <= _LONGEST_SLIP or read_answer(line, accepted) is not None
+
     warning = ""
     while True:
-        line = await ask_line([("bold", "Allow?"), ("", letters)], above=partial(sheet.draw, warning=warning))
+        panel = partial(sheet.draw, warning=warning)
+        line = await ask_line([("bold", "Allow?"), ("", letters)], above=panel, is_answer=is_meant_as_answer)
         answer = read_answer(line or "", accepted)
         if answer:
             return answer
