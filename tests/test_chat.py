@@ -43,7 +43,7 @@ def test_markdown_reasoning_calls_and_tokens_at_40_columns_without_colour(app):
     chat.say("go")
     chat.see("working")
     chat.see("tokens in, 5 out")
-    for shown in ("✓ s:sleep", "(/last shows all)", "Let me think.", "[/var/log]", "<b>this</b>", "\\x1b[2J", "• two"):
+    for shown in ("✓ s:sleep", "(see /last)", "Let me think.", "[/var/log]", "<b>this</b>", "\\x1b[2J", "• two"):
         chat.see(shown)
     assert chat.text.count("print(1)") == 1
     assert "NEEDLE" not in chat.text

@@ -16,13 +16,12 @@ from mcphost.chat.session import Session
 from mcphost.chat.shell import Shell
 from mcphost.errors import McphostError
 from mcphost.steps import User
-from mcphost.terminal.console import console, literal
 from mcphost.terminal.lines import ask_line
 from mcphost.terminal.plain import PlainView
 from mcphost.terminal.setup import NO_MODEL_IN_CHAT
 from mcphost.threads import in_thread, preload
 
-_FOLD_HINT = " (/last shows all)"
+_FOLD_HINT = " (see /last)"
 
 
 async def run_piped(session: Session) -> None:
@@ -42,17 +41,18 @@ async def run_piped(session: Session) -> None:
 
 
 class Repl:
-    def __init__(self, session: Session) -> None:
+    """`resumed` is the id of the conversation that it takes up, if any."""
+
+    def __init__(self, session: Session, *, demo: bool, resumed: str | None) -> None:
         self._session = session
+        self._demo = demo
+        self._resumed = resumed
         self._screen = session.screen
         self._shell = Shell(session)
         self._warming_up: asyncio.Task[None] | None = None
 
-    async def run(self, *, demo: bool, resumed: str | None) -> None:
+    async def run(self) -> None:
         with self._screen.showing(_BetweenTurns()):
-            self._greet(demo=demo)
-            if resumed:
-                self._session.show_resumed(resumed)
             if is_dumb_terminal():
                 await self._run_without_redrawing()
             else:
@@ -61,10 +61,7 @@ class Repl:
     async def _run_with_prompt(self) -> None:
         backlog = Backlog(self._session)
         prompt = Prompt(self._session, backlog)
-        tasks = [
-            asyncio.create_task(prompt.run(once_shown=self._begin_warming_up)),
-            asyncio.create_task(self._work_through(backlog, prompt)),
-        ]
+        tasks = [asyncio.create_task(prompt.run()), asyncio.create_task(self._work_through(backlog, prompt))]
         try:
             ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -75,6 +72,9 @@ class Repl:
             task.result()
 
     async def _work_through(self, backlog: Backlog, prompt: Prompt) -> None:
+        await prompt.is_shown.wait()  # all that is slow comes after this, even loading rich
+        await preload("mcphost.terminal.console")
+        self._begin()
         while not self._session.done:
             line = await backlog.next()
             if line.is_quit:
@@ -89,7 +89,7 @@ class Repl:
 
     async def _run_without_redrawing(self) -> None:
         """For a terminal that cannot move its cursor, such as an editor's shell window."""
-        self._begin_warming_up()
+        self._begin()
         while not self._session.done:
             text = await ask_line("> ", fresh=False)
             if text is None:
@@ -101,21 +101,23 @@ class Repl:
                 with self._screen.live(answers=True, fold_hint=_FOLD_HINT):
                     await self._wait_for(asyncio.create_task(self._act_on(line)))
 
-    def _greet(self, *, demo: bool) -> None:
+    def _begin(self) -> None:
+        self._greet()
+        if self._resumed:
+            self._session.show_resumed(self._resumed)
+        self._warming_up = asyncio.create_task(self._warm_up())
+
+    def _greet(self) -> None:
         session = self._session
         session.say(f"mcphost {__version__} · /help shows the commands", "bold")
         if not session.chat.model:
             session.say(NO_MODEL_IN_CHAT, "yellow")
-        if demo and session.chat.model:
+        if self._demo and session.chat.model:
             session.say("Try /call calc add a=3 b=2, or ask: what is (10+2)/6*3?")
-        elif demo:
+        elif self._demo:
             session.say("Try /call calc add a=3 b=2")
         elif not session.client.servers.status():
             session.say("No servers yet: run `mcphost import` or `mcphost add`, or try `mcphost --demo`.", "yellow")
-
-    def _begin_warming_up(self) -> None:
-        """All that is slow starts only once the prompt is on the screen."""
-        self._warming_up = asyncio.create_task(self._warm_up())
 
     async def _warm_up(self) -> None:
         await self._session.start_servers()
@@ -131,7 +133,7 @@ class Repl:
             if _is_being_cancelled():
                 raise
             self._session.say("Interrupted.", "yellow")
-        console().print()
+        print()
 
     async def _act_on(self, line: Line) -> None:
         with _surviving_errors(self._session):
@@ -145,6 +147,8 @@ class Repl:
 
 class _BetweenTurns(PlainView):
     def say(self, text: str, style: str = "yellow") -> None:
+        from mcphost.terminal.console import console, literal
+
         console().print(literal(text, style))
 
 

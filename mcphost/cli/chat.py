@@ -30,7 +30,7 @@ async def chat(common: Common, asking: Asking, resuming: Resuming) -> int:
             if sys.stdin.isatty() and sys.stdout.isatty():
                 if can_ask():
                     await welcome.offer_instructions(client)
-                await Repl(session).run(demo=common.demo, resumed=resumed)
+                await Repl(session, demo=common.demo, resumed=resumed).run()
                 return 0
             if resumed:
                 session.show_resumed(resumed)

@@ -5,8 +5,9 @@ It reads every key, and so it also puts the questions. That is how it can tell a
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from prompt_toolkit.application import Application, get_app_session, in_terminal
 from prompt_toolkit.buffer import Buffer
@@ -14,7 +15,6 @@ from prompt_toolkit.filters import Condition, has_completions, has_focus, is_sea
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import AnyContainer, CompletionsMenu, DynamicContainer, HSplit, Layout
-from rich.console import RenderableType
 
 from mcphost.chat.backlog import Backlog, Line
 from mcphost.chat.mentions import find_mentions
@@ -26,9 +26,11 @@ from mcphost.chat.prompt.toolbar import toolbar
 from mcphost.chat.session import Session
 from mcphost.platform import lending
 from mcphost.platform.terminal import has_unread_keys
-from mcphost.terminal.console import as_ansi
 from mcphost.terminal.lines import LineQuestion, asking_through, output_without_replies
 from mcphost.text import count, shorten, visible
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 # Seconds without a key that end a run of keys. People also stop to think in the middle of a message.
 _PAUSE = 0.5
@@ -42,6 +44,7 @@ class Prompt:
 
     def __init__(self, session: Session, backlog: Backlog) -> None:
         self._work: asyncio.Task[None] | None = None
+        self.is_shown = asyncio.Event()
         self._session = session
         self._backlog = backlog
         self._draft = Draft(session, backlog.add)
@@ -57,19 +60,15 @@ class Prompt:
             erase_when_done=True,
             refresh_interval=0.5,
             max_render_postpone_time=None,
+            terminal_size_polling_interval=None,  # it would erase the screen of a pager or picker after a resize
         )
         self._app.ttimeoutlen = 0.05  # how long Esc may be the start of another key
         self._app.key_processor.before_key_press += self._note_key
+        self._app.after_render += lambda _: self.is_shown.set()
         self._scrollback = Scrollback(self._app)
 
-    async def run(self, once_shown: Callable[[], object]) -> None:
+    async def run(self) -> None:
         """Until it is cancelled, or the terminal has gone."""
-
-        def first(_: object) -> None:
-            self._app.after_render -= first
-            once_shown()
-
-        self._app.after_render += first
         with (
             self._scrollback.in_place(),
             lending.using(self._stepping_aside),
@@ -88,7 +87,9 @@ class Prompt:
             self._work = None
             self._app.invalidate()
 
-    def show(self, lines: RenderableType) -> None:
+    def show(self, lines: "RenderableType") -> None:
+        from mcphost.terminal.console import as_ansi
+
         self._activity = to_formatted_text(ANSI(as_ansi(lines, self._width)))
         self._app.invalidate()
 
