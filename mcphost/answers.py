@@ -75,6 +75,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     """With a schema, `answer` is the checked JSON value. Otherwise it is text."""
 
     answer: Any = None
+    text: str = ""  # what the model wrote, where that could not be taken as the answer
     tool_calls: list[Call] = []
     usage: Usage = Usage()
     conversation: str | None = None
@@ -96,7 +97,7 @@ class Answer(Struct, frozen=True, kw_only=True):
         return status_of(error.kind if error else None)
 
     def as_json(self) -> Json:
-        return {
+        fields = {
             "status": self.status,
             "answer": self.answer,
             "error": self.error,
@@ -104,3 +105,6 @@ class Answer(Struct, frozen=True, kw_only=True):
             "usage": self.usage.as_json(),
             "conversation": self.conversation,
         }
+        if self.text:
+            fields["text"] = self.text
+        return fields

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from mcphost.batch.journal import Journal
+from mcphost.batch.journal import Journal, Plan
 from mcphost.steps import User
 
 
@@ -23,7 +23,7 @@ def test_a_step_is_in_the_file_itself_once_its_flush_returns(tmp_path, jobs, bus
 
     async def run():
         with closing(Journal(path, durable=True, jobs=jobs)) as journal:
-            journal.begin("input", resume=False)
+            journal.begin("input", Plan(whole="", whole_rows=0, shard="", positions=[], properties=[]), resume=False)
             await asyncio.gather(*(job(journal, row) for row in range(busy)))
 
     asyncio.run(run())

@@ -9,6 +9,7 @@ import pytest
 
 from mcphost.answers import Answer
 from mcphost.batch import output
+from mcphost.batch.options import BatchOptions
 from mcphost.batch.rows import read_rows, shard
 from mcphost.errors import UsageError
 from tests.support.batch import jsonl, records, run_batch
@@ -17,7 +18,7 @@ PIECES = [*",;\t|\"'\n\r \\é0=@-\u2028", "\r\n", '""', "x", "word", "sep=;", "`
 
 
 def read(name, template=None):
-    return read_rows(name, None, template, print)
+    return read_rows(name, BatchOptions(template=template), print)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,7 @@ def test_any_table_that_the_csv_module_wrote_is_read_as_the_same_rows_or_refused
         app.write("a.csv", text)
         said = []
         try:
-            found = read_rows("a.csv", None, None, said.append)
+            found = read_rows("a.csv", BatchOptions(), said.append)
         except UsageError:
             continue
         accepted += 1
@@ -198,7 +199,7 @@ def test_an_output_reads_back_as_input_again_and_again(app, name):
     app.write("in.jsonl", jsonl(given))
     first = rows = read("in.jsonl")
     for _ in range(4):
-        format = output.choose_format(app.folder / name, rows)
+        format = output.choose_format(app.folder / name, [row.input for row in rows], [])
         app.write(
             name, format.header + b"".join(format.encode(output.record(row, Answer(answer="=2"))) for row in rows)
         )

@@ -7,7 +7,7 @@ from mcphost.answers import Answer, Usage
 from mcphost.data import Json
 from mcphost.errors import Failure, gravest
 from mcphost.servers.pool import Pool
-from mcphost.steps import Assistant, Spent
+from mcphost.steps import Assistant, Spent, Step
 from mcphost.tools import Call
 
 
@@ -23,8 +23,12 @@ class Answering:
         """The answer that the steps from position `began` make."""
         steps = self._conversation.steps[began:]
         calls = calls_in(steps)
+        text = ""
+        if error and value is None:
+            text = _last_try(steps)
         return Answer(
             answer=value,
+            text=text,
             tool_calls=calls,
             usage=sum((step.usage for step in steps if isinstance(step, Assistant | Spent)), Usage()),
             conversation=self._id,
@@ -46,3 +50,13 @@ class Answering:
         if error.kind in ("unavailable", "login"):
             return not any(server.name == call.server and server.settings.optional for server in self._servers)
         return True
+
+
+def _last_try(steps: list[Step]) -> str:
+    """The last reply, if it was meant as the answer. It has been paid for, though it misses the schema."""
+    for step in reversed(steps):
+        if isinstance(step, Assistant) and step.requests:
+            return ""
+        if isinstance(step, Assistant):
+            return step.text
+    return ""

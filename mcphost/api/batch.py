@@ -80,14 +80,15 @@ class Batch:
 async def open_batch(core: Core, source: str, options: BatchOptions) -> AsyncIterator[Batch]:
     skipped: list[str] = []
     try:
-        rows = await in_thread(partial(read_rows, source, options.format, options.template, skipped.append))
+        all_rows = await in_thread(partial(read_rows, source, options, skipped.append))
     finally:
         for text in skipped:
             core.notices.emit(Notice(text))
+    rows = all_rows
     if options.shard:
-        rows = shard(rows, options.shard)
+        rows = shard(all_rows, options.shard)
     async with AsyncExitStack() as stack:
-        destination = stack.enter_context(closing(Destination(source, rows, options)))
+        destination = stack.enter_context(closing(Destination(source, rows, all_rows, options)))
         batch = Batch(core, source, rows, destination, options)
         stack.push_async_callback(batch.close)
         yield batch

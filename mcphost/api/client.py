@@ -17,7 +17,7 @@ from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, Tool
 if TYPE_CHECKING:
     from mcphost.agent.host_tools import HostTool
     from mcphost.api.approvals import Approvals
-    from mcphost.api.batch import Batch
+    from mcphost.api.batch import Batch, Tally
     from mcphost.api.chats import Chat
     from mcphost.api.offers import Offers
     from mcphost.api.records import Audit, DailyUsage, History
@@ -179,6 +179,13 @@ class Client:
         from mcphost.api.batch import BatchOptions, open_batch
 
         return open_batch(self._core, str(source), BatchOptions(**options))
+
+    def join(self, runs: Iterable[str | Path], output: str | Path | None = None, *, overwrite: bool = False) -> "Tally":
+        """Write finished batches again as one. `runs` are their outputs. Nothing is asked or called."""
+        from mcphost.batch.destination import output_path
+        from mcphost.batch.joining import join
+
+        return join([Path(run) for run in runs], output_path(output), overwrite=overwrite)
 
 
 @asynccontextmanager

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import msgspec
 
-from mcphost.batch.journal import Journal, journal_path
+from mcphost.batch.journal import Journal, Plan, journal_path
 from mcphost.batch.options import BatchOptions
-from mcphost.batch.output import choose_format, for_terminal
+from mcphost.batch.output import Format, choose_format, for_terminal
 from mcphost.batch.recovery import check_resumable
 from mcphost.batch.rows import Row
 from mcphost.data import Json
 from mcphost.errors import StoreError, UsageError
+from mcphost.schema.shape import properties
 
 
 def fingerprint(rows: list[Row], schema: Json | None) -> str:
@@ -28,19 +29,73 @@ def fingerprint(rows: list[Row], schema: Json | None) -> str:
     return hashed.hexdigest()
 
 
-class Destination:
-    """Checks and locks at once, but changes nothing until `begin`, when the run is known to be able to start."""
+def output_path(output: str | Path | None) -> Path | None:
+    """None stands for standard output."""
+    if output is None or output == "-":
+        return None
+    path = Path(output)
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise UsageError(
+            f"-o takes a file in a folder that exists, which {path} is not. Without -o, records go to stdout."
+        )
+    return path
 
-    def __init__(self, source: str, rows: list[Row], options: BatchOptions) -> None:
-        path = None
-        if options.output not in (None, "-"):
-            path = Path(options.output)
+
+@contextmanager
+def writing(path: Path | None, format: Format) -> Iterator[Callable[[bytes], None]]:
+    """Yields the function that writes one record."""
+    with _open(path) as file:
+        is_on_a_terminal = file.isatty()
+
+        def write(record: bytes) -> None:
+            data = format.encode(record)
+            if is_on_a_terminal:
+                data = for_terminal(data)
+            _write_all(file, data, path)
+
+        _write_all(file, format.header, path)
+        yield write
+
+
+def _open(path: Path | None) -> FileIO:
+    if path:
+        return FileIO(path, "w")
+    sys.stdout.flush()
+    return FileIO(sys.stdout.fileno(), "w", closefd=False)
+
+
+def _write_all(file: FileIO, data: bytes, path: Path | None) -> None:
+    try:
+        while data:
+            data = data[file.write(data) :]
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StoreError(f"Cannot write {path or 'the output'}: {error.strerror}.") from error
+
+
+class Destination:
+    """Checks and locks at once, but changes nothing until `begin`, when the run is known to be able to start.
+
+    `rows` are this run's share of `all_rows`.
+    """
+
+    def __init__(self, source: str, rows: list[Row], all_rows: list[Row], options: BatchOptions) -> None:
+        path = output_path(options.output)
         resume = options.resumes
         overwrite = options.overwrite
         self._path = path
         self._resume = resume
         self._input = fingerprint(rows, options.schema)
-        self._format = choose_format(path, rows)
+        own_ids = {row.id for row in rows}
+        self._plan = Plan(
+            whole=fingerprint(all_rows, options.schema),
+            whole_rows=len(all_rows),
+            shard=options.shard or "1/1",
+            positions=[position for position, row in enumerate(all_rows) if row.id in own_ids],
+            properties=list(properties(options.schema or {})),
+        )
+        self._format = choose_format(path, (row.input for row in rows), self._plan.properties)
         if resume and (overwrite or not path):
             raise UsageError(
                 "--resume, --retry-failed and --repeat-calls need the -o of the earlier run, and no --overwrite."
@@ -64,28 +119,9 @@ class Destination:
     @contextmanager
     def begin(self) -> Iterator[Callable[[bytes], None]]:
         """Yields the function that writes one record. A resumed run writes the file anew, from the journal."""
-        self.journal.begin(self._input, resume=self._resume)
-        with self._open() as file:
-            self._write(file, self._format.header)
-            if file.isatty():
-                yield lambda record: self._write(file, for_terminal(self._format.encode(record)))
-            else:
-                yield lambda record: self._write(file, self._format.encode(record))
-
-    def _open(self) -> FileIO:
-        if self._path:
-            return FileIO(self._path, "w")
-        sys.stdout.flush()
-        return FileIO(sys.stdout.fileno(), "w", closefd=False)
-
-    def _write(self, file: FileIO, data: bytes) -> None:
-        try:
-            while data:
-                data = data[file.write(data) :]
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise StoreError(f"Cannot write {self._path or 'the output'}: {error.strerror}.") from error
+        self.journal.begin(self._input, self._plan, resume=self._resume)
+        with writing(self._path, self._format) as write:
+            yield write
 
     def _check_earlier_run(self, path: Path, rows: list[Row], options: BatchOptions) -> None:
         journal = self.journal
@@ -104,10 +140,6 @@ class Destination:
         check_resumable(journal, rows, path, self._format, repeat_calls=options.repeat_calls)
 
     def _check(self, path: Path, source: str, overwrite: bool) -> None:
-        if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-            raise UsageError(
-                f"-o takes a file in a folder that exists, which {path} is not. Without -o, records go to stdout."
-            )
         if not path.exists():
             return
         if source != "-" and os.path.samefile(source, path):

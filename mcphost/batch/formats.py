@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from mcphost.batch import results
-from mcphost.batch.tables import read_table, unnamed
+from mcphost.batch.tables import fold, read_table, unnamed
 from mcphost.data import loads
 from mcphost.errors import UsageError
 from mcphost.text import unfenced
@@ -26,6 +26,15 @@ class Entry(Struct):
     values: dict[str, str]
     written: bytes
     added: list[str] = []
+
+    def value(self, name: str) -> str:
+        """The value under a folded name, or nothing. Raises ValueError if there are two."""
+        keys = [key for key in self.values if fold(key) == name]
+        if not keys:
+            return ""
+        if len({self.values[key] for key in keys}) > 1:
+            raise ValueError(f"the row has both `{keys[0]}` and `{keys[1]}`. Keep one.")
+        return self.values[keys[0]]
 
 
 def texts(written: bytes) -> dict[str, str]:

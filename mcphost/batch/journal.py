@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from mcphost.batch.output import decode_record
 from mcphost.data import dumps
@@ -29,12 +30,23 @@ MIGRATIONS = [
         WHEN json_valid(CAST(record AS TEXT)) THEN coalesce(json_extract(CAST(record AS TEXT), '$.error.kind'), 'error')
         ELSE 'error'
     END, false, record FROM old_records;
-    DROP TABLE old_records
+    DROP TABLE old_records;
+    ALTER TABLE run ADD COLUMN plan BLOB
     """,
 ]
 _LONGEST_PAUSE = 0.05  # seconds between two flushes
 _PAUSE_PER_FLUSH = 9  # times as long as the flush took, so that flushing takes a tenth of a busy run
 _STANDS_ALONE = int.from_bytes(b"MCPH")  # as the application_id: no call has left that this file alone does not show
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """What a run is to do. It is all that joining needs beside the records."""
+
+    whole: str  # the fingerprint of the whole input, which all shards have in common
+    whole_rows: int
+    shard: str
+    positions: list[int]  # where each of its own rows is in the input
+    properties: list[str]  # of the answers' schema
 
 
 def journal_path(output: Path) -> Path:
@@ -69,17 +81,28 @@ class Journal:
         if has_log and self.input:  # closing merges the log and removes it, which must not look like its loss
             self._mark_whole()
 
-    def begin(self, input: str, *, resume: bool) -> None:
+    def begin(self, input: str, plan: Plan, *, resume: bool) -> None:
         with self._db.transaction():
             if not resume:
                 self._db.run("DELETE FROM steps")
                 self._db.run("DELETE FROM records")
             self._db.run("DELETE FROM run")
-            self._db.run("INSERT INTO run VALUES (?)", input)
+            self._db.run("INSERT INTO run VALUES (?, ?)", input, msgspec.json.encode(plan))
             self._mark_whole()
         self.input = input
         self._flushed = False
         self.flush_now()
+
+    @property
+    def plan(self) -> Plan | None:
+        """None if only version 0.1.0 has written this journal."""
+        stored = self._db.value("SELECT plan FROM run")
+        if stored is None:
+            return None
+        try:
+            return msgspec.json.decode(stored, type=Plan)
+        except msgspec.DecodeError:
+            raise self._damaged() from None
 
     @property
     def has_work(self) -> bool:

@@ -17,6 +17,7 @@ class BatchOptions(Struct, frozen=True, kw_only=True):
     format: str | None = None
     schema: Json | None = None
     shard: str | None = None
+    limit: int | None = None
     jobs: int = 1
     timeout: float | None = None
     max_failures: int | None = None
@@ -28,6 +29,8 @@ class BatchOptions(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.jobs < 1:
             raise UsageError("`jobs` must be 1 or more.")
+        if self.limit is not None and self.limit < 1:
+            raise UsageError("`limit` must be 1 or more.")
         require_usable(self.schema)
 
     @property

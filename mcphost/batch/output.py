@@ -38,6 +38,7 @@ class Record(Struct):
     answer: Any
     error: Failure | None
     tool_calls: list[_RecordedCall]
+    text: str = ""
 
     @property
     def calls_sent(self) -> int:
@@ -46,12 +47,18 @@ class Record(Struct):
     @property
     def cells(self) -> list[str]:
         """Its answer, status and error in a table."""
-        answer = message = ""
+        answer = self.text
+        message = ""
         if self.answer is not None:
             answer = as_text(self.answer)
         if self.error:
             message = self.error.message
         return [answer, self.status, message]
+
+    def property_cell(self, name: str) -> str:
+        if not isinstance(self.answer, dict) or self.answer.get(name) is None:
+            return ""
+        return as_text(self.answer[name])
 
 
 class Written(Struct):
@@ -102,9 +109,10 @@ def for_terminal(data: bytes) -> bytes:
     return _BEYOND_ASCII.sub(escape, data.decode()).encode()
 
 
-def choose_format(path: Path | None, rows: list[Row]) -> Format:
+def choose_format(path: Path | None, inputs: Iterable[bytes], properties: list[str]) -> Format:
+    """A table has a column for each key of the `inputs`, and for each of the answers' `properties`."""
     if path and path.suffix.lower() in _SEPARATORS:
-        return _Table(_SEPARATORS[path.suffix.lower()], rows)
+        return _Table(_SEPARATORS[path.suffix.lower()], inputs, properties)
     return _JsonLines()
 
 
@@ -129,11 +137,12 @@ class _JsonLines:
 
 
 class _Table:
-    def __init__(self, separator: str, rows: list[Row]) -> None:
+    def __init__(self, separator: str, inputs: Iterable[bytes], properties: list[str]) -> None:
+        self._properties = properties
         self._separator = separator
-        self._column_of = _columns_by_key(rows)
+        self._column_of = _columns_by_key(inputs)
         self._columns = list(dict.fromkeys(self._column_of.values()))
-        names = self._columns + results.columns_to_add(self._columns)
+        names = self._columns + results.columns_to_add(self._columns, properties)
         self.header = "\ufeff".encode() + self._line(names)  # without the mark, Excel misreads UTF-8
 
     def encode(self, record: bytes) -> bytes:
@@ -148,17 +157,23 @@ class _Table:
         try:
             for cells in csv.reader(whole_rows, delimiter=self._separator):
                 if cells:
-                    yield _written(cells)
+                    yield self._written(cells)
         except csv.Error as error:
             raise ValueError(str(error)) from error
 
     def shown(self, record: bytes) -> Written:
-        return _written(self._cells(record))
+        return self._written(self._cells(record))
 
     def _cells(self, record: bytes) -> list[str]:
         fields = decode_record(record)
         given = {self._column_of[key]: value for key, value in texts(bytes(fields.input)).items()}
-        return [given.get(column, "") for column in self._columns] + fields.cells
+        own = [given.get(column, "") for column in self._columns]
+        return [*own, *fields.cells, *map(fields.property_cell, self._properties)]
+
+    def _written(self, cells: list[str]) -> Written:
+        given = cells[: len(self._columns)]
+        answer, status, error, *_ = cells[len(self._columns) :]
+        return Written(_identity(given), answer.lstrip("'"), status, error.lstrip("'"))
 
     def _line(self, cells: list[str]) -> bytes:
         text = io.StringIO()
@@ -166,9 +181,9 @@ class _Table:
         return text.getvalue().encode()
 
 
-def _columns_by_key(rows: list[Row]) -> dict[str, str]:
+def _columns_by_key(inputs: Iterable[bytes]) -> dict[str, str]:
     """Rows that spell one key differently share a column, unless some row has both spellings."""
-    key_sets = dict.fromkeys(tuple(texts(row.input)) for row in rows)
+    key_sets = dict.fromkeys(tuple(texts(written)) for written in inputs)
     mergeable = all(len(set(map(fold, keys))) == len(keys) for keys in key_sets)
     first_spelling: dict[str, str] = {}
     columns = {}
@@ -189,11 +204,6 @@ def _whole_rows(lines: Iterable[bytes]) -> Iterator[str]:
         if quotes % 2 == 0 and line.endswith(b"\n"):
             yield b"".join(parts).decode()
             parts = []
-
-
-def _written(cells: list[str]) -> Written:
-    *given, answer, status, error = cells
-    return Written(_identity(given), answer.lstrip("'"), status, error.lstrip("'"))
 
 
 def _identity(cells: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """What an output table adds to its input, and how to take that off when the table is read again."""
 
 import re
+from collections.abc import Sequence
 from typing import get_args
 
 from mcphost.answers import Status
@@ -26,12 +27,15 @@ def unguarded(cell: str) -> str:
     return cell
 
 
-def columns_to_add(columns: list[str]) -> list[str]:
+def columns_to_add(columns: list[str], properties: Sequence[str] = ()) -> list[str]:
+    """Each under a name that no other column has."""
     taken = set(map(fold, columns))
     added = []
-    for name in _NAMES:
+    for name in [*_NAMES, *properties]:
+        name = name.strip() or _PREFIX
         while fold(name) in taken:
             name = _PREFIX + name
+        taken.add(fold(name))
         added.append(name)
     return added
 
@@ -39,14 +43,23 @@ def columns_to_add(columns: list[str]) -> list[str]:
 def added_columns(table: Table) -> list[str]:
     """The columns that earlier runs added, if the table is an output."""
     own = len(table.columns)
-    while own > len(_NAMES):
-        start = own - len(_NAMES)
-        if table.columns[start:own] != columns_to_add(table.columns[:start]):
-            break
-        if not all(row.cells[start + 1] in get_args(Status) for row in table.rows):
-            break
-        own = start
+    for start in reversed(range(1, own - len(_NAMES) + 1)):
+        if start + len(_NAMES) <= own and _one_run_added(table, start, own):
+            own = start
     return table.columns[own:]
+
+
+def _one_run_added(table: Table, start: int, end: int) -> bool:
+    after_error = start + len(_NAMES)
+    if table.columns[start:after_error] != columns_to_add(table.columns[:start]):
+        return False
+    for row in table.rows:
+        answer, status, _, *properties = row.cells[start:end]
+        if status not in get_args(Status):
+            return False
+        if any(properties) and not answer.startswith("{"):
+            return False
+    return True
 
 
 def without_guards(table: Table) -> Table:

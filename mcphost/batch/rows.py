@@ -9,16 +9,16 @@ from msgspec import Struct
 
 from mcphost.batch import formats
 from mcphost.batch.formats import Entry
-from mcphost.batch.tables import fold
+from mcphost.batch.options import BatchOptions
+from mcphost.batch.tables import NoHeaderError, fold
+from mcphost.batch.template import Template
 from mcphost.data import Json, as_text, digest, dumps, loads
 from mcphost.errors import UsageError
 from mcphost.files import read_text
-from mcphost.text import suggest
 from mcphost.tools import Tool
 
 MAX_INPUT_BYTES = 1024 * 2**20
 FORMATS = {"txt": "txt", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "csv": "csv", "tsv": "csv"}
-_FIELD = re.compile(r"\{\{|\}\}|\{ *([^{}\"\n:]*[^{}\"\s:]) *\}")
 _OWN_COLUMNS = ("id", "prompt", "server", "tool", "args", "arguments")
 
 
@@ -38,12 +38,15 @@ class Row(Struct, frozen=True, gc=False):
     beside: tuple[str, ...] = ()
 
 
-def read_rows(path: str, kind: str | None, template: str | None, say: Callable[[str], None]) -> list[Row]:
+def read_rows(path: str, options: BatchOptions, say: Callable[[str], None]) -> list[Row]:
     """Raises UsageError, naming the line. `say` is told of all that is skipped."""
     name = source_name(path)
+    template = None
+    if options.template is not None:
+        template = Template(options.template, "--template")
     rows: list[Row] = []
     lines: dict[str, int] = {}
-    for entry in _entries(path, kind, template, say):
+    for entry in _entries(path, options.format, template, say):
         try:
             row = _row(len(rows) + 1, entry, template)
         except ValueError as error:
@@ -109,41 +112,47 @@ def _where_arguments_go(column: str) -> str:
     return f"A call's arguments go in `args`, like {{{dumps(column)}: ...}}. Move it there, or rename or remove it."
 
 
-def _entries(path: str, kind: str | None, template: str | None, say: Callable[[str], None]) -> Iterator[Entry]:
+def _entries(path: str, kind: str | None, template: Template | None, say: Callable[[str], None]) -> Iterator[Entry]:
     name = source_name(path)
     suffix = Path(path).suffix.lower().lstrip(".")
     if suffix in ("xlsx", "xls", "ods", "numbers"):
         raise UsageError(f"{name} is a workbook. Save it as CSV UTF-8.")
     if kind and kind.lower() not in FORMATS:
         raise UsageError(f"There is no --format '{kind}'. Use txt, jsonl, csv or tsv.")
-    wanted = _wanted_columns(template)
+    if template and not template.fields:
+        raise UsageError("--template names no field, so every row would ask the same. Write one like {title}.")
     text = read_text(path, MAX_INPUT_BYTES)
     kind = FORMATS.get((kind or suffix).lower())
     if kind is None and text.lstrip().startswith("{"):
         kind = "jsonl"
     if kind == "csv":
-        return formats.table_entries(formats.without_fence(text, name, say), name, wanted, say)
+        return _table_entries(formats.without_fence(text, name, say), name, template, say)
     if kind == "jsonl":
         return formats.json_entries(formats.without_fence(text, name, say), name, templated=bool(template))
     return formats.text_entries(text)
 
 
-def _wanted_columns(template: str | None) -> list[set[str]]:
+def _table_entries(text: str, name: str, template: Template | None, say: Callable[[str], None]) -> Iterator[Entry]:
     if template is None:
-        return [{"prompt"}, {"server", "tool"}]
-    fields = {fold(match[1]) for match in _FIELD.finditer(template) if match[1]}
-    if not fields:
-        raise UsageError("--template names no field, so every row would ask the same. Write one like {title}.")
-    return [fields]
+        yield from formats.table_entries(text, name, [{"prompt"}, {"server", "tool"}], say)
+        return
+    try:
+        yield from formats.table_entries(text, name, [set(map(fold, template.fields))], say)
+    except NoHeaderError as error:
+        columns = set(map(fold, error.found))
+        for field in template.fields:
+            if fold(field) not in columns:
+                raise UsageError(f"{name}: {template.missing(field, error.found)}") from None
+        raise
 
 
-def _row(number: int, entry: Entry, template: str | None) -> Row:
-    id = _value(entry, "id").strip() or str(number)
+def _row(number: int, entry: Entry, template: Template | None) -> Row:
+    id = entry.value("id").strip() or str(number)
     if template:
-        return Row(id, entry.line, entry.written, _fill(template, entry))
-    prompt = _value(entry, "prompt")
-    server = _value(entry, "server").strip()
-    tool = _value(entry, "tool").strip()
+        return Row(id, entry.line, entry.written, _prompt(template, entry))
+    prompt = entry.value("prompt")
+    server = entry.value("server").strip()
+    tool = entry.value("tool").strip()
     if server and tool and prompt.strip():
         raise ValueError(
             "the row has both a `prompt` and a call. Move the prompt into `args`, or ask it with --template '{prompt}'."
@@ -156,44 +165,19 @@ def _row(number: int, entry: Entry, template: str | None) -> Row:
     raise ValueError(f"`prompt` is missing or empty (the row has: {have}). Give one, or `server` and `tool`.")
 
 
-def _value(entry: Entry, name: str) -> str:
-    """The value under a folded name, or nothing."""
-    keys = [key for key in entry.values if fold(key) == name]
-    if not keys:
-        return ""
-    if len({entry.values[key] for key in keys}) > 1:
-        raise ValueError(f"the row has both `{keys[0]}` and `{keys[1]}`. Keep one.")
-    return entry.values[keys[0]]
-
-
 def _filled(entry: Entry) -> list[str]:
     return [key for key, value in entry.values.items() if value.strip()]
 
 
-def _fill(template: str, entry: Entry) -> str:
-    used = []
-
-    def field(match: re.Match[str]) -> str:
-        name = match[1]
-        if not name:  # a doubled brace
-            return match[0][0]
-        if name in entry.values:
-            used.append(entry.values[name])
-        elif fold(name) in map(fold, entry.values):
-            used.append(_value(entry, fold(name)))
-        else:
-            raise ValueError(f"the field '{name}' of --template is missing. {suggest(name, entry.values)}")
-        return used[-1]
-
-    prompt = _FIELD.sub(field, template)
-    if not "".join(used).strip():
+def _prompt(template: Template, entry: Entry) -> str:
+    if template.is_blank_for(entry):
         raise ValueError("every field of --template is empty. Fill one in, or remove the row.")
-    return prompt
+    return template.fill(entry)
 
 
 def _call_row(id: str, entry: Entry, server: str, tool: str) -> Row:
-    written = _value(entry, "args").strip()
-    spelt_out = _value(entry, "arguments").strip()
+    written = entry.value("args").strip()
+    spelt_out = entry.value("arguments").strip()
     if written and spelt_out:
         raise ValueError("the row has both `args` and `arguments`. Keep one.")
     written = written or spelt_out

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import structs
@@ -40,9 +41,14 @@ class Runner:
             self._take_over(number, kind)
         tally.earlier = tally.finished
 
+    def pending(self) -> Iterator[int]:
+        """The numbers of the rows that this run is to take up."""
+        unfinished = (number for number in range(len(self._rows)) if number not in self._finished)
+        return islice(unfinished, self._options.limit)
+
     async def run(self, write: Write, jobs: int) -> None:
         """However it ends, `write` gets the record of every row that was begun."""
-        pending = (number for number in range(len(self._rows)) if number not in self._finished)
+        pending = self.pending()
         self._write_finished(write)
         tasks = [asyncio.create_task(self._job(pending)) for _ in range(min(jobs, len(self._rows)))]
         all_jobs: asyncio.Future[Any] = asyncio.gather(*tasks)

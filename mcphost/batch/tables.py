@@ -45,6 +45,14 @@ class _Layout(Struct):
     header: Line
 
 
+class NoHeaderError(UsageError):
+    """`found` are the cells of the row that comes nearest to being the header."""
+
+    def __init__(self, message: str, found: list[str]) -> None:
+        super().__init__(message)
+        self.found = found
+
+
 class _QuoteError(Exception):
     """Its text starts with the line."""
 
@@ -139,7 +147,7 @@ def _choose_layout(text: str, name: str, separators: str, wanted: list[set[str]]
             layouts.append(layout)
     fitting = [layout for layout in layouts if _has_columns(layout.header, wanted)]
     if not fitting:
-        raise UsageError(_no_header(name, layouts, wanted))
+        raise _no_header(name, layouts, wanted)
     # A row that is the header under one separator is no title under another.
     first = min(layout.header.number for layout in fitting)
     fitting = [layout for layout in fitting if layout.header.number == first]
@@ -209,14 +217,15 @@ def _has_columns(line: Line, wanted: list[set[str]]) -> bool:
     return any(needed <= names for needed in wanted)
 
 
-def _no_header(name: str, layouts: list[_Layout], wanted: list[set[str]]) -> str:
+def _no_header(name: str, layouts: list[_Layout], wanted: list[set[str]]) -> NoHeaderError:
     found = max((layout.header.cells for layout in layouts), key=len, default=[])
     shown = shorten(", ".join(found), 120) or "nothing"
     needed = " and ".join(f"'{column}'" for column in sorted(wanted[0]))
-    return (
+    message = (
         f"{name} has no header row with the column {needed} (found: {shown})."
         " Put one on the first line, or name your own columns in --template 'Summarise {title}'."
     )
+    return NoHeaderError(message, [cell.strip() for cell in found if cell.strip()])
 
 
 def _columns(header: Line, name: str) -> list[str]:

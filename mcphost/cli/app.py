@@ -18,6 +18,7 @@ SECTIONS = {
         "chat": "chat:chat",
         "ask": "ask:ask",
         "batch": "batch:batch",
+        "join": "join:join",
     },
     "Use a server directly": {
         "call": "call:call",

@@ -25,6 +25,7 @@ async def batch(
     ] = None,
     max_failures: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N failed rows.")] = None,
     schema: Schema = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run only N more rows.")] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run share I of N, counted from 1.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run that wrote -o.")] = False,
     retry_failed: Annotated[
@@ -58,6 +59,7 @@ async def batch(
             format=kind,
             schema=read_schema(schema),
             shard=shard,
+            limit=limit,
             jobs=jobs,
             timeout=timeout,
             max_failures=max_failures,
@@ -73,11 +75,12 @@ async def batch(
         tally = run.tally
         has_room_for_a_bar = sys.stderr.isatty() and (to_a_file or not sys.stdout.isatty())
         try:
-            with Progress(tally, jobs).shown(bar=has_room_for_a_bar):
+            with Progress(tally, jobs, limit).shown(bar=has_room_for_a_bar):
                 await run.run()
         finally:
             if tally.stopped:
                 note(f"Error: {tally.stopped.message}")
             if to_a_file:
-                advise(tally, overwrite=overwrite, repeat_calls=repeat_calls)
+                flags = {"--limit": limit, "--overwrite": overwrite, "--repeat-calls": repeat_calls}
+                advise(tally, used_flags=[flag for flag, value in flags.items() if value])
     return exit_code([tally.stopped, *(Failure(kind, "") for kind in tally.failures)])

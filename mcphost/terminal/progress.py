@@ -18,7 +18,8 @@ _LOG_EVERY = 60.0  # seconds, where stderr is a log and no terminal
 
 
 class Progress:
-    def __init__(self, tally: Tally, jobs: int) -> None:
+    def __init__(self, tally: Tally, jobs: int, limit: int | None) -> None:
+        self._limit = limit
         self._tally = tally
         self._jobs = jobs
         self._began = time.monotonic()
@@ -69,7 +70,8 @@ class Progress:
             *brief_figures(tally.usage),
         ]
         if rate:
-            seconds_left = (tally.total - tally.finished) / rate
+            goal = min(tally.total, tally.earlier + (self._limit or tally.total))
+            seconds_left = (goal - tally.finished) / rate
             parts.append(f"{duration(seconds_left)} left")
         if self._jobs == 1:
             parts.append("--jobs N is faster")
@@ -78,7 +80,7 @@ class Progress:
     def _summary(self) -> str:
         tally = self._tally
         took = duration(time.monotonic() - self._began)
-        summary = f"{count(tally.total, 'row')} in {took}: {_outcomes(tally)}"
+        summary = f"{count(tally.total, 'row')} in {took}: {describe_outcomes(tally)}"
         if tally.earlier:
             summary += f" ({tally.earlier:,} from before)"
         if tally.usage != Usage():
@@ -86,7 +88,7 @@ class Progress:
         return f"{summary}."
 
 
-def _outcomes(tally: Tally) -> str:
+def describe_outcomes(tally: Tally) -> str:
     """Such as "7 ok, 2 failed"."""
     outcomes = Counter({"ok": tally.ok})
     for kind, rows in tally.failures.items():
@@ -96,13 +98,11 @@ def _outcomes(tally: Tally) -> str:
     return ", ".join(parts) or "none"
 
 
-def advise(tally: Tally, *, overwrite: bool, repeat_calls: bool) -> None:
-    """Say how to go on. The flags that repeat calls must come off the command first."""
+def advise(tally: Tally, *, used_flags: list[str]) -> None:
+    """Say how to go on. `used_flags` are those that must come off the command first."""
     command = "the same command"
-    if overwrite:
-        command += " without --overwrite and"
-    elif repeat_calls:
-        command += " without --repeat-calls and"
+    if used_flags:
+        command += f" without {' or '.join(used_flags)} and"
     if tally.finished < tally.total or tally.stopped:
         note(f"To go on, run {command} with --resume.")
         return
