@@ -9,7 +9,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from mcphost.answers import Usage
-from mcphost.content import Image, block_images, block_text
+from mcphost.content import Image, Pdf, block_images, block_text
 from mcphost.data import Json
 from mcphost.tools import Call, TaskHandle
 
@@ -21,6 +21,7 @@ class User(Struct, frozen=True, tag="user", omit_defaults=True):
     images: list[Image] = []
     repair: bool = False
     mid_turn: bool = False
+    pdfs: list[Pdf] = []
 
     @property
     def begins_a_turn(self) -> bool:

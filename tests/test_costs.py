@@ -72,7 +72,8 @@ async def test_an_answer_counts_the_tiny_requests_that_find_a_refused_image(conf
     refusal = RefusedError("No.")
     question = User("Hello", [Image("image/png", "aGk="), Image("image/png", "aG8=")])
     async with Billing(refusal, Usage(1), refusal, Usage(10)).client() as client, client.chat() as chat:
-        answer = await chat.ask(question)
+        chat.add([question])
+        answer = await chat.ask("And now?")
     assert answer.usage.cost == 11
 
 

@@ -12,7 +12,7 @@ from mcphost.errors import ContextOverflowError, ModelError
 from mcphost.events import Emit, Notice, Waiting
 from mcphost.models.backend import Request
 from mcphost.models.model import Model
-from mcphost.steps import Assistant, Compacted, Spent, ToolResult
+from mcphost.steps import Assistant, Compacted, Spent, ToolResult, User
 
 # All in tokens.
 _MOST_FOR_A_REPLY = 16_000
@@ -49,6 +49,9 @@ class Context:
     async def fit(self, system: str, toolbox: Toolbox) -> Request:
         """Old results go first, then old turns. The current question and the latest round always stay."""
         conversation = self._conversation
+        for step in conversation.turn:
+            if isinstance(step, User):  # the model may have been changed since it was attached
+                self.model.require_takes(step)
         request = self._request(system, toolbox)
         if self.used <= self._room:
             return request

@@ -8,7 +8,8 @@ from msgspec import structs
 
 from mcphost.agent import briefing, results
 from mcphost.agent.conversation import Conversation
-from mcphost.models.model import Model, without_images
+from mcphost.models.media import without_images, without_pdfs
+from mcphost.models.model import Model
 from mcphost.steps import Assistant, Briefing, Message, ToolOutput, ToolResult, User
 
 _LONGEST_RESULT = 16_000  # tokens
@@ -93,7 +94,7 @@ class History:
         if messages and isinstance(messages[-1], User):
             messages[-1] = structs.replace(messages[-1], text=f"{messages[-1].text}\n\n{note}")
         else:
-            messages.append(User(note))
+            messages.append(User(note, mid_turn=True))
 
     def _outputs_after(self, position: int, reply: Assistant) -> list[Message]:
         """One for each request, in the order of the requests."""
@@ -127,6 +128,8 @@ class History:
         return self._outputs[position][1]
 
     def _as_seen(self, message: Message) -> Message:
-        if self._model.sees:
-            return message
-        return without_images(message)
+        if not self._model.sees:
+            message = without_images(message)
+        if not self._model.reads_pdfs:
+            message = without_pdfs(message)
+        return message

@@ -5,7 +5,8 @@ from mcphost.content import text_block
 from mcphost.data import Json
 from mcphost.events import Emit
 from mcphost.models.backend import Request
-from mcphost.models.model import Model, without_images
+from mcphost.models.media import without_images
+from mcphost.models.model import Model
 from mcphost.steps import Message, from_mcp
 
 

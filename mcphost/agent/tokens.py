@@ -3,9 +3,10 @@
 import string
 
 from mcphost.data import dumps
-from mcphost.steps import Assistant, Message
+from mcphost.steps import Assistant, Message, User
 
-_IMAGE = 1500
+IMAGE_TOKENS = 1500
+PAGE_TOKENS = 1500  # of a PDF
 _PER_MESSAGE = 8
 _PER_CALL = 16
 _MOST_CHARACTERS = 4  # to a token
@@ -23,6 +24,11 @@ def tokens(text: str) -> int:
     return int(prose / 3.5 + digits * 1.3 + marks * 0.6)
 
 
+def fewest_tokens(size: int) -> int:
+    """What this many bytes of any text take at least."""
+    return size // _MOST_CHARACTERS
+
+
 def message_tokens(messages: list[Message]) -> int:
     texts = [message.text for message in messages]
     overhead = _PER_MESSAGE * len(messages)
@@ -32,7 +38,9 @@ def message_tokens(messages: list[Message]) -> int:
             texts += [thought for thought in message.extras.values() if isinstance(thought, str)]
             overhead += _PER_CALL * len(message.requests)
         else:
-            overhead += _IMAGE * len(message.images)
+            overhead += IMAGE_TOKENS * len(message.images)
+        if isinstance(message, User):
+            overhead += PAGE_TOKENS * sum(pdf.pages for pdf in message.pdfs)
     return tokens("".join(texts)) + overhead
 
 

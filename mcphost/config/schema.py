@@ -46,6 +46,7 @@ _HELP = {
         "context_window": "The model's window, in tokens.",
         "max_tools": "The most tools in one request.",
         "vision": "Whether the model takes images.",
+        "pdf": "Whether the model takes PDFs.",
         "timeout": "Seconds of silence before a request fails.",
         "headers": "More HTTP headers.",
         "request": "More fields for each request, such as temperature.",

@@ -85,6 +85,7 @@ class ProviderSettings(Struct, frozen=True, omit_defaults=True):
     context_window: Annotated[int, Meta(ge=1000)] | None = None
     max_tools: Annotated[int, Meta(ge=3)] | None = None
     vision: bool | None = None
+    pdf: bool | None = None
     timeout: Seconds = 600
     headers: Headers = {}
     request: dict[str, Any] = {}

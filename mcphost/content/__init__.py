@@ -6,15 +6,38 @@ from mcphost.content.blobs import UNKNOWN_TYPE, Blob, StandIn
 from mcphost.data import Json
 
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # those that model APIs take
+PDF_TYPE = "application/pdf"
 
 
-class Image(Struct, frozen=True):
+class Image(Struct, frozen=True, omit_defaults=True):
     mime_type: str
     data: str  # base64
+    name: str = ""  # of the file or resource, where it was attached
 
     @property
     def url(self) -> str:
         return f"data:{self.mime_type};base64,{self.data}"
+
+
+class Pdf(Struct, frozen=True):
+    name: str
+    data: str  # base64
+    pages: int = 1  # roughly, to estimate its tokens by
+
+    @property
+    def url(self) -> str:
+        return f"data:{PDF_TYPE};base64,{self.data}"
+
+    @property
+    def filename(self) -> str:
+        """OpenAI goes by the suffix, which the name of a pipe or a resource may lack."""
+        last = self.name.rpartition("/")[2] or "document"
+        if last.lower().endswith(".pdf"):
+            last = last[: -len(".pdf")]
+        return f"{last}.pdf"
+
+
+Media = Image | Pdf
 
 
 def text_block(text: str) -> Json:

@@ -38,7 +38,7 @@ class Blob(Struct, frozen=True):
 
     def as_text(self) -> str:
         """The text that it holds, or else a note in its place."""
-        text = self._decoded()
+        text = self.decoded()
         if text is None:
             return self.as_note()
         return text
@@ -46,7 +46,8 @@ class Blob(Struct, frozen=True):
     def as_note(self) -> str:
         return f"[{self.mime_type}, {len(self.data) * 3 // 4:,} bytes]"
 
-    def _decoded(self) -> str | None:
+    def decoded(self) -> str | None:
+        """None unless it is text."""
         if not _TEXT_TYPE.fullmatch(self.mime_type.partition(";")[0].strip()):
             return None
         encoding = "utf-8-sig"

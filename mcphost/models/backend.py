@@ -33,6 +33,7 @@ class Limits(Struct, frozen=True):
     vision: bool | None = None
     no_tools: str | None = None
     cuts_silently: bool = False
+    pdf: bool | None = None
 
 
 class Backend(Protocol):

@@ -7,18 +7,17 @@ from msgspec import structs
 
 from mcphost.config.settings import ProviderSettings
 from mcphost.data import digest
-from mcphost.errors import ContextOverflowError, UnavailableError
+from mcphost.errors import ContextOverflowError, UnavailableError, UsageError
 from mcphost.events import Emit, Event, Notice, ReasoningDelta, TextDelta, UsageReported
-from mcphost.models import cuts, gemini, images, refusals
+from mcphost.models import cuts, gemini, media, refusals
 from mcphost.models.apis import open_real_backend
 from mcphost.models.backend import Backend, Limits, OpenBackend, Request
 from mcphost.models.faults import InternalError, PassingError, RefusedError, UnreachableError
-from mcphost.models.images import without_images as without_images
 from mcphost.models.pace import Pace
 from mcphost.models.parameter_names import StandIns
 from mcphost.models.providers import resolve_provider, split_model, with_secrets
 from mcphost.models.wire import source_of
-from mcphost.steps import Assistant
+from mcphost.steps import Assistant, User
 
 RETRIES = 4
 _RETRIES_BEFORE_ANY_REPLY = 5
@@ -117,6 +116,26 @@ class Model:
         """As `reply`, for text that is not meant for the user, such as a summary."""
         return await self.reply(request, _without_text(emit))
 
+    @property
+    def reads_pdfs(self) -> bool:
+        if self.provider.pdf is not None:
+            return self.provider.pdf
+        return self.provider.api in self.provider.pdf_apis and self._limits.pdf is not False
+
+    def require_takes(self, message: User) -> None:
+        """Raises UsageError if the message has something attached that this model is known not to take."""
+        entry = f"[providers.{self.provider.name}]"
+        if message.images and not self.sees:
+            raise UsageError(
+                f"{self.label} takes no images, so it cannot be sent {media.names(message.images)}."
+                f" Use another model. If this one does take them, set `vision = true` in {entry}."
+            )
+        if message.pdfs and not self.reads_pdfs:
+            raise UsageError(
+                f"{self.label} takes no PDFs, so it cannot be sent {media.names(message.pdfs)}. Attach the text"
+                f" instead, or use another model. If this one does take them, set `pdf = true` in {entry}."
+            )
+
     def require_tools(self) -> None:
         if self._limits.no_tools:
             raise UnavailableError(f"{self.label} cannot use tools. {self._limits.no_tools}")
@@ -134,7 +153,7 @@ class Model:
     def _without_what_was_refused(self, request: Request) -> Request:
         if request.schema and digest(request.schema) in self._refused_schemas:
             request = structs.replace(request, schema=None)
-        return images.leave_out(request, images.refused_before(request, self._source))
+        return media.leave_out(request, media.refused_before(request, self._source))
 
     async def _try_with_less(self, request: Request, refusal: RefusedError, listener: _Listener) -> Assistant:
         """Raises `refusal` unless leaving something out helps."""
@@ -150,11 +169,12 @@ class Model:
                 continue
             if omission.schema:
                 self._refused_schemas.add(digest(request.schema))
-            if omission.images:
-                listener(Notice(f"{refusal} The model gets a note in place of each image that was refused."))
-                reply = images.record_refusal(reply, omission.images)
+            if omission.media:
+                kind = media.kind_word(omission.media)
+                listener(Notice(f"{refusal} The model gets a note in place of each {kind} that was refused."))
+                reply = media.record_refusal(reply, omission.media)
             return reply
-        raise refusal
+        raise refusals.with_what_was_attached(refusal, request)
 
     async def _try_until_it_passes(self, request: Request, listener: _Listener) -> Assistant:
         failures = 0

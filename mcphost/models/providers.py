@@ -26,6 +26,7 @@ class Provider(Struct, frozen=True):
     assumed_window: int = 128_000  # until the config, the server or an overflow error says otherwise
     max_tools: int = 128
     vision: bool | None = None  # None: send images until they are refused
+    pdf_apis: tuple[str, ...] = ()  # those that take a PDF. Another may drop it without a word
 
     reports_usage_on_request: bool = True  # takes `stream_options`
     takes_reasoning_back: bool = True
@@ -44,6 +45,7 @@ class Provider(Struct, frozen=True):
     name: str = ""
     key: str | None = None
     context_window: int | None = None
+    pdf: bool | None = None  # the user's word, which wins over `pdf_apis`
     timeout: float = 600
     headers: dict[str, str] = {}
     request: Json = {}
@@ -67,6 +69,7 @@ BUILT_IN = {
         "https://api.openai.com/v1",
         "OPENAI_API_KEY",
         api="responses",
+        pdf_apis=("responses", "chat"),
         max_tokens_field="max_completion_tokens",
         structured_output="with tools",
     ),
@@ -74,10 +77,17 @@ BUILT_IN = {
         "${AZURE_OPENAI_ENDPOINT}/openai/v1",
         "AZURE_OPENAI_API_KEY",
         api="responses",
+        pdf_apis=("responses",),
         max_tokens_field="max_completion_tokens",
         structured_output="with tools",
     ),
-    "anthropic": Provider("https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", api="messages", assumed_window=200_000),
+    "anthropic": Provider(
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        api="messages",
+        assumed_window=200_000,
+        pdf_apis=("messages",),
+    ),
     "gemini": Provider(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
@@ -89,6 +99,7 @@ BUILT_IN = {
     "openrouter": Provider(
         "https://openrouter.ai/api/v1",
         "OPENROUTER_API_KEY",
+        pdf_apis=("chat",),
         cache_marks_for="anthropic/",
         cost_is_in_dollars=True,
     ),
@@ -160,6 +171,7 @@ def resolve_provider(name: str, configured: dict[str, ProviderSettings]) -> Prov
         api=settings.api or known.api,
         max_tools=settings.max_tools or known.max_tools,
         vision=vision,
+        pdf=settings.pdf,
         context_window=settings.context_window,
         timeout=settings.timeout,
         headers=headers,

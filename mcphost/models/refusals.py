@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 from msgspec import Struct, structs
 
-from mcphost.content import Image
+from mcphost.content import Media, Pdf
 from mcphost.errors import ModelError
 from mcphost.models.backend import Request
 from mcphost.models.faults import FailedInStreamError, InternalError, PassingError, RefusedError
-from mcphost.models.images import images_in, leave_out, untried_images
+from mcphost.models.media import attached, dispensable, leave_out, media_in, names, untried
 from mcphost.steps import Assistant, User
 
 Send = Callable[[Request], Awaitable[Assistant]]
@@ -18,16 +18,16 @@ class Omission(Struct, frozen=True):
     """What a request can do without."""
 
     schema: bool = False
-    images: list[Image] = []
+    media: list[Media] = []
 
     def applied_to(self, request: Request) -> Request:
         if self.schema:
             request = structs.replace(request, schema=None)
-        return leave_out(request, self.images)
+        return leave_out(request, self.media)
 
 
 def has_parts_to_omit(request: Request) -> bool:
-    return bool(request.schema or images_in(request.messages))
+    return bool(request.schema or media_in(request.messages))
 
 
 async def omissions(request: Request, refusal: RefusedError, source: str, send_once: Send) -> AsyncIterator[Omission]:
@@ -36,37 +36,50 @@ async def omissions(request: Request, refusal: RefusedError, source: str, send_o
         yield Omission()  # or a mishap would be blamed on whatever is left out next
     if request.schema:
         yield Omission(schema=True)
-    everything = images_in(request.messages)
-    untried = untried_images(request, source)
-    if len(untried) > 1:
-        refused = [image for image in untried if await _refuses(image, send_once)]
-        if refused and refused != untried:
-            yield Omission(images=refused)
-    if untried:
-        yield Omission(images=untried)
-    if everything != untried:  # the server may have been started again, with another model
-        yield Omission(images=everything)
+    everything = dispensable(request)
+    new = untried(request, source)
+    if len(new) > 1:
+        refused = [item for item in new if await _refuses(item, send_once)]
+        if refused and refused != new:
+            yield Omission(media=refused)
+    if new:
+        yield Omission(media=new)
+    if everything != new:  # the server may have been started again, with another model
+        yield Omission(media=everything)
     if everything and request.schema:
-        yield Omission(schema=True, images=everything)
+        yield Omission(schema=True, media=everything)
+
+
+def with_what_was_attached(refusal: RefusedError, request: Request) -> RefusedError:
+    """A provider speaks of a part of the request by its position, if at all."""
+    needed = attached(request)
+    if not needed:
+        return refusal
+    advice = "If that is what it refuses, attach a smaller or another kind of file, or use another model."
+    return type(refusal)(f"{refusal} The question came with {names(needed)}. {advice}")
 
 
 async def is_healthy(send_once: Send) -> bool:
     try:
-        await send_once(_tiny_request([]))
+        await send_once(_tiny_request(User("Say OK.")))
     except ModelError:
         return False
     return True
 
 
-async def _refuses(image: Image, send_once: Send) -> bool:
+async def _refuses(item: Media, send_once: Send) -> bool:
+    if isinstance(item, Pdf):
+        question = User("Say OK.", pdfs=[item])
+    else:
+        question = User("Say OK.", [item])
     try:
-        await send_once(_tiny_request([image]))
+        await send_once(_tiny_request(question))
     except (RefusedError, InternalError):
         return True
     except PassingError:
-        return False  # which shows nothing about the image
+        return False  # which shows nothing about it
     return False
 
 
-def _tiny_request(images: list[Image]) -> Request:
-    return Request("", [User("Say OK.", images)], max_tokens=16)
+def _tiny_request(question: User) -> Request:
+    return Request("", [question], max_tokens=16)

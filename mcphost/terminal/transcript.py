@@ -31,7 +31,7 @@ def transcript(id: str | None, steps: Sequence[Step], *, as_json: bool) -> str:
 def _as_json(step: Step) -> Json | None:
     match step:
         case User():
-            return {"role": "user", "text": step.text, "images": msgspec.to_builtins(step.images)}
+            return _question_as_json(step)
         case Assistant():
             return {"role": "assistant", "text": step.text, "usage": step.usage.as_json()}
         case ToolResult(call=Call() as call):
@@ -41,16 +41,30 @@ def _as_json(step: Step) -> Json | None:
     return None
 
 
+def _question_as_json(question: User) -> Json:
+    message: Json = {"role": "user", "text": question.text, "images": msgspec.to_builtins(question.images)}
+    if question.pdfs:
+        message["pdfs"] = [{"name": pdf.name, "data": pdf.data} for pdf in question.pdfs]
+    return message
+
+
+def _question_as_markdown(question: User) -> str:
+    parts = [question.text]
+    if question.images:
+        parts.append(f"({count(len(question.images), 'image')})")
+    if question.pdfs:
+        parts.append(f"({count(len(question.pdfs), 'PDF')})")
+    return "\n\n".join(parts)
+
+
 def _as_markdown(step: Step, *, is_undone: bool) -> str | None:
     """A call is never marked as undone, since what it did still stands."""
     mark = ""
     if is_undone:
         mark = " (undone)"
     match step:
-        case User() if step.images:
-            return f"## You{mark}\n\n{step.text}\n\n({count(len(step.images), 'image')})"
         case User():
-            return f"## You{mark}\n\n{step.text}"
+            return f"## You{mark}\n\n{_question_as_markdown(step)}"
         case Assistant() if step.text.strip():
             return f"## Assistant{mark}\n\n{step.text}"
         case ToolResult(call=Call() as call):

@@ -32,6 +32,18 @@ def body(request: Request, provider: Provider, model: str) -> Json:
     return fields | settings | {"model": model, "stream": True}
 
 
+def _content(message: User) -> str | list[Json]:
+    if not (message.images or message.pdfs):
+        return message.text
+    parts: list[Json] = []
+    for pdf in message.pdfs:  # first, since a cache mark goes on the last part
+        parts.append({"type": "file", "file": {"filename": pdf.filename, "file_data": pdf.url}})
+    parts.append({"type": "text", "text": message.text})
+    for image in message.images:
+        parts.append({"type": "image_url", "image_url": {"url": image.url}})
+    return parts
+
+
 class _History:
     def __init__(self, provider: Provider, source: str) -> None:
         self._provider = provider
@@ -49,7 +61,7 @@ class _History:
                 continue
             self._add_images_of_results()
             if isinstance(message, User):
-                self._add_user(message.text, message.images)
+                self._add_user(message)
             else:
                 self._add_reply(message)
         self._add_images_of_results()
@@ -63,18 +75,14 @@ class _History:
     def _add_images_of_results(self) -> None:
         """A tool message holds text alone, and nothing may come between two of them."""
         if self._images_of_results:
-            self._add_user("The images from the tool results above:", self._images_of_results)
+            self._add_user(User("The images from the tool results above:", self._images_of_results))
             self._images_of_results = []
 
-    def _add_user(self, text: str, images: list[Image]) -> None:
+    def _add_user(self, message: User) -> None:
         follows_a_result = bool(self._messages) and self._messages[-1]["role"] == "tool"
         if follows_a_result and not self._provider.user_may_follow_tool:
             self._messages.append({"role": "assistant", "content": "I have the results."})
-        if not images:
-            self._messages.append({"role": "user", "content": text})
-            return
-        parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in images]
-        self._messages.append({"role": "user", "content": [{"type": "text", "text": text}, *parts]})
+        self._messages.append({"role": "user", "content": _content(message)})
 
     def _add_reply(self, reply: Assistant) -> None:
         own = reply.source == self._source

@@ -16,6 +16,7 @@ class Capability(Struct, frozen=True):
 
 class Capabilities(Struct, frozen=True):
     image_input: Capability = Capability()
+    pdf_input: Capability = Capability()
     structured_outputs: Capability = Capability()
 
 

@@ -43,7 +43,8 @@ class MessagesBackend:
         capabilities = abilities.capabilities or Capabilities()
         self._max_tokens = abilities.max_tokens or self._max_tokens
         self._takes_schemas = bool(capabilities.structured_outputs.supported)
-        return Limits(abilities.max_input_tokens, capabilities.image_input.supported)
+        vision = capabilities.image_input.supported
+        return Limits(abilities.max_input_tokens, vision, pdf=capabilities.pdf_input.supported)
 
     async def reply(self, request: Request, emit: Emit) -> Assistant:
         """A refusal of something that the request can do without is answered by sending it without that."""

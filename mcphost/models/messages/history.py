@@ -2,7 +2,7 @@
 
 import re
 
-from mcphost.content import Image, text_block
+from mcphost.content import PDF_TYPE, Image, Pdf, text_block
 from mcphost.data import Json, digest
 from mcphost.models.wire import wire_name
 from mcphost.steps import Assistant, Message, ToolOutput, User
@@ -24,7 +24,7 @@ def write(messages: list[Message], source: str, rewritten: int) -> list[Json]:
     for position, message in enumerate(messages):
         if isinstance(message, User):
             # The API itself joins this to any tool results before it.
-            written.append(_user(message.text, message.images))
+            written.append(_user(message))
         elif isinstance(message, ToolOutput):
             if not isinstance(messages[position - 1], ToolOutput):
                 written.append({"role": "user", "content": []})
@@ -63,9 +63,9 @@ def _last_fresh_start(messages: list[Message], source: str) -> int:
 def _between_user_messages(written: list[Json]) -> list[Json]:
     """A server's prompt may begin or end with the assistant's words, and not every model takes that."""
     if not written or written[0]["role"] != "user":
-        written = [_user("(The conversation begins.)", []), *written]
+        written = [_user(User("(The conversation begins.)")), *written]
     if written[-1]["role"] != "user":
-        written = [*written, _user("(Continue.)", [])]
+        written = [*written, _user(User("(Continue.)"))]
     return written
 
 
@@ -80,8 +80,15 @@ def _call_ids(message: Assistant, position: int, own: bool, taken: set[str]) -> 
     return ids
 
 
-def _user(text: str, images: list[Image]) -> Json:
-    return {"role": "user", "content": _content(text, images) or [text_block("(An empty message.)")]}
+def _user(message: User) -> Json:
+    documents = [_document(pdf) for pdf in message.pdfs]  # Anthropic advises putting them before the text
+    content = documents + _content(message.text, message.images)
+    return {"role": "user", "content": content or [text_block("(An empty message.)")]}
+
+
+def _document(pdf: Pdf) -> Json:
+    source = {"type": "base64", "media_type": PDF_TYPE, "data": pdf.data}
+    return {"type": "document", "source": source, "title": pdf.filename}
 
 
 def _result(output: ToolOutput, call_id: str) -> Json:

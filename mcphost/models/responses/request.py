@@ -1,6 +1,8 @@
 """A request, as the Responses API takes it. No item depends on those after it, so caches keep hitting."""
 
-from mcphost.content import Image
+from collections.abc import Sequence
+
+from mcphost.content import Image, Pdf
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
 from mcphost.models.providers import Provider
@@ -38,7 +40,8 @@ def _items(request: Request, provider: Provider, source: str) -> list[Json]:
     ids = CallIds(provider)
     for message in request.messages:
         if isinstance(message, User):
-            items.append({"type": "message", "role": "user", "content": _content(message.text, message.images)})
+            content = _content(message.text, message.images, message.pdfs)
+            items.append({"type": "message", "role": "user", "content": content})
         elif isinstance(message, ToolOutput):
             call_id = ids.of_result(message.request_id)
             output = _content(message.text, message.images)
@@ -71,8 +74,9 @@ def _outline(reply: Assistant, own: bool) -> list[Json]:
     return []
 
 
-def _content(text: str, images: list[Image]) -> str | list[Json]:
-    if not images:
+def _content(text: str, images: list[Image], pdfs: Sequence[Pdf] = ()) -> str | list[Json]:
+    if not (images or pdfs):
         return text
     parts = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in images]
-    return [{"type": "input_text", "text": text}, *parts]
+    files = [{"type": "input_file", "filename": pdf.filename, "file_data": pdf.url} for pdf in pdfs]
+    return [*files, {"type": "input_text", "text": text}, *parts]
