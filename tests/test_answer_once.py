@@ -127,7 +127,7 @@ async def test_a_folder_covers_only_calls_whose_paths_are_surely_all_inside(app)
         outside = [write(f"{here}/{path}") for path in escapes]
         outside += [write(path) for path in (f"{here}2/a", f"{other}/in", "a", "", [f"{here}/a", "/etc/a"])]
         others = [{"destination": "/etc/a"}, {"name": "../a"}, {"command": "ls"}, {"pattern": "../*"}, {"x": {"/a": 1}}]
-        others.append({"output": "report.txt"})
+        others += [{"output": "report.txt"}, {"function": "() => 1"}, {"query": "VACUUM"}, {"patch": "--- a\n+++ b"}]
         outside += [write(f"{here}/a", **more) for more in others]
         outside += [WRITE, ("s__echo", {"path": f"{here}/a"})]
         questions = await person.asked(chat, *outside)

@@ -13,6 +13,9 @@ from mcphost.chat.session import Session
 from mcphost.errors import McphostError
 from mcphost.events import Event, MessageTaken, TurnEnded, TurnStarted
 from mcphost.steps import User
+from mcphost.text import count, shorten, visible
+
+_LISTED_LINES = 4
 
 
 class Line(Struct, frozen=True):
@@ -42,6 +45,14 @@ class Line(Struct, frozen=True):
 
 def echo(session: Session, line: Line) -> None:
     session.say("> " + line.text.replace("\n", "\n  "), "bold")
+
+
+def listed(label: str, lines: list[Line], width: int) -> str:
+    """A row for each of the last few."""
+    rows = [visible(shorten(line.text, width - 10)) for line in lines[-_LISTED_LINES:]]
+    if len(lines) > _LISTED_LINES:
+        rows[0] = count(len(lines) - _LISTED_LINES + 1, "earlier line")
+    return "\n".join(f"{label}: {row}" for row in rows)
 
 
 class Backlog:

@@ -14,7 +14,7 @@ from mcphost.chat.mentions import attach
 from mcphost.chat.prompt import Prompt
 from mcphost.chat.session import Session
 from mcphost.chat.shell import Shell
-from mcphost.errors import McphostError
+from mcphost.errors import McphostError, UsageError
 from mcphost.steps import User
 from mcphost.terminal.lines import ask_line
 from mcphost.terminal.plain import PlainView
@@ -136,7 +136,7 @@ class Repl:
         print()
 
     async def _act_on(self, line: Line) -> None:
-        with _surviving_errors(self._session):
+        with _surviving_errors(self._session), _explaining_system_errors():
             if line.is_shell:
                 await self._shell.run(line.text[1:])
             elif line.is_message:
@@ -159,6 +159,17 @@ def _surviving_errors(session: Session) -> Iterator[None]:
     except McphostError as error:
         session.note_failure(error.failure)
         session.say(str(error), "red")
+
+
+@contextmanager
+def _explaining_system_errors() -> Iterator[None]:
+    """A file that is missing must not end the chat, and take the queue and the draft with it."""
+    try:
+        yield
+    except OSError as error:
+        if not platform.working_folder():
+            raise UsageError("The working folder has been deleted. Leave, and resume in another folder.") from error
+        raise UsageError(f"{error}. Check the path, its permissions and the free space.") from error
 
 
 def _is_being_cancelled() -> bool:

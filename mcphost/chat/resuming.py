@@ -1,11 +1,10 @@
 """Choosing a saved conversation, and getting its surroundings back."""
 
-import os
-
 from mcphost.api.chats import Chat
 from mcphost.api.client import Client
 from mcphost.api.records import Saved
 from mcphost.errors import UsageError
+from mcphost.platform import working_folder
 from mcphost.steps import Briefing, without_undone
 
 
@@ -25,9 +24,12 @@ async def settle_in(client: Client, chat: Chat, saved: Saved) -> list[str]:
     """Restore what a resumed conversation had. Returns what the user should be told."""
     remarks = []
     last_folder = _last_folder(chat, saved)
-    if last_folder != os.getcwd():
-        remarks.append(f"This conversation was in {last_folder}.")
-        remarks.append(f"It goes on in {os.getcwd()}, and the model is told so.")
+    here = working_folder()
+    if not here:
+        remarks.append("The working folder has been deleted. Leave, and resume in another folder.")
+    elif last_folder != here:
+        remarks.append(f"This conversation was in {last_folder or 'a deleted folder'}.")
+        remarks.append(f"It goes on in {here}, and the model is told so.")
     remarks += await client.restore_servers(saved.id)
     return remarks
 

@@ -97,6 +97,14 @@ async def start_group_leader(
     await loop.subprocess_exec(lambda: protocol, *command, cwd=cwd, env=env, start_new_session=True)
 
 
+def working_folder() -> str:
+    """Empty if it has been deleted."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""
+
+
 def describe_exit(status: int) -> str:
     """How a process ended, in words that follow its name."""
     if status >= 0:

@@ -1,4 +1,4 @@
-"""The terminal's descriptors and signals, and the user's pager and editor, which are shell commands."""
+"""The terminal's descriptors and signals, and the user's editor, which is a shell command."""
 
 import os
 import select
@@ -11,7 +11,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 _STDIN, _STDOUT, _STDERR = range(3)
-_COMMAND_NOT_FOUND = 127  # a shell's exit status
 
 
 def find_terminal() -> int | None:
@@ -45,13 +44,6 @@ def has_unread_keys() -> bool:
 def raise_interrupt() -> None:
     """Do what Ctrl-C does when the terminal is not in raw mode."""
     signal.raise_signal(signal.SIGINT)
-
-
-def run_pager(text: str) -> bool:
-    """Returns whether there is a pager. It writes to stderr, since stdout may be a pipe that waits for an answer."""
-    command = os.environ.get("PAGER") or "less"
-    ended = subprocess.run(command, shell=True, input=text.encode() + b"\n", stdout=sys.stderr)
-    return ended.returncode != _COMMAND_NOT_FOUND
 
 
 def chosen_editor() -> str | None:

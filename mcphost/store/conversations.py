@@ -1,6 +1,5 @@
 """Saved conversations, a step at a time. Each has one writer at a time."""
 
-import os
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -86,7 +85,7 @@ class Conversations:
         """One in which the user only made calls has nothing to continue."""
         has_a_message = "EXISTS (SELECT 1 FROM steps WHERE conversation = conversations.id AND words IS NOT NULL)"
         here = f"WHERE command = ? AND folder = ? AND {has_a_message}"
-        found = self._select(f"{here} ORDER BY updated DESC LIMIT 1", command, os.getcwd())
+        found = self._select(f"{here} ORDER BY updated DESC LIMIT 1", command, platform.working_folder())
         if not found:
             raise UsageError(f"This folder has no earlier `{command}` to continue. `mcphost history` lists them all.")
         return found[0]
@@ -107,7 +106,8 @@ class Conversations:
             )
             values += [word, word.casefold()]
         order = "command != 'chat', folder != ?, updated DESC"
-        return self._select(f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT ?", *values, os.getcwd(), limit)
+        here = platform.working_folder()
+        return self._select(f"WHERE {' AND '.join(tests)} ORDER BY {order} LIMIT ?", *values, here, limit)
 
     def used_servers(self, id: str) -> UsedServers | None:
         """None where they were not recorded."""
@@ -203,7 +203,7 @@ class OpenConversation:
         self._db.run(
             "INSERT OR REPLACE INTO conversations (id, command, folder, model, title, updated)"
             " VALUES (?, ?, ?, '', '', 0)",
-            *(self._id, self._command, os.getcwd()),
+            *(self._id, self._command, platform.working_folder()),
         )
 
     def _touch(self, usage: Usage) -> None:

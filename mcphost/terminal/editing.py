@@ -1,18 +1,15 @@
 """Letting the user change a call's arguments before it runs."""
 
-import tempfile
-from pathlib import Path
-
 from rich.console import Console
 
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.platform import lending
-from mcphost.platform.terminal import chosen_editor, run_editor
+from mcphost.platform.terminal import chosen_editor
 from mcphost.schema.arguments import argument_problems, json_arguments
 from mcphost.terminal.console import literal
+from mcphost.terminal.editor import EDITOR_FAILED, edited
 from mcphost.terminal.lines import ask_line
-from mcphost.threads import in_thread
 
 
 async def edit_arguments(console: Console, arguments: Json, schema: Json) -> Json | None:
@@ -28,18 +25,14 @@ async def edit_arguments(console: Console, arguments: Json, schema: Json) -> Jso
 
 
 async def _first_draft(console: Console, arguments: Json) -> str | None:
-    editor = chosen_editor()
-    if not editor:
+    if not chosen_editor():
         return await ask_line("arguments: ", default=dumps(arguments, indent=0), fresh=False)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "arguments.json")
-        path.write_text(dumps(arguments, indent=2), "utf-8")
-        async with lending.borrowed():
-            succeeded = await in_thread(lambda: run_editor(editor, path))
-        if not succeeded or not path.exists():
-            console.print(literal("The editor failed, so nothing was changed.", "yellow"))
-            return None
-        return path.read_text("utf-8-sig", "replace").strip()
+    async with lending.borrowed():
+        draft = await edited(dumps(arguments, indent=2), "arguments.json")
+    if draft is None:
+        console.print(literal(EDITOR_FAILED, "yellow"))
+        return None
+    return draft.strip()
 
 
 def _problem_with(draft: str, schema: Json) -> str | None:

@@ -1,6 +1,5 @@
 """Choosing a saved conversation from a list that narrows as you type."""
 
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.utils import get_cwidth
 
 from mcphost.api.records import Saved
-from mcphost.platform import lending
+from mcphost.platform import lending, working_folder
 from mcphost.terminal.lines import output_without_replies
 from mcphost.terminal.records import cost_of, short_folder
 from mcphost.text import visible
@@ -38,7 +37,7 @@ async def pick_conversation(find: Find) -> Saved | None:
 class _Picker:
     def __init__(self, find: Find) -> None:
         self._find = find
-        self._folder = os.getcwd()
+        self._folder = working_folder()
         self._words = ""
         self._found = find("")
         self._chosen = 0
@@ -88,6 +87,10 @@ class _Picker:
         @keys.add("c-d")
         def leave(event: KeyPressEvent) -> None:
             event.app.exit(result=None)
+
+        @keys.add("c-z")
+        def suspend(event: KeyPressEvent) -> None:
+            event.app.suspend_to_background()
 
         return keys
 

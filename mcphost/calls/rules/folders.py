@@ -9,10 +9,15 @@ from mcphost.calls.rules.roles import Role
 from mcphost.calls.rules.values import Value, leaves
 from mcphost.config.launch import Launch
 from mcphost.data import Json
+from mcphost.platform import working_folder
 from mcphost.schema.shape import defaults
 from mcphost.tools import Tool
 
-_PROGRAM = re.compile(r"command|cmd|script(?!ion)|shell|sql|(?<![a-z])code$|^argv?s?$", re.IGNORECASE)
+_PROGRAM = re.compile(
+    r"command|cmd|script(?!ion)|shell|sql|(?<![a-z])code$|^argv?s?$"
+    r"|function|expression|program|statement|query|queries|(^|_)(patch|diff)$",
+    re.IGNORECASE,
+)
 _SEARCH = re.compile(r"pattern|glob", re.IGNORECASE)
 _LEAVES_ITS_FOLDER = re.compile(r"(^|[{,])\s*[/~]|\.\.")
 _FILE_NAME = re.compile(r"[^:@\n.]*(\.[\w-]+)*\.[A-Za-z]\w*")  # report.txt or .bashrc, under whatever key
@@ -25,7 +30,7 @@ def folder_to_offer(tool: Tool, launch: Launch, arguments: Json) -> str | None:
     if not places:
         return None
     nearest = os.path.commonpath([_folder_of(place) for place in places])
-    for folder in (_working_folder(), nearest):
+    for folder in (working_folder() or nearest, nearest):
         if _all_under(places, folder) and not _holds_the_home_folder(folder):
             return folder
     return None
@@ -64,7 +69,7 @@ def _may_name_a_file(value: Value) -> bool:
 
 
 def _may_lead_anywhere(value: Value) -> bool:
-    """A program can open any file, and a search pattern can climb out of the folder where it starts."""
+    """A program, a query or a patch can name any file, and a search pattern can climb out of its folder."""
     if value.role is not Role.FILE and _PROGRAM.search(value.name):
         return True
     return bool(_SEARCH.search(value.name) and _LEAVES_ITS_FOLDER.search(value.content))
@@ -95,13 +100,6 @@ def _folder_of(place: str) -> str:
     if os.path.isdir(place):
         return place
     return os.path.dirname(place)
-
-
-def _working_folder() -> str:
-    try:
-        return os.getcwd()
-    except OSError:  # it has been deleted
-        return "/"
 
 
 def _holds_the_home_folder(folder: str) -> bool:

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 from prompt_toolkit.application import Application, get_app_session, in_terminal
 from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import AnyContainer, CompletionsMenu, DynamicContainer, HSplit, Layout
+from prompt_toolkit.search import stop_search
 
-from mcphost.chat.backlog import Backlog, Line
-from mcphost.chat.mentions import find_mentions
+from mcphost.chat.backlog import Backlog, Line, listed
 from mcphost.chat.prompt.containers import ResizeProofSplit, text_lines
 from mcphost.chat.prompt.draft import Draft
 from mcphost.chat.prompt.question import OpenQuestion
@@ -27,7 +28,7 @@ from mcphost.chat.session import Session
 from mcphost.platform import lending
 from mcphost.platform.terminal import has_unread_keys
 from mcphost.terminal.lines import LineQuestion, asking_through, output_without_replies
-from mcphost.text import count, shorten, visible
+from mcphost.text import count
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 # Seconds without a key that end a run of keys. People also stop to think in the middle of a message.
 _PAUSE = 0.5
 _PAUSE_IN_A_DRAFT = 1.5
-_QUEUED_LINES = 4
 _FAINT = "ansibrightblack"
 
 
@@ -101,7 +101,7 @@ class Prompt:
         self._draft.put_back(self._backlog.take_back())
 
     async def _ask(self, asked: LineQuestion) -> str | None:
-        question = OpenQuestion(asked, self._send_as_message, self._close_question)
+        question = OpenQuestion(asked, self._draft.send_with, self._close_question)
         try:
             if asked.fresh:
                 await self._open_in_a_pause(question)
@@ -110,6 +110,7 @@ class Prompt:
             return await question.answer
         finally:
             self._close_question()
+            self._draft.add_as_text(question.unsent_message)
 
     async def _open_in_a_pause(self, question: OpenQuestion) -> None:
         """Nothing that takes time may come between the pause and the question's being on the screen."""
@@ -119,11 +120,15 @@ class Prompt:
         self._app.renderer.render(self._app, self._app.layout)
 
     def _open(self, question: OpenQuestion) -> None:
+        if self._app.layout.is_searching:
+            stop_search()
         self._question = question
         self._app.layout.focus(question.buffer)
         self._app.invalidate()
 
     def _close_question(self) -> None:
+        if not self._question:
+            return
         self._question = None
         self._app.layout.focus(self._draft.buffer)
         self._app.invalidate()
@@ -141,17 +146,12 @@ class Prompt:
         if has_unread_keys():
             return _PAUSE
         pause = _PAUSE
-        if self._draft.buffer.text:
+        if self._draft.buffer.text or self._app.layout.is_searching:
             pause = _PAUSE_IN_A_DRAFT
         return self._last_key + pause - time.monotonic()
 
     def _note_key(self, _: object) -> None:
         self._last_key = time.monotonic()
-
-    def _send_as_message(self, text: str) -> None:
-        """Somebody who goes on typing at a question has not seen it, and is ending their draft."""
-        self._draft.add(text, find_mentions(text))
-        self._draft.send()
 
     @asynccontextmanager
     async def _stepping_aside(self) -> AsyncIterator[None]:
@@ -170,8 +170,15 @@ class Prompt:
             self._draft.send()
 
     async def _edit(self, buffer: Buffer) -> None:
+        from mcphost.terminal.editor import EDITOR_FAILED, edited
+
         with self._scrollback.held():
-            await buffer.open_in_editor()
+            async with in_terminal():
+                text = await edited(buffer.text, "message.md")
+        if text is None:
+            self._session.say(EDITOR_FAILED, "yellow")
+            return
+        buffer.document = Document(text)
 
     def _interrupt(self) -> None:
         if self._work:
@@ -214,10 +221,10 @@ class Prompt:
 
         @keys.add("c-x", "c-e", filter=~is_searching)
         def edit(event: KeyPressEvent) -> None:
-            if self._question:
-                self._app.create_background_task(self._edit(self._question.buffer))
-            else:
+            if not self._question:
                 self._app.create_background_task(self._write_in_editor())
+            elif not self._question.is_secret:  # which must not be written to a file
+                self._app.create_background_task(self._edit(self._question.buffer))
 
         @keys.add("c-z")
         def suspend(event: KeyPressEvent) -> None:
@@ -226,9 +233,8 @@ class Prompt:
         return keys
 
     def _layout(self) -> Layout:
-        writing = HSplit(
-            [text_lines(lambda: self._activity), text_lines(self._queue), self._draft.window, self._draft.search]
-        )
+        above = [text_lines(lambda: self._activity), text_lines(self._queue)]
+        writing = HSplit([*above, self._draft.window, text_lines(self._taken_back), self._draft.search])
 
         def question_or_draft() -> AnyContainer:
             if self._question:
@@ -243,13 +249,14 @@ class Prompt:
         return bool(self._activity) and is_in_empty_draft
 
     def _queue(self) -> StyleAndTextTuples:
-        queued = self._backlog.lines
-        if not (self._work and queued):
+        if not (self._work and self._backlog.lines):
             return []
-        lines = [f"queued: {visible(shorten(line.text, self._width - 10))}" for line in queued[-_QUEUED_LINES:]]
-        if len(queued) > _QUEUED_LINES:
-            lines[0] = f"queued: {count(len(queued) - _QUEUED_LINES + 1, 'earlier line')}"
-        return [(_FAINT, "\n".join(lines))]
+        return [(_FAINT, listed("queued", self._backlog.lines, self._width))]
+
+    def _taken_back(self) -> StyleAndTextTuples:
+        if not self._draft.later:
+            return []
+        return [(_FAINT, listed("next", self._draft.later, self._width))]
 
     def _toolbar(self) -> StyleAndTextTuples:
         hint = self._hint()

@@ -47,12 +47,12 @@ class Draft:
     def __init__(self, session: Session, send: Callable[[Line], None]) -> None:
         self._send = send
         self._pasted: set[str] = set()  # the mentions that came by paste
+        self.later: list[Line] = []  # taken back, and each to be the draft in its turn
         commands = {name: CommandHint(command.about, command.complete) for name, command in COMMANDS.items()}
         self.buffer = Buffer(
             history=_SavedHistory(session, self._pasted),
             completer=AsyncCompleter(partial(complete_line, session, commands)),
             complete_while_typing=Condition(self._is_typing_command_or_mention),
-            tempfile_suffix=".md",
         )
         self.search = SearchToolbar(forward_search_prompt="Search: ", backward_search_prompt="Search: ")
         control = BufferControl(
@@ -61,30 +61,53 @@ class Draft:
         self.window = Window(control, wrap_lines=True, dont_extend_height=True, get_line_prefix=_line_prefix)
 
     def send(self) -> None:
-        line = Line(self.buffer.text.strip(), frozenset(self._pasted))
+        line = self._line()
         if line.text:
             self._send(line)
             self.buffer.append_to_history()
         self.clear()
 
+    def send_with(self, text: str) -> None:
+        """Somebody who goes on typing at a question has not seen it, and is ending their message."""
+        if self._line().is_message:
+            self.add_as_text(text)
+            self.send()
+            return
+        # A command is out of sight behind the question, so it is neither added to nor run.
+        self._send(Line(_without_shell(text).strip(), frozenset(find_mentions(text))))
+
     def clear(self) -> None:
         self.buffer.reset()
         self._pasted.clear()
+        self._take_up_next()
 
-    def add(self, text: str, pasted: Iterable[str]) -> None:
-        self._pasted.update(pasted)
+    def add_as_text(self, text: str) -> None:
+        """For what was not typed at the prompt, and so neither attaches a file nor runs in a shell."""
+        if not text:
+            return
+        if not self.buffer.document.text_before_cursor.strip():
+            text = _without_shell(text)
+        self._pasted.update(find_mentions(text))
         self.buffer.insert_text(text)
 
     def put_back(self, lines: list[Line]) -> None:
         """They go before what has been typed since."""
         if not lines:
             return
-        texts = [line.text for line in lines]
-        if self.buffer.text:
-            texts.append(self.buffer.text)
-        for line in lines:
-            self._pasted.update(line.pasted)
-        self.buffer.document = Document("\n".join(texts))
+        if self.buffer.text.strip():
+            lines = [*lines, Line(self.buffer.text.lstrip(), frozenset(self._pasted))]
+        self.later = [*_with_messages_joined(lines), *self.later]
+        self.clear()
+
+    def _take_up_next(self) -> None:
+        if not self.later:
+            return
+        line = self.later.pop(0)
+        self._pasted.update(line.pasted)
+        self.buffer.document = Document(line.text)
+
+    def _line(self) -> Line:
+        return Line(self.buffer.text.strip(), frozenset(self._pasted))
 
     def _is_typing_command_or_mention(self) -> bool:
         end_of_text = self.buffer.text[-999:]  # a long paste must not slow down every key
@@ -108,13 +131,27 @@ class Draft:
 
         @keys.add(Keys.BracketedPaste, filter=is_writing)
         def paste(event: KeyPressEvent) -> None:
-            text = event.data.replace("\r\n", "\n").replace("\r", "\n")
-            is_at_the_start = not self.buffer.document.text_before_cursor.strip()
-            if is_at_the_start and text.lstrip().startswith("!"):
-                text = "\\" + text.lstrip()  # only a ! that was typed runs a command
-            self.add(text, find_mentions(text))
+            self.add_as_text(event.data.replace("\r\n", "\n").replace("\r", "\n"))
 
         return keys
+
+
+def _without_shell(text: str) -> str:
+    if text.lstrip().startswith("!"):
+        return "\\" + text.lstrip()
+    return text
+
+
+def _with_messages_joined(lines: list[Line]) -> list[Line]:
+    """A command stays by itself, or it would take the lines after it for its own."""
+    joined = lines[:1]
+    for line in lines[1:]:
+        last = joined[-1]
+        if last.is_message and line.is_message:
+            joined[-1] = Line(f"{last.text}\n{line.message}", last.pasted | line.pasted)
+        else:
+            joined.append(line)
+    return joined
 
 
 def _line_prefix(line: int, wrap: int) -> StyleAndTextTuples:

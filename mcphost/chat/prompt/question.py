@@ -44,6 +44,18 @@ class OpenQuestion:
             parts.insert(0, Window(FormattedTextControl(self.panel), dont_extend_height=True))
         self.container = HSplit(parts)
 
+    @property
+    def is_secret(self) -> bool:
+        return self._question.secret
+
+    @property
+    def unsent_message(self) -> str:
+        """What has been typed at it, if that is no answer."""
+        is_answer = self._question.is_answer
+        if is_answer is None or is_answer(self.buffer.text):
+            return ""
+        return self.buffer.text
+
     def end(self, answer: str | None) -> None:
         if self.answer.done():
             return
