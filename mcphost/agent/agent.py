@@ -70,10 +70,13 @@ class Agent:
         """Built again only when the tools, the rules or the window have changed."""
         tools = await self.host.servers.tools()
         rules = self.host.gate.rules
-        if self._toolbox and self._toolbox.fits(tools, rules, self.model):
+        host_tools = self._options.host_tools
+        if self.host.servers.wants_no_tools:
+            host_tools = ()
+        if self._toolbox and self._toolbox.fits(tools, rules, self.model, host_tools):
             return self._toolbox
         mode = self.host.config.tool_search
-        self._toolbox = Toolbox(tools, rules, self.model, mode, self._options.host_tools)
+        self._toolbox = Toolbox(tools, rules, self.model, mode, host_tools)
         if self._toolbox.searching and mode == "off":
             limit = self.model.provider.max_tools
             self.host.notices.emit(Notice(f"{self.model.label} takes only {limit} tools, so tool search is on."))

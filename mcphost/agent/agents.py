@@ -38,8 +38,10 @@ class Agents:
             self._by_name[name] = self._by_name.setdefault(model.label, agent)
         return self._by_name[name]
 
-    def forget(self) -> None:
-        """The config has changed, so each model is set up anew at its next use."""
+    def start_over(self, options: AgentOptions, meter: Meter) -> None:
+        """The config or the profile has changed, so each model is set up anew at its next use."""
+        self._options = options
+        self.meter = meter
         self._by_name.clear()
 
     async def close(self) -> None:

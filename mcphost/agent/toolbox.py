@@ -22,7 +22,7 @@ class Toolbox:
     """For one model. `definitions` are the same in every request, so that the provider's cache of them holds."""
 
     def __init__(self, tools: list[Tool], rules: Rules, model: Model, mode: str, more: Sequence[HostTool]) -> None:
-        self._built_from = (tools, rules, model.window)
+        self._built_from = (tools, rules, model.window, more)
         self._provider = model.provider
         self._budget = max(model.window // 10, _LEAST_BUDGET)
         self.offer = Offer(tools, rules, plain_schemas=model.provider.plain_schemas)
@@ -32,8 +32,8 @@ class Toolbox:
         self.definitions = self._choose([tool.definition for tool in more])
         self.cost = tokens(dumps(self.definitions))
 
-    def fits(self, tools: list[Tool], rules: Rules, model: Model) -> bool:
-        return self._built_from == (tools, rules, model.window)
+    def fits(self, tools: list[Tool], rules: Rules, model: Model, more: Sequence[HostTool]) -> bool:
+        return self._built_from == (tools, rules, model.window, more)
 
     def is_named_in(self, text: str) -> bool:
         names = [*self.offer.by_alias, *(tool["name"] for tool in self.definitions)]

@@ -5,7 +5,7 @@ from functools import partial
 from mcphost.agent.chat import Chat
 from mcphost.agent.conversation import Unsaved
 from mcphost.api.core import Core
-from mcphost.api.resuming import used_servers
+from mcphost.api.resuming import require_its_profile, used_servers
 from mcphost.events import Emit
 from mcphost.steps import Storage
 from mcphost.store.files import remove_files
@@ -17,6 +17,8 @@ __all__ = ["Chat", "open_chat"]
 def open_chat(core: Core, resume: str | None, model: str | None, *, save: bool, on_event: Emit) -> Chat:
     agents = core.agents  # first, so that a wrong config leaves no conversation locked
     conversations = core.store.conversations
+    if resume:
+        require_its_profile(core, resume)
     id = new_id()
     storage: Storage
     if not save:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mcphost.api.batch import Batch, Tally
     from mcphost.api.chats import Chat
     from mcphost.api.offers import Offers
+    from mcphost.api.profiles import Profiles
     from mcphost.api.records import Audit, DailyUsage, History
     from mcphost.api.servers import Servers
     from mcphost.api.setup import Setup
@@ -101,8 +102,19 @@ class Client:
         return Setup(self._core)
 
     @property
+    def profiles(self) -> "Profiles":
+        from mcphost.api.profiles import Profiles
+
+        return Profiles(self._core)
+
+    @property
+    def options(self) -> Options:
+        """Those that it was given, with the profile's in place of the ones that were left out."""
+        return self._core.resolved.options
+
+    @property
     def model(self) -> str | None:
-        """The model of a new chat: that of the options, or else of the config."""
+        """The model of a new chat: that of the options, or else of the profile, or else of the config."""
         return self._core.model
 
     async def reload(self) -> None:
@@ -148,6 +160,7 @@ class Client:
 
     async def ask(self, prompt: str, *, schema: Json | None = None, resume: str | None = None) -> Answer:
         """One question in a chat of its own. `resume` takes the `conversation` of an earlier answer."""
+        prompt, schema = self.framed(prompt, schema, resumes=bool(resume))
         async with self.chat(resume) as chat:
             return await chat.ask(prompt, schema=schema)
 
@@ -157,6 +170,7 @@ class Client:
         """As `ask`, but yields each event as it happens. The last item is the answer."""
         from mcphost.api.chats import open_chat
 
+        prompt, schema = self.framed(prompt, schema, resumes=bool(resume))
         async with (
             open_chat(self._core, resume, self.model, save=True, on_event=ignore) as chat,
             aclosing(chat.stream(prompt, schema=schema)) as items,
@@ -165,6 +179,14 @@ class Client:
                 if isinstance(item, Answer):
                     chat.close()  # a caller may stop here, and resume the conversation at once
                 yield item
+
+    def framed(self, prompt: str, schema: Json | None, *, resumes: bool) -> tuple[str, Json | None]:
+        """What `ask` sends, given the profile's template and schema. A follow-up is not put in the template."""
+        if self.options.template and not resumes:
+            prompt = self.profiles.question(prompt)
+        if self.options.schema and schema is None:
+            schema = self.profiles.schema()
+        return prompt, schema
 
     def usage(self, since: float | None = None) -> "list[DailyUsage]":
         """What every command has used, by day and model, oldest first. `since` is in seconds since the epoch."""
@@ -178,6 +200,12 @@ class Client:
         """Read and check a file of rows. The `options` are the fields of `BatchOptions`."""
         from mcphost.api.batch import BatchOptions, open_batch
 
+        if self.options.template and options.get("template") is None:
+            options |= {"template": self.options.template, "template_is_saved": True}
+        elif self.options.template and not options["template"]:  # an empty one switches the profile's off
+            options["template"] = None
+        if options.get("schema") is None:
+            options["schema"] = self.profiles.schema()
         return open_batch(self._core, str(source), BatchOptions(**options))
 
     def join(self, runs: Iterable[str | Path], output: str | Path | None = None, *, overwrite: bool = False) -> "Tally":
@@ -193,6 +221,7 @@ async def open_host(
     config: str | Path | None = None,
     *,
     servers: Mapping[str, object] | None = None,
+    profile: str | None = None,
     model: str | None = None,
     system: str | None = None,
     max_steps: int | None = None,
@@ -208,7 +237,14 @@ async def open_host(
     runs only if a rule or a saved grant allows it, or `approve` returns True.
     """
     options = Options(
-        config=config, model=model, system=system, max_steps=max_steps, max_cost=max_cost, allow=[*allow], deny=[*deny]
+        config=config,
+        profile=profile,
+        model=model,
+        system=system,
+        max_steps=max_steps,
+        max_cost=max_cost,
+        allow=[*allow],
+        deny=[*deny],
     )
     async with Client(options, answerers=Answerers(approve), on_event=on_event, in_process=servers) as client:
         client.servers.status()  # reads the config, so that a wrong one raises here

@@ -1,6 +1,7 @@
 """What the parts of one client share. Each piece is opened only when it is first needed."""
 
 import asyncio
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,10 @@ from mcphost.questions import Answerers
 from mcphost.store import Store
 
 if TYPE_CHECKING:
+    from mcphost.agent.agent import AgentOptions
     from mcphost.agent.agents import Agents
     from mcphost.agent.host_tools import HostTool
+    from mcphost.api.resolving import Resolved
     from mcphost.calls.host import Host
     from mcphost.config.settings import Config
     from mcphost.models.backend import OpenBackend
@@ -32,7 +35,7 @@ class Core:
         open_backend: "OpenBackend | None",
         host_tools: "Sequence[HostTool]",
     ) -> None:
-        self.options = options
+        self.options = options  # as they were given; `resolved` has them with the profile's filled in
         self.command = command
         self.on_event = on_event
         self.notices = Events(on_event)
@@ -43,6 +46,8 @@ class Core:
         self._open_backend = open_backend
         self._host_tools = host_tools
         self._store: Store | None = None
+        self._config: Config | None = None  # without any profile
+        self._resolved: Resolved | None = None
         self._host: Host | None = None
         self._agents: Agents | None = None
         self._meter: Meter | None = None
@@ -64,6 +69,20 @@ class Core:
         return self._host
 
     @property
+    def first_profile(self) -> str:
+        """The name of the one that this client starts with, or nothing."""
+        if self.options.profile is None:
+            return os.environ.get("MCPHOST_PROFILE", "")
+        return self.options.profile
+
+    @property
+    def resolved(self) -> "Resolved":
+        """Raises McphostError if the config or the profile is wrong."""
+        if self._resolved is None:
+            self._resolved = self._resolve(self._read_config_once(), self.first_profile)
+        return self._resolved
+
+    @property
     def agents(self) -> "Agents":
         if self._agents is None:
             self._agents = self.new_agents()
@@ -74,24 +93,14 @@ class Core:
         from mcphost.models.meter import Meter
 
         if self._meter is None:
-            self._meter = Meter(self.store.usage.add, self.options.max_cost)
+            self._meter = Meter(self.store.usage.add, self.resolved.options.max_cost)
         return self._meter
 
     def new_agents(self, **changes: Any) -> "Agents":
         """Agents apart from those of the client's chats, with other `AgentOptions`."""
-        from mcphost.agent.agent import AgentOptions
         from mcphost.agent.agents import Agents
-        from mcphost.agent.instructions import Instructions
 
-        options = AgentOptions(
-            instructions=Instructions(self.store.memory, self.notices.emit),
-            system=self.options.system,
-            max_steps=self.options.max_steps,
-            require_servers=self.options.require_servers,
-            host_tools=self._host_tools,
-            **changes,
-        )
-        return Agents(self.host, options, self.meter, self._open_backend)
+        return Agents(self.host, self._agent_options(**changes), self.meter, self._open_backend)
 
     @property
     def model(self) -> str | None:
@@ -114,9 +123,15 @@ class Core:
         return load(self.options.config, demo=self.options.demo, trusts=self.store.memory.trusts)
 
     async def reload(self) -> None:
-        await self.host.reload(self._announced(self.read_config()))
-        if self._agents:
-            self._agents.forget()
+        before = self.resolved
+        config = self._announced(self.read_config())
+        resolved = self._resolve(config, before.options.profile or "")
+        self._config = config
+        await self._change_to(resolved, reset_servers=resolved.servers != before.servers)
+
+    async def use_profile(self, name: str) -> None:
+        """If it cannot be used, this raises McphostError and nothing has changed."""
+        await self._change_to(self._resolve(self._read_config_once(), name), reset_servers=True)
 
     async def close(self) -> None:
         try:
@@ -130,6 +145,48 @@ class Core:
         if self._is_closed:
             raise UsageError("This client is closed. Use it inside its `async with` block.")
 
+    def _read_config_once(self) -> "Config":
+        if self._config is None:
+            self._config = self._announced(self.read_config())
+        return self._config
+
+    def _resolve(self, config: "Config", profile: str) -> "Resolved":
+        from mcphost.api.resolving import resolve
+
+        resolved = resolve(self.options, config, profile, self._in_process)
+        if resolved.profile and len(resolved.profile.files) > 1:
+            own, project = resolved.profile.files
+            text = f"The profile '{profile}' is in both {own} and {project}. Rules add up, and your other keys win."
+            self.notices.emit(Notice(text))
+        return resolved
+
+    async def _change_to(self, resolved: "Resolved", *, reset_servers: bool) -> None:
+        """All is switched before the first wait, so that Ctrl-C cannot leave half of it."""
+        host = self.host
+        self._resolved = resolved
+        if self._meter and self._meter.limit != resolved.options.max_cost:
+            self._meter = None  # another limit counts from now
+        if self._agents:
+            self._agents.start_over(self._agent_options(), self.meter)
+        if reset_servers:
+            host.servers.keep_only(resolved.servers, eager=bool(self.options.servers))
+        await host.reload(resolved.config)
+        await host.servers.stop_those_switched_off()
+
+    def _agent_options(self, **changes: Any) -> "AgentOptions":
+        from mcphost.agent.agent import AgentOptions
+        from mcphost.agent.instructions import Instructions
+
+        options = self.resolved.options
+        return AgentOptions(
+            instructions=Instructions(self.store.memory, self.notices.emit),
+            system=options.system,
+            max_steps=options.max_steps,
+            require_servers=options.require_servers,
+            host_tools=self._host_tools,
+            **changes,
+        )
+
     def _open_host(self) -> "Host":
         from mcphost.calls.host import Host
         from mcphost.config.rules import parse_rule
@@ -137,7 +194,7 @@ class Core:
         rules = [parse_rule("allow", rule, "--allow") for rule in self.options.allow]
         rules += [parse_rule("deny", rule, "--deny") for rule in self.options.deny]
         host = Host(
-            self._announced(self.read_config()),
+            self.resolved.config,
             self.store,
             self.command,
             self.notices,
@@ -146,8 +203,7 @@ class Core:
             yes=self.options.yes,
             in_process=self._in_process,
         )
-        if self.options.servers:
-            host.servers.keep_only(self.options.servers)
+        host.servers.keep_only(self.resolved.servers, eager=bool(self.options.servers))
         return host
 
     def _announced(self, config: "Config") -> "Config":

@@ -12,6 +12,13 @@ def server_names(config: str | None, *, demo: bool) -> list[str]:
         return list(load(config, demo=demo, trusts=store.memory.trusts).servers)
 
 
+def profile_names(config: str | None) -> list[str]:
+    from mcphost.config import profiles
+
+    with closing(Store()) as store:
+        return profiles.profile_names(load(config, demo=False, trusts=store.memory.trusts))
+
+
 def tool_names(server: str) -> list[str]:
     """Those that the server listed last."""
     with closing(Store()) as store:

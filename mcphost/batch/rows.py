@@ -42,7 +42,9 @@ def read_rows(path: str, options: BatchOptions, say: Callable[[str], None]) -> l
     """Raises UsageError, naming the line. `say` is told of all that is skipped."""
     name = source_name(path)
     template = None
-    if options.template is not None:
+    if options.template and options.template_is_saved:
+        template = Template(options.template, "the profile's template", is_saved=True)
+    elif options.template is not None:
         template = Template(options.template, "--template")
     rows: list[Row] = []
     lines: dict[str, int] = {}
@@ -120,7 +122,7 @@ def _entries(path: str, kind: str | None, template: Template | None, say: Callab
     if kind and kind.lower() not in FORMATS:
         raise UsageError(f"There is no --format '{kind}'. Use txt, jsonl, csv or tsv.")
     if template and not template.fields:
-        raise UsageError("--template names no field, so every row would ask the same. Write one like {title}.")
+        raise UsageError(f"{template.flag} names no field, so every row would ask the same. Write one like {{title}}.")
     text = read_text(path, MAX_INPUT_BYTES)
     kind = FORMATS.get((kind or suffix).lower())
     if kind is None and text.lstrip().startswith("{"):
@@ -136,8 +138,11 @@ def _table_entries(text: str, name: str, template: Template | None, say: Callabl
     if template is None:
         yield from formats.table_entries(text, name, [{"prompt"}, {"server", "tool"}], say)
         return
+    wanted = [set(map(fold, template.fields))]
+    if template.is_saved:
+        wanted.append({"server", "tool"})
     try:
-        yield from formats.table_entries(text, name, [set(map(fold, template.fields))], say)
+        yield from formats.table_entries(text, name, wanted, say)
     except NoHeaderError as error:
         columns = set(map(fold, error.found))
         for field in template.fields:
@@ -148,7 +153,7 @@ def _table_entries(text: str, name: str, template: Template | None, say: Callabl
 
 def _row(number: int, entry: Entry, template: Template | None) -> Row:
     id = entry.value("id").strip() or str(number)
-    if template:
+    if template and not _stays_a_call(entry, template):
         return Row(id, entry.line, entry.written, _prompt(template, entry))
     prompt = entry.value("prompt")
     server = entry.value("server").strip()
@@ -165,13 +170,26 @@ def _row(number: int, entry: Entry, template: Template | None) -> Row:
     raise ValueError(f"`prompt` is missing or empty (the row has: {have}). Give one, or `server` and `tool`.")
 
 
+def _stays_a_call(entry: Entry, template: Template) -> bool:
+    """A profile's template makes no question of a call. Raises ValueError for a row that could be either."""
+    if not (template.is_saved and entry.value("server").strip() and entry.value("tool").strip()):
+        return False
+    for field in template.fields:
+        if fold(field) != "id" and entry.value(fold(field)).strip():
+            raise ValueError(
+                f"the row is a call, and also fills {{{field}}} in the profile's template."
+                " To make the calls, add --template ''. To ask about them, give the template with --template."
+            )
+    return True
+
+
 def _filled(entry: Entry) -> list[str]:
     return [key for key, value in entry.values.items() if value.strip()]
 
 
 def _prompt(template: Template, entry: Entry) -> str:
     if template.is_blank_for(entry):
-        raise ValueError("every field of --template is empty. Fill one in, or remove the row.")
+        raise ValueError(f"every field of {template.flag} is empty. Fill one in, or remove the row.")
     return template.fill(entry)
 
 

@@ -10,12 +10,13 @@ _FIELD = re.compile(r"\{\{|\}\}|\{ *([^{}\"\n:]*[^{}\"\s:]) *\}")
 
 
 class Template:
-    """`flag` is its name in messages."""
+    """`flag` is its name in messages. One that `is_saved` is a profile's."""
 
-    def __init__(self, text: str, flag: str) -> None:
+    def __init__(self, text: str, flag: str, *, is_saved: bool = False) -> None:
         self.fields = [match[1] for match in _FIELD.finditer(text) if match[1]]
+        self.flag = flag
+        self.is_saved = is_saved
         self._text = text
-        self._flag = flag
 
     @property
     def start(self) -> str:
@@ -32,7 +33,7 @@ class Template:
         return bool(self.fields) and not any(self._value(name, entry).strip() for name in self.fields)
 
     def missing(self, name: str, columns: list[str]) -> str:
-        return f"the field '{name}' of {self._flag} is missing. {suggest(name, columns)}"
+        return f"the field '{name}' of {self.flag} is missing. {suggest(name, columns)}"
 
     def _value(self, name: str, entry: Entry) -> str:
         if name in entry.values:

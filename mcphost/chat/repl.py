@@ -110,6 +110,7 @@ class Repl:
     def _greet(self) -> None:
         session = self._session
         session.say(f"mcphost {__version__} · /help shows the commands", "bold")
+        session.show_profile()
         if not session.chat.model:
             session.say(NO_MODEL_IN_CHAT, "yellow")
         if self._demo and session.chat.model:

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from mcphost.answers import Answer, Usage
 from mcphost.api.chats import Chat
 from mcphost.api.client import Client
+from mcphost.api.records import Saved
 from mcphost.api.results import saved_files
 from mcphost.chat.resuming import settle_in
 from mcphost.errors import Failure, McphostError, UsageError
@@ -49,18 +50,48 @@ class Session:
         self._switch_to(self.client.chat(model=self.chat.model, save=not self.chat.private))
 
     async def resume(self, id: str) -> None:
-        """Take up a saved conversation, with the model and the servers that it had."""
+        """Take up a saved conversation, with the profile, the model and the servers that it had."""
         saved = self.client.history.find(id)
+        profile_before = self.client.options.profile
         if saved.id != self.chat.id:
-            self._switch_to(self.client.chat(saved.id, model=saved.model, save=not self.chat.private))
+            self._switch_to(await self._open_with_its_profile(saved))
+        self.use_model_or_none(self.chat.model)
+        self.show_resumed(saved.id)
+        for remark in await settle_in(self.client, self.chat, saved):
+            self.say(remark, "yellow")
+        if self.client.options.profile != profile_before:
+            self.say(f"The profile is now {self.client.options.profile or 'none'}.", "yellow")
+
+    async def _open_with_its_profile(self, saved: Saved) -> Chat:
+        before = self.client.options.profile
+        try:
+            await self.client.profiles.restore(saved.id)
+            return self.client.chat(saved.id, model=saved.model, save=not self.chat.private)
+        except BaseException:  # the chat that stays open must stay under its own rules
+            if self.client.options.profile != before:
+                await self.client.profiles.use(before or "")
+            raise
+
+    def use_model_or_none(self, name: str | None) -> None:
+        self.chat.model = name
         try:
             self.chat.use_model(self.chat.model_label)
         except McphostError as error:  # another model must not get this conversation unasked
             self.chat.model = None
             self.say(f"{error} Choose a model with /model.", "yellow")
-        self.show_resumed(saved.id)
-        for remark in await settle_in(self.client, self.chat, saved):
-            self.say(remark, "yellow")
+
+    def show_profile(self) -> None:
+        options = self.client.options
+        if not options.profile:
+            return
+        self.say(f"The profile is {options.profile}. {self.set_up_in_words()}", "dim")
+        unused = [key for key in ("template", "schema") if getattr(options, key)]
+        if unused:
+            self.say(f"A chat does not use its {' or its '.join(unused)}. `ask` and `batch` do.", "dim")
+
+    def set_up_in_words(self) -> str:
+        servers = [server.name for server in self.client.servers.status() if server.state != "off"]
+        return f"Model: {self.chat.model or 'none'}. Servers: {shorten(', '.join(servers), 200) or 'none'}."
 
     def show_resumed(self, id: str) -> None:
         steps = [step for step in without_undone(self.chat.steps) if isinstance(step, User | Assistant)]

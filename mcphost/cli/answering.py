@@ -41,17 +41,20 @@ async def _read_piped() -> str:
 
 
 class Answering:
-    def __init__(self, *, verbose: bool, as_json: bool, has_schema: bool) -> None:
+    def __init__(self, *, verbose: bool, as_json: bool) -> None:
         self.screen = script_screen(verbose=verbose)
         self._as_json = as_json
-        self._has_schema = has_schema
+        self._has_schema = False
         is_watched = sys.stderr.isatty() and sys.stdout.isatty()
-        self._is_streamed = is_watched and not as_json and not has_schema
+        self._is_streamed = is_watched and not as_json
         self._end = LastEvent(TurnEnded)
 
     async def ask(self, client: Client, chat: Chat, question: str, schema: Json | None) -> Answer:
         if not chat.model:
             raise await explain_no_model(client)
+        if schema is not None:
+            self._has_schema = True
+            self._is_streamed = False
         with ExitStack() as stack:
             stack.enter_context(chat.events.subscribe(self._end))
             if sys.stderr.isatty():

@@ -41,6 +41,7 @@ SECTIONS = {
         "import": "entries:import_servers",
         "search": "entries:search",
         "config": "config:config",
+        "profiles": "profiles:profiles",
         "doctor": "setup:doctor",
         "trust": "setup:trust",
         "models": "setup:models",

@@ -29,14 +29,15 @@ async def ask(
     from mcphost.cli.running import opened, read_schema
     from mcphost.errors import McphostError
 
-    answering = Answering(verbose=common.verbose, as_json=as_json, has_schema=bool(schema))
+    answering = Answering(verbose=common.verbose, as_json=as_json)
     async with AsyncExitStack() as until_printed:  # the answer does not wait for the servers to stop
         try:
             wanted = read_schema(schema)
             question = await read_question(prompt or [], no_stdin=no_stdin)
             client = await until_printed.enter_async_context(opened("ask", common, asking, answering.screen))
-            chat, _ = await open_chat(client, asking, resuming)
+            chat, resumed = await open_chat(client, asking, resuming)
             async with chat:
+                question, wanted = client.framed(question, wanted, resumes=bool(resumed))
                 answer = await answering.ask(client, chat, question, wanted)
         except CancelledError:
             answering.print(answering.so_far())

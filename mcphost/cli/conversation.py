@@ -15,13 +15,15 @@ class NothingChosenError(UsageError):
 
 
 async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple[Chat, str | None]:
-    """The chat, and the id of the conversation that it resumes. That keeps its model, unless --model is given."""
+    """The chat, and the id of the conversation that it resumes. That keeps its profile and model by default."""
     saved = await _to_resume(client, resuming)
     resumed = None
     model = client.model
     if saved:
         resumed = saved.id
-        model = asking.model or saved.model or model
+        if asking.profile is None:
+            await client.profiles.restore(saved.id)
+        model = _model_to_resume_with(client, asking, saved)
     if not model and can_ask():
         model = await pick_model(client)
 
@@ -32,12 +34,21 @@ async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple
                 note(remark)
         if model:
             chat.use_model(model)
-        if model and asking.max_cost:
+        if model and client.options.max_cost:
             await chat.warm_up()  # refuses a model that has no price
     except BaseException:
         chat.close()
         raise
     return chat, resumed
+
+
+def _model_to_resume_with(client: Client, asking: Asking, saved: Saved) -> str | None:
+    if asking.model:
+        return asking.model
+    names_another_profile = asking.profile and asking.profile != client.profiles.of_conversation(saved.id)
+    if names_another_profile and client.options.model:
+        return client.options.model
+    return saved.model or client.model
 
 
 async def _to_resume(client: Client, resuming: Resuming) -> Saved | None:

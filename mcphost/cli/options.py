@@ -18,6 +18,10 @@ class Common(NamedTuple):
 
 
 class Asking(NamedTuple):
+    profile: Annotated[
+        str | None,
+        typer.Option("--profile", "-p", metavar="NAME", autocompletion=suggestions.profiles, help="Use this profile."),
+    ] = None
     model: Annotated[str | None, typer.Option("--model", "-m", metavar="PROVIDER/MODEL", help="Use this model.")] = None
     system: Annotated[str | None, typer.Option(metavar="TEXT", help="Add to the system prompt.")] = None
     max_steps: Annotated[
@@ -28,8 +32,13 @@ class Asking(NamedTuple):
     ] = None
     server: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", autocompletion=suggestions.servers, help="Use only this server. Repeatable."),
+        typer.Option(
+            metavar="NAME",
+            autocompletion=suggestions.servers,
+            help="Use only these servers: a,b or 'git*'. Repeatable.",
+        ),
     ] = None
+    no_tools: Annotated[bool, typer.Option("--no-tools", help="Use no server, and offer no tool.")] = False
     allow: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Allow calls to SERVER:TOOL, with globs. Repeatable.")
     ] = None

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import sys
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -16,9 +15,8 @@ from mcphost.cli import quick_imports, streams
 from mcphost.cli.exit_codes import exit_code
 from mcphost.cli.options import Asking, Common
 from mcphost.cli.signals import Signals
-from mcphost.data import Json, loads
-from mcphost.errors import Failure, McphostError, UsageError
-from mcphost.files import read_text
+from mcphost.data import Json
+from mcphost.errors import Failure, McphostError
 from mcphost.secrets import redact
 from mcphost.terminal.plain import note, out_json
 from mcphost.terminal.screen import Screen
@@ -98,16 +96,18 @@ def script_screen(*, verbose: bool) -> Screen:
 async def opened(
     command: str, common: Common, asking: Asking | None = None, screen: Screen | None = None, *, questions: bool = True
 ) -> AsyncIterator[Client]:
-    asking = asking or Asking()
+    asking = asking or Asking(profile="")  # MCPHOST_PROFILE is only for the commands that take --profile
     screen = screen or Screen()
     options = Options(
         config=common.config,
         demo=common.demo,
+        profile=asking.profile,
         model=asking.model,
         system=asking.system,
         max_steps=asking.max_steps,
         max_cost=asking.max_cost,
         servers=asking.server or (),
+        no_tools=asking.no_tools,
         allow=asking.allow or (),
         deny=asking.deny or (),
         yes=asking.yes,
@@ -122,17 +122,8 @@ async def opened(
 
 
 def read_schema(path: str | None) -> Json | None:
-    from mcphost.schema.validation import schema_fault
-
     if path is None:
         return None
-    try:
-        schema = loads(read_text(os.path.expanduser(path)))
-    except ValueError as error:
-        raise UsageError(f"{path} is not JSON: {error}. --schema takes a file that holds a JSON Schema.") from None
-    if not isinstance(schema, dict):
-        raise UsageError(f"{path} is not a JSON Schema that can be used: it is not a JSON object.")
-    fault = schema_fault(schema)
-    if fault:
-        raise UsageError(f"{path} is not a JSON Schema that can be used: {fault}.")
-    return dict(schema) or {"description": "any JSON value"}
+    from mcphost.api.schemas import read_schema_file
+
+    return read_schema_file(path)

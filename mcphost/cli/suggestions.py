@@ -14,6 +14,13 @@ def servers(ctx: typer.Context, incomplete: str) -> list[str]:
     return _matching(incomplete, lambda: server_names(config, demo=demo))
 
 
+def profiles(ctx: typer.Context, incomplete: str) -> list[str]:
+    from mcphost.api.names import profile_names
+
+    config = ctx.params.get("config")
+    return _matching(incomplete, lambda: profile_names(config))
+
+
 def tools(ctx: typer.Context, incomplete: str) -> list[str]:
     from mcphost.api.names import tool_names
 

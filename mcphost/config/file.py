@@ -12,6 +12,7 @@ from mcphost.config.settings import (
     FileSettings,
     OAuthSettings,
     PriceSettings,
+    ProfileSettings,
     ProviderSettings,
     RuleSettings,
     SecretCommand,
@@ -101,7 +102,10 @@ class ConfigFile:
             self._check_commands(entry, ["providers", name])
             self._convert(entry, ProviderSettings, ["providers", name])
         if isinstance(data.get("approval"), dict):
-            self._check_approval(data["approval"])
+            self._check_rules(data["approval"], ["approval"])
+            self._convert(data["approval"], ApprovalSettings, ["approval"])
+        for name, entry in self._entries(data, "profiles"):
+            self._check_profile(name, entry)
         return self._convert(data, FileSettings, [])
 
     def _take_switches(self, data: Json) -> None:
@@ -129,14 +133,26 @@ class ConfigFile:
                 self._fail([*where, model], f"put a model's name that has a dot in quotes, like {example}.")
             self._convert(rates, PriceSettings, [*where, model])
 
-    def _check_approval(self, approval: Json) -> None:
-        for action, rules in approval.items():
+    def _check_profile(self, name: str, entry: Json) -> None:
+        where = ["profiles", name]
+        if not name.strip() or not name.isprintable():
+            self._fail(where, "a profile's name must be printable. Rename it.")
+        if "approval" in entry:
+            self._fail([*where, "approval"], "write `allow`, `ask` and `deny` in the profile's own table.")
+        for key, value in entry.items():
+            if isinstance(value, dict) and key not in (*ProfileSettings.__struct_fields__, *_TOP_LEVEL_KEYS):
+                self._fail([*where, key], f'put a name that has a dot in quotes: [profiles."{name}.{key}"].')
+        self._check_rules(entry, where)
+        self._convert(entry, ProfileSettings, where)
+
+    def _check_rules(self, table: Json, where: list[str]) -> None:
+        for action in ApprovalSettings.__struct_fields__:
+            rules = table.get(action)
             if not isinstance(rules, list):
                 continue
             for rule in rules:
                 if isinstance(rule, dict):
-                    self._convert(rule, RuleSettings, ["approval", action])
-        self._convert(approval, ApprovalSettings, ["approval"])
+                    self._convert(rule, RuleSettings, [*where, action])
 
     def _entries(self, data: Json, table: str) -> list[tuple[str, Json]]:
         entries = data.get(table, {})
@@ -223,6 +239,8 @@ def _own_settings(data: Json) -> Json:
     is_our_model = isinstance(model, str) and "/" in model and "model_provider" not in data
     if not is_our_model:
         ours.pop("model", None)
+    if "mcp_servers" in data:  # Codex has `profiles` too, with keys and models of its own
+        ours.pop("profiles", None)
     return ours
 
 

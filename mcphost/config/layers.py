@@ -13,7 +13,7 @@ from mcphost.config import switches
 from mcphost.config.file import PROJECT_FILE, ConfigFile
 from mcphost.config.launch import remember_secrets
 from mcphost.config.rules import Action, parse_rule
-from mcphost.config.settings import Config, ProviderSettings, Rule, ServerEntry, ServerSettings
+from mcphost.config.settings import Config, ProfileEntry, ProviderSettings, Rule, ServerEntry, ServerSettings
 from mcphost.files import data_folder, user_config
 
 _SINGLE_VALUES = ("model", "system", "max_steps", "tool_search", "registry_url")
@@ -64,6 +64,7 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
         servers,
         _providers(files.layers),
         rules,
+        _profiles(files, servers),
         files=[layer.path for layer in files.layers],
         untrusted=files.untrusted,
         left_out=_left_out(files.layers) + typos,
@@ -141,15 +142,29 @@ def _restricting_rules(files: _Files) -> list[Rule]:
 
 
 def _allow_rules(files: _Files, servers: dict[str, ServerEntry]) -> list[Rule]:
-    """The user's own rules cover only the user's own servers, since a project may reuse a server's name."""
     rules = []
     for layer in files.layers:
-        covered = None
-        if layer is files.user:
-            covered = frozenset(name for name, entry in servers.items() if entry.source == layer.path)
+        covered = _servers_to_allow(layer, files, servers)
         for rule in _rules(layer, "allow"):
             rules.append(structs.replace(rule, servers=covered))
     return rules
+
+
+def _servers_to_allow(layer: ConfigFile, files: _Files, servers: dict[str, ServerEntry]) -> frozenset[str] | None:
+    """The user's own rules cover only the user's own servers, since a project may reuse a server's name."""
+    if layer is not files.user:
+        return None
+    return frozenset(name for name, entry in servers.items() if entry.source == layer.path)
+
+
+def _profiles(files: _Files, servers: dict[str, ServerEntry]) -> dict[str, list[ProfileEntry]]:
+    profiles: dict[str, list[ProfileEntry]] = {}
+    for file in [*files.layers, *files.restricting]:
+        for name, settings in file.settings.profiles.items():
+            covered = _servers_to_allow(file, files, servers)
+            entry = ProfileEntry(settings, file.path, only_restricts=file in files.restricting, allows_only=covered)
+            profiles.setdefault(name, []).append(entry)
+    return profiles
 
 
 def _rules(file: ConfigFile, *actions: Action) -> Iterator[Rule]:

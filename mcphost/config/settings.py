@@ -103,6 +103,22 @@ class ApprovalSettings(Struct, frozen=True):
     deny: list[str | RuleSettings] = []
 
 
+class ProfileSettings(Struct, frozen=True, omit_defaults=True):
+    """A key fills the field of its name in `Options`, or takes the place of the config's (see `config/profiles`)."""
+
+    model: str | None = None
+    servers: list[str] | None = None
+    system: str | None = None
+    template: str | None = None
+    schema: str | None = None
+    allow: list[str | RuleSettings] = []
+    ask: list[str | RuleSettings] = []
+    deny: list[str | RuleSettings] = []
+    max_cost: Annotated[float, Meta(gt=0, le=10**9)] | None = None
+    max_steps: Count | None = None
+    tool_search: Literal["auto", "on", "off"] | None = None
+
+
 class FileSettings(Struct, frozen=True):
     """One config file."""
 
@@ -114,6 +130,7 @@ class FileSettings(Struct, frozen=True):
     servers: dict[str, ServerSettings] = field(default={}, name="mcpServers")
     providers: dict[str, ProviderSettings] = {}
     approval: ApprovalSettings = ApprovalSettings()
+    profiles: dict[str, ProfileSettings] = {}
 
 
 class Rule(Struct, frozen=True):
@@ -140,12 +157,22 @@ class ServerEntry(Struct, frozen=True):
     narrowed_to: list[str] | None = None  # a project's globs, which a tool must match as well as `include_tools`
 
 
+class ProfileEntry(Struct, frozen=True):
+    """What one file says under a profile's name."""
+
+    settings: ProfileSettings
+    source: Path
+    only_restricts: bool = False  # whether only its `deny` and `ask` rules count
+    allows_only: frozenset[str] | None = None  # the servers that its `allow` rules cover
+
+
 class Config(Struct, frozen=True):
     """All files in use, laid over one another."""
 
     servers: dict[str, ServerEntry] = {}
     providers: dict[str, ProviderSettings] = {}
     rules: list[Rule] = []
+    profiles: dict[str, list[ProfileEntry]] = {}  # the user's entry first
     model: str | None = None
     system: str | None = None
     max_steps: int = 50

@@ -31,7 +31,8 @@ class Pool:
         self._responder = responder
         self._in_process = in_process
         self._servers = {name: self._supervise(entry) for name, entry in self._with_in_process(entries).items()}
-        self._only: Collection[str] = ()
+        self._only: Collection[str] | None = None
+        self._eager: Collection[str] = ()
 
     def __iter__(self) -> Iterator[Server]:
         return iter(self._servers.values())
@@ -47,12 +48,26 @@ class Pool:
             raise UsageError(f"There is no server '{name}'. Add one with `mcphost add`, or try --demo.")
         raise UsageError(f"There is no server '{name}'. {suggest(name, self._servers)}")
 
-    def keep_only(self, names: Collection[str]) -> None:
-        """Switch off every server but these, now and after a reload."""
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether only some servers are wanted, so that one which is added later is not."""
+        return self._only is not None or any(server.off and not server.settings.disabled for server in self)
+
+    @property
+    def wants_no_tools(self) -> bool:
+        return self.is_narrowed and not self.active
+
+    def keep_only(self, names: Collection[str] | None, *, eager: bool = False) -> None:
+        """Switch off every server but these, now and after a reload. None is all that are not disabled."""
         self._only = names
-        chosen = [self.get(name) for name in names]
+        self._eager = ()
+        if names and eager:
+            self._eager = names
         for server in self:
-            server.off = server not in chosen
+            server.off = self._is_left_out(server)
+
+    async def stop_those_switched_off(self) -> None:
+        await asyncio.gather(*(server.close() for server in self if server.off))
 
     def keep_alive(self, name: str, seconds: float | None) -> None:
         """Overrule the config, for a server that has not started yet."""
@@ -163,15 +178,20 @@ class Pool:
             self._servers[name] = self._supervise(entry)
             if is_unchanged:
                 self._servers[name].off = False
-            elif self._only:
-                self._servers[name].off = name not in self._only
+            else:
+                self._servers[name].off = self._is_left_out(self._servers[name])
         await _close_for_good(list(old.values()))
 
     async def close(self) -> None:
         await _close_for_good(list(self))
 
+    def _is_left_out(self, server: Server) -> bool:
+        if self._only is None:
+            return server.settings.disabled
+        return server.name not in self._only
+
     def _can_wait(self, server: Server) -> bool:
-        if server.settings.eager or server.name in self._only:
+        if server.settings.eager or server.name in self._eager:
             return False
         return server.recall()
 

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import structs
 
 from mcphost.config.harmless import mask_command, mask_url, mask_value
+from mcphost.config.profiles import choose_profile, profile_names
 from mcphost.config.settings import Config, ProviderSettings, ServerEntry
 from mcphost.data import Json
 from mcphost.secrets import redact
@@ -27,7 +28,27 @@ def describe(config: Config) -> Json:
         "mcpServers": {name: _server(entry) for name, entry in config.servers.items()},
         "providers": {name: _provider(settings) for name, settings in config.providers.items()},
         "rules": [redact(str(rule)) for rule in config.rules],
+        "profiles": describe_profiles(config),
     }
+
+
+def describe_profiles(config: Config) -> dict[str, Json]:
+    described = {}
+    for name in profile_names(config):
+        profile = choose_profile(config, name)
+        if profile:
+            described[name] = _redacted(msgspec.to_builtins(profile.settings)) | {"from": profile.files}
+    return described
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_redacted(item) for item in value]
+    if isinstance(value, str):
+        return redact(value)
+    return value
 
 
 def _server(entry: ServerEntry) -> Json:

@@ -33,13 +33,20 @@ class Saved(Struct, frozen=True):
     known_cost: float = 0.0  # the least that was spent
 
 
+class UsedProfile(Struct, frozen=True):
+    name: str
+    files: list[str]
+    servers: list[str] | None  # as the profile wrote them
+
+
 class UsedServers(Struct, frozen=True, omit_defaults=True):
-    """The servers that were switched on at a conversation's last step."""
+    """The servers that were switched on at a conversation's last step, and its profile."""
 
     names: list[str]
     only: bool = False  # whether others were switched off
     though_disabled: list[str] = []
     option: str = ""  # --demo or --config FILE, if that is where they came from
+    profile: UsedProfile | None = None
 
 
 def decode_step(data: bytes) -> Step | None:
@@ -116,6 +123,10 @@ class Conversations:
             return msgspec.json.decode(text or "", type=UsedServers)
         except msgspec.DecodeError:
             return None
+
+    def note_servers(self, id: str, used: UsedServers) -> None:
+        """Between steps. Each step notes them too."""
+        self._db.run("UPDATE conversations SET servers = ? WHERE id = ?", msgspec.json.encode(used).decode(), id)
 
     def all_ids(self) -> list[str]:
         """Also of chats in which only commands were typed."""

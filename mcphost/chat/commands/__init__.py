@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from mcphost.chat.commands import approvals, calls, conversation, general, offers, servers
+from mcphost.chat.commands import approvals, calls, conversation, general, offers, profile, servers
 from mcphost.chat.commands.table import COMMANDS
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
@@ -17,6 +17,7 @@ __all__ = [
     "general",
     "is_command",
     "offers",
+    "profile",
     "run_command",
     "servers",
 ]
