@@ -80,7 +80,7 @@ class Batch:
 async def open_batch(core: Core, source: str, options: BatchOptions) -> AsyncIterator[Batch]:
     skipped: list[str] = []
     try:
-        all_rows = await in_thread(partial(read_rows, source, options, skipped.append))
+        all_rows = await in_thread(partial(read_rows, source, options, skipped.append, core.resolved.options.template))
     finally:
         for text in skipped:
             core.notices.emit(Notice(text))

@@ -200,10 +200,6 @@ class Client:
         """Read and check a file of rows. The `options` are the fields of `BatchOptions`."""
         from mcphost.api.batch import BatchOptions, open_batch
 
-        if self.options.template and options.get("template") is None:
-            options |= {"template": self.options.template, "template_is_saved": True}
-        elif self.options.template and not options["template"]:  # an empty one switches the profile's off
-            options["template"] = None
         if options.get("schema") is None:
             options["schema"] = self.profiles.schema()
         return open_batch(self._core, str(source), BatchOptions(**options))

@@ -14,7 +14,6 @@ class BatchOptions(Struct, frozen=True, kw_only=True):
 
     output: str | Path | None = None  # None is standard output
     template: str | None = None
-    template_is_saved: bool = False  # in a profile, so it was not written for this very file
     format: str | None = None
     schema: Json | None = None
     shard: str | None = None

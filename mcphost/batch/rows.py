@@ -38,14 +38,12 @@ class Row(Struct, frozen=True, gc=False):
     beside: tuple[str, ...] = ()
 
 
-def read_rows(path: str, options: BatchOptions, say: Callable[[str], None]) -> list[Row]:
+def read_rows(
+    path: str, options: BatchOptions, say: Callable[[str], None], saved_template: str | None = None
+) -> list[Row]:
     """Raises UsageError, naming the line. `say` is told of all that is skipped."""
     name = source_name(path)
-    template = None
-    if options.template and options.template_is_saved:
-        template = Template(options.template, "the profile's template", is_saved=True)
-    elif options.template is not None:
-        template = Template(options.template, "--template")
+    template = _template(options.template, saved_template)
     rows: list[Row] = []
     lines: dict[str, int] = {}
     for entry in _entries(path, options.format, template, say):
@@ -112,6 +110,15 @@ def _takes_any_name(schema: Json) -> bool:
 
 def _where_arguments_go(column: str) -> str:
     return f"A call's arguments go in `args`, like {{{dumps(column)}: ...}}. Move it there, or rename or remove it."
+
+
+def _template(given: str | None, saved: str | None) -> Template | None:
+    """`saved` is the profile's, which an empty --template switches off."""
+    if saved and given is None:
+        return Template(saved, "the profile's template", is_saved=True)
+    if given is None or (saved and not given):
+        return None
+    return Template(given, "--template")
 
 
 def _entries(path: str, kind: str | None, template: Template | None, say: Callable[[str], None]) -> Iterator[Entry]:

@@ -102,7 +102,7 @@ class Server:
     async def ready(self) -> Connection:
         """Wait for a live connection. A server that once worked is started again; one that never did stays failed."""
         if self.off:
-            raise UnavailableError(f"Server '{self.name}' is switched off. Remove `disabled`, or use `/servers on`.")
+            raise UnavailableError(f"Server '{self.name}' is switched off. Name it with --server, or `/servers on`.")
         if self.info and self.state in ("crashed", "failed"):
             self._starting = None
         starting = self.start()
