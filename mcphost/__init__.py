@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mcphost.answers import Answer, Usage
+    from mcphost.api.asking import ServerPrompt
     from mcphost.api.batch import Tally
     from mcphost.api.chats import Chat
     from mcphost.api.client import Client, open_host
@@ -30,6 +31,7 @@ __all__ = [
     "McphostError",
     "Options",
     "Question",
+    "ServerPrompt",
     "Tally",
     "Tool",
     "Usage",
@@ -39,6 +41,7 @@ __all__ = [
 
 _HOMES = {
     "answers": ("Answer", "Usage"),
+    "api.asking": ("ServerPrompt",),
     "api.batch": ("Tally",),
     "api.chats": ("Chat",),
     "api.client": ("Client", "open_host"),

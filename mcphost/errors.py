@@ -132,5 +132,9 @@ class CostLimitError(McphostError):
     kind: Kind = "max_cost"
 
 
+class TimeLimitError(McphostError):
+    kind: Kind = "timeout"
+
+
 class StoreError(McphostError):
     kind: Kind = "store"

@@ -193,3 +193,21 @@ def from_mcp(message: Json) -> User | Assistant:
     if message["role"] == "user":
         return User(text, block_images(blocks))
     return Assistant(text)
+
+
+def from_prompt(prompt: Json) -> list[User | Assistant]:
+    """The messages of a server's prompt."""
+    return joined([from_mcp(message) for message in prompt["messages"]])
+
+
+def joined(messages: Sequence[User | Assistant]) -> list[User | Assistant]:
+    """With each run of the user's messages as one."""
+    result: list[User | Assistant] = []
+    for message in messages:
+        if isinstance(message, User) and result and isinstance(result[-1], User):
+            before = result[-1]
+            text = f"{before.text}\n\n{message.text}"
+            result[-1] = User(text, before.images + message.images, pdfs=before.pdfs + message.pdfs)
+        else:
+            result.append(message)
+    return result

@@ -14,7 +14,8 @@ from mcphost.models.discover import list_models
 from mcphost.models.providers import resolve_provider
 from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
 from tests.support import anthropic_talk
-from tests.support.anthropic import THINKING, Anthropic, Reply, Thought, blocks, prompt_lines, results
+from tests.support.anthropic import Anthropic, Reply, Thought
+from tests.support.anthropic_rules import THINKING, blocks, prompt_lines, results
 from tests.support.anthropic_talk import LOOK, ON_A_BUDGET, PICTURE, kinds
 
 pytestmark = pytest.mark.anyio

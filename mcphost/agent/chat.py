@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from mcphost.agent import recovery
 from mcphost.agent.agent import Agent
@@ -23,6 +23,9 @@ from mcphost.schema.arguments import plain_arguments
 from mcphost.schema.validation import require_usable
 from mcphost.steps import Assistant, Spent, Step, Storage, ToolResult, Undone, User, UserCall
 from mcphost.tools import Call, CallRequest
+
+if TYPE_CHECKING:
+    from mcphost.agent.attachments import Attachments
 
 _INTERRUPTED = Failure("interrupted", "Interrupted.")
 
@@ -102,6 +105,12 @@ class Chat:
             return 0.0
         context = self._current_context()
         return context.used_before() / context.model.window
+
+    @property
+    def attachments(self) -> "Attachments":
+        from mcphost.agent.attachments import Attachments
+
+        return Attachments(self._host, self.scope, self._agent.model)
 
     def use_model(self, name: str) -> None:
         """Switch, for this chat alone. Nothing is contacted. Raises McphostError if the model cannot be used."""

@@ -17,6 +17,8 @@ from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, Tool
 if TYPE_CHECKING:
     from mcphost.agent.host_tools import HostTool
     from mcphost.api.approvals import Approvals
+    from mcphost.api.asking import ServerPrompt
+    from mcphost.api.attachments import Name
     from mcphost.api.batch import Batch, Tally
     from mcphost.api.chats import Chat
     from mcphost.api.offers import Offers
@@ -158,22 +160,35 @@ class Client:
 
         return await restore_servers(self._core, conversation)
 
-    async def ask(self, prompt: str, *, schema: Json | None = None, resume: str | None = None) -> Answer:
+    async def ask(
+        self,
+        prompt: str,
+        *,
+        schema: Json | None = None,
+        resume: str | None = None,
+        attach: "Sequence[Name]" = (),
+        server_prompt: "ServerPrompt | None" = None,
+        timeout: float | None = None,
+    ) -> Answer:
         """One question in a chat of its own. `resume` takes the `conversation` of an earlier answer."""
-        prompt, schema = self.framed(prompt, schema, resumes=bool(resume))
+        from mcphost.api.asking import Inquiry, TimeLimit, ask
+
+        limit = TimeLimit(timeout)
+        inquiry = Inquiry(prompt, attach, server_prompt, schema).framed(self, resumes=bool(resume))
         async with self.chat(resume) as chat:
-            return await chat.ask(prompt, schema=schema)
+            return await ask(self, chat, inquiry, limit)
 
     async def stream(
-        self, prompt: str, *, schema: Json | None = None, resume: str | None = None
+        self, prompt: str, *, schema: Json | None = None, resume: str | None = None, attach: "Sequence[Name]" = ()
     ) -> AsyncIterator[Event | Answer]:
         """As `ask`, but yields each event as it happens. The last item is the answer."""
+        from mcphost.api.asking import with_attachments
         from mcphost.api.chats import open_chat
 
         prompt, schema = self.framed(prompt, schema, resumes=bool(resume))
         async with (
             open_chat(self._core, resume, self.model, save=True, on_event=ignore) as chat,
-            aclosing(chat.stream(prompt, schema=schema)) as items,
+            aclosing(chat.stream(await with_attachments(chat, prompt, attach), schema=schema)) as items,
         ):
             async for item in items:
                 if isinstance(item, Answer):

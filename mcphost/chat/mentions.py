@@ -1,111 +1,67 @@
 """`@server:uri` and `@path`, in text that was typed at the prompt."""
 
-import base64
-import mimetypes
 import os
 import re
 from collections.abc import Collection
-from pathlib import Path
 
-from msgspec import Struct
-
+from mcphost.api.attachments import Attachment, Source, of_file, of_resource
 from mcphost.chat.completion import ask_argument
+from mcphost.chat.mention_syntax import PUNCTUATION, file_named, typed_names, unescape_typed
 from mcphost.chat.session import Session
-from mcphost.content import IMAGE_TYPES, Image, block_images
 from mcphost.errors import UsageError
-from mcphost.files import read_bytes, read_text
 from mcphost.steps import User
 from mcphost.tools import RESOURCE_TOOL
 
-MAX_ATTACHMENT_BYTES = 20 * 2**20
-# Only at the start of a word, so that a@b.org stays text. Quotes hold a path with spaces.
-_MENTION = re.compile(r'(?<!\S)(?P<escape>\\?)@(?:"(?P<quoted>[^"\n]+)"|(?P<bare>\S+))')
 _LIKE_A_PATH = re.compile(r"/|\w\.\w")
-_PUNCTUATION = ".,;:!?)'\""
-
-
-class _Attachment(Struct, frozen=True):
-    name: str
-    text: str
-    images: list[Image]
 
 
 async def attach(session: Session, text: str, pasted: Collection[str]) -> User:
     """The message with what it mentions. `pasted` holds the mentions that came by paste, which stay text."""
     resources = {}
-    for name in _typed_names(text, pasted):
+    for name in dict.fromkeys(typed_names(text, pasted)):
         if _is_resource(session, name):
             resources[name] = await _resource(session, name)
-    return _with_attachments(session, text, pasted, resources)
+    attachments = _gather(session, text, pasted, resources)
+    if attachments:
+        session.require_model()
+        with session.screen.busy():
+            await session.chat.attachments.learn_limits()
+    return _message(session, unescape_typed(text, pasted), attachments)
 
 
 def attach_files(session: Session, text: str, pasted: Collection[str]) -> User:
-    """As `attach`, for a message that mentions no resource."""
-    return _with_attachments(session, text, pasted, {})
+    """As `attach`, for a message in mid-turn that mentions no resource."""
+    attachments = _gather(session, text, pasted, {})
+    return _message(session, unescape_typed(text, pasted), attachments)
 
 
 def mentions_a_resource(session: Session, text: str, pasted: Collection[str]) -> bool:
-    return any(_is_resource(session, name) for name in _typed_names(text, pasted))
-
-
-def _typed_names(text: str, pasted: Collection[str]) -> list[str]:
-    names = []
-    for mention in _MENTION.finditer(text):
-        if not (mention["escape"] or _came_by_paste(mention[0], pasted)):
-            names.append(mention["quoted"] or mention["bare"])
-    return names
+    return any(_is_resource(session, name) for name in typed_names(text, pasted))
 
 
 def _is_resource(session: Session, mention: str) -> bool:
-    name, _, uri = mention.partition(":")
-    return bool(uri) and any(server.name == name for server in session.client.servers.status())
+    servers = [server.name for server in session.client.servers.status()]
+    return Source.parse(mention, servers).server is not None
 
 
-def _with_attachments(session: Session, text: str, pasted: Collection[str], resources: dict[str, _Attachment]) -> User:
-    attachments: dict[str, _Attachment] = {}
-    for name in _typed_names(text, pasted):
-        found = resources.get(name) or _file(name) or _file(name.rstrip(_PUNCTUATION))
+def _gather(session: Session, text: str, pasted: Collection[str], resources: dict[str, Attachment]) -> list[Attachment]:
+    attachments: dict[str, Attachment] = {}
+    for name in typed_names(text, pasted):
+        found = resources.get(name) or _file(name)
         if found:
             attachments[found.name] = found
-            session.say(f"Attached {found.name}", "dim")
         else:
             _warn_not_attached(session, name)
-
-    parts = [_unescape_typed(text, pasted)]
-    images = []
-    for attachment in attachments.values():
-        parts.append(f'<attachment name="{attachment.name}">\n{attachment.text}\n</attachment>')
-        images += attachment.images
-    return User("\n\n".join(parts), images)
+    return list(attachments.values())
 
 
-def find_mentions(text: str) -> list[str]:
-    return [mention[0] for mention in _MENTION.finditer(text)]
-
-
-def escape_pasted(text: str, pasted: Collection[str]) -> str:
-    """For the history. Once recalled, a pasted mention would pass for a typed one."""
-
-    def escape(mention: re.Match[str]) -> str:
-        if not mention["escape"] and _came_by_paste(mention[0], pasted):
-            return f"\\{mention[0]}"
-        return mention[0]
-
-    return _MENTION.sub(escape, text)
-
-
-def _unescape_typed(text: str, pasted: Collection[str]) -> str:
-    def unescape(mention: re.Match[str]) -> str:
-        if _came_by_paste(mention[0], pasted):
-            return mention[0]
-        return mention[0].removeprefix("\\")
-
-    return _MENTION.sub(unescape, text)
-
-
-def _came_by_paste(mention: str, pasted: Collection[str]) -> bool:
-    """Also true where a few characters were typed or deleted at its end."""
-    return any(mention.startswith(other) or other.startswith(mention) for other in pasted)
+def _message(session: Session, text: str, attachments: list[Attachment]) -> User:
+    if not attachments:
+        return User(text)
+    message = session.chat.attachments.join(text, attachments)
+    for attachment in attachments:
+        session.say(f"Attached {attachment.name}", "dim")
+    return message
 
 
 def _warn_not_attached(session: Session, name: str) -> None:
@@ -115,30 +71,24 @@ def _warn_not_attached(session: Session, name: str) -> None:
         session.say(f"There is no file or server for @{name}, so it is sent as text.", "yellow")
 
 
-def _file(name: str) -> _Attachment | None:
-    path = os.path.expanduser(name)
-    if not os.path.isfile(path):
+def _file(mention: str) -> Attachment | None:
+    name = file_named(mention)
+    if name is None:
         return None
-    media_type, _ = mimetypes.guess_type(path)
-    if media_type in IMAGE_TYPES:
-        data = base64.b64encode(read_bytes(path, MAX_ATTACHMENT_BYTES)).decode()
-        return _Attachment(name, "(an image)", [Image(media_type, data)])
-    text = read_text(Path(path).absolute(), MAX_ATTACHMENT_BYTES)
-    return _Attachment(name, text, [])
+    return of_file(name)
 
 
-async def _resource(session: Session, mention: str) -> _Attachment:
+async def _resource(session: Session, mention: str) -> Attachment:
     name, _, uri = mention.partition(":")
     with session.screen.busy(f"reading from {name}"):
         if all(resource.get("uri") != uri for resource in await session.client.resources(name)):
-            uri = uri.rstrip(_PUNCTUATION)
+            uri = uri.rstrip(PUNCTUATION)
         if "{" in uri:
             uri = await _fill_in(session, name, uri)
         call = await session.chat.call(name, RESOURCE_TOOL, {"uri": uri})
     if call.failure:
         raise UsageError(f"@{name}:{uri} could not be read, so nothing was sent.")
-    result = call.result or {}
-    return _Attachment(f"{name}:{uri}", call.text, block_images(result["content"]))
+    return of_resource(f"{name}:{uri}", call)
 
 
 async def _fill_in(session: Session, server: str, template: str) -> str:

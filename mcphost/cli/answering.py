@@ -1,43 +1,20 @@
-"""What `ask` does: read the question, show the work, and print the answer."""
+"""What `ask` does: put the question, show the work, and print the answer."""
 
-import asyncio
 import sys
 from contextlib import ExitStack
 
 from mcphost.answers import Answer
+from mcphost.api.asking import Inquiry, TimeLimit, ask
 from mcphost.api.chats import Chat
 from mcphost.api.client import Client
 from mcphost.chat.welcome import explain_no_model
 from mcphost.cli.exit_codes import exit_code
 from mcphost.cli.last_event import LastEvent
 from mcphost.cli.running import script_screen
-from mcphost.data import Json, dumps
-from mcphost.errors import Failure, UsageError
+from mcphost.data import dumps
+from mcphost.errors import Failure
 from mcphost.events import TurnEnded
-from mcphost.files import read_text
 from mcphost.terminal.plain import note, out, out_json
-from mcphost.threads import in_thread
-
-_STDIN_PATIENCE = 3.0
-
-
-async def read_question(words: list[str], *, no_stdin: bool) -> str:
-    parts = [" ".join(words)]
-    if not no_stdin and not sys.stdin.isatty():
-        parts.append(await _read_piped())
-    parts = [part for part in parts if part.strip() not in ("", "-")]
-    if not parts:
-        raise UsageError("There is no question. Write: mcphost ask 'your question'")
-    return "\n\n".join(parts)
-
-
-async def _read_piped() -> str:
-    waiting = "Waiting for standard input to end. If there is none to come, use --no-stdin."
-    reminder = asyncio.get_running_loop().call_later(_STDIN_PATIENCE, note, waiting)
-    try:
-        return await in_thread(lambda: read_text("-"))
-    finally:
-        reminder.cancel()
 
 
 class Answering:
@@ -49,10 +26,10 @@ class Answering:
         self._is_streamed = is_watched and not as_json
         self._end = LastEvent(TurnEnded)
 
-    async def ask(self, client: Client, chat: Chat, question: str, schema: Json | None) -> Answer:
+    async def ask(self, client: Client, chat: Chat, inquiry: Inquiry, limit: TimeLimit) -> Answer:
         if not chat.model:
             raise await explain_no_model(client)
-        if schema is not None:
+        if inquiry.schema is not None:
             self._has_schema = True
             self._is_streamed = False
         with ExitStack() as stack:
@@ -60,7 +37,7 @@ class Answering:
             if sys.stderr.isatty():
                 stack.enter_context(self.screen.live(answers=self._is_streamed))
                 stack.enter_context(self.screen.busy("starting"))
-            return await chat.ask(question, schema=schema)
+            return await ask(client, chat, inquiry, limit)
 
     def so_far(self) -> Answer:
         """What there is to report after Ctrl-C."""

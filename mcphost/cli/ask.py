@@ -12,7 +12,20 @@ async def ask(
     asking: Asking,
     resuming: Resuming,
     prompt: Annotated[list[str] | None, typer.Argument(metavar="PROMPT", show_default=False)] = None,
+    attach: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--attach", "-a", metavar="PATH|SERVER:URI", help="Send a file or a resource with it. Repeatable."
+        ),
+    ] = None,
+    server_prompt: Annotated[
+        str | None,
+        typer.Option("--prompt", metavar="SERVER:NAME", help="Ask a server's prompt. The words are then KEY=VALUE."),
+    ] = None,
     schema: Schema = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, max=10**9, metavar="SECONDS", help="Give up after this long.")
+    ] = None,
     no_stdin: Annotated[bool, typer.Option("--no-stdin", help="Do not read standard input.")] = False,
     as_json: AsJson = False,
 ) -> int:
@@ -23,9 +36,13 @@ async def ask(
     from asyncio import CancelledError
     from contextlib import AsyncExitStack
 
+    from msgspec import structs
+
     from mcphost.answers import Answer
-    from mcphost.cli.answering import Answering, read_question
+    from mcphost.api.asking import TimeLimit
+    from mcphost.cli.answering import Answering
     from mcphost.cli.conversation import open_chat
+    from mcphost.cli.inquiring import read_inquiry
     from mcphost.cli.running import opened, read_schema
     from mcphost.errors import McphostError
 
@@ -33,12 +50,14 @@ async def ask(
     async with AsyncExitStack() as until_printed:  # the answer does not wait for the servers to stop
         try:
             wanted = read_schema(schema)
-            question = await read_question(prompt or [], no_stdin=no_stdin)
+            limit = TimeLimit(timeout)
+            inquiry = await read_inquiry(prompt or [], attach or [], server_prompt, limit, no_stdin=no_stdin)
+            inquiry = structs.replace(inquiry, schema=wanted)
             client = await until_printed.enter_async_context(opened("ask", common, asking, answering.screen))
             chat, resumed = await open_chat(client, asking, resuming)
             async with chat:
-                question, wanted = client.framed(question, wanted, resumes=bool(resumed))
-                answer = await answering.ask(client, chat, question, wanted)
+                inquiry = inquiry.framed(client, resumes=bool(resumed))
+                answer = await answering.ask(client, chat, inquiry, limit)
         except CancelledError:
             answering.print(answering.so_far())
             raise

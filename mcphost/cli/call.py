@@ -13,6 +13,9 @@ async def call(
     tool: ToolName = "",
     pairs: Pairs = None,
     args: Annotated[str | None, typer.Option(metavar="JSON|@FILE|-", help="The arguments as a JSON object.")] = None,
+    file: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=PATH", help="Give an argument the text of a file. Repeatable.")
+    ] = None,
     keep_alive: Annotated[
         float | None,
         typer.Option(min=0, max=10**9, metavar="SECONDS", help="Keep the server running for later commands."),
@@ -31,6 +34,10 @@ async def call(
 
     server, tool, pairs = name_the_tool(server, tool, pairs or [])
     arguments = await read_arguments(args)
+    if file:
+        from mcphost.cli.file_arguments import pairs_from_files
+
+        pairs += await pairs_from_files(file, stdin_is_taken=args in ("-", "@-"))
     screen = Screen()
     async with opened("call", common, screen=screen) as client:
         if keep_alive is not None:

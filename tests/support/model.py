@@ -48,7 +48,27 @@ def is_text(content):
 
 
 def history_fault(body):
-    return fault_in_calls(body.get("messages", [])) or fault_in_tools(tool_names(body))
+    return fault_in_calls(body.get("messages", [])) or fault_in_tools(tool_names(body)) or fault_in_files(body)
+
+
+def fault_in_files(body):
+    """A PDF is a `file` part in Chat Completions, and an `input_file` part in Responses."""
+    for message in body.get("messages") or body.get("input", []):
+        if not isinstance(message.get("content"), list):
+            continue
+        for part in message["content"]:
+            if part["type"] not in ("file", "input_file"):
+                continue
+            if (part["type"] == "input_file") != ("input" in body) or message["role"] != "user":
+                return f"a `{part['type']}` part cannot be here"
+            file = part.get("file", {})
+            if "input" in body:
+                file = part
+            if not file.get("filename", "").endswith(".pdf"):
+                return "a file needs a filename that ends in .pdf"
+            if not file.get("file_data", "").startswith("data:application/pdf;base64,"):
+                return "file_data must be a data URL"
+    return None
 
 
 def fault_in_calls(messages):

@@ -6,7 +6,7 @@ from mcphost.chat.commands.table import command
 from mcphost.chat.session import Session
 from mcphost.data import Json
 from mcphost.schema.arguments import split_pairs
-from mcphost.steps import Assistant, User, from_mcp
+from mcphost.steps import User, from_prompt
 from mcphost.terminal import listings
 from mcphost.terminal.plain import can_ask
 from mcphost.tools import RESOURCE_TOOL
@@ -50,10 +50,9 @@ async def run_prompt(session: Session, server: str, name: str, pairs: list[str])
     with session.screen.busy(f"asking {server}"):
         arguments = await _prompt_arguments(session, server, name, pairs)
         prompt = await session.client.offers.prompt(server, name, arguments)
-    messages = [from_mcp(message) for message in prompt["messages"]]
+    messages = from_prompt(prompt)
     for message in messages:
         session.say(message.text[:2000], "dim")
-    messages = _with_user_messages_joined(messages)
     if messages and isinstance(messages[-1], User):
         session.chat.add(messages[:-1])
         await session.ask(messages[-1])
@@ -85,14 +84,3 @@ def _label(argument: Json) -> str:
     if said:
         return f"{argument['name']} ({said})"
     return str(argument["name"])
-
-
-def _with_user_messages_joined(messages: list[User | Assistant]) -> list[User | Assistant]:
-    joined: list[User | Assistant] = []
-    for message in messages:
-        if isinstance(message, User) and joined and isinstance(joined[-1], User):
-            before = joined[-1]
-            joined[-1] = User(f"{before.text}\n\n{message.text}", before.images + message.images)
-        else:
-            joined.append(message)
-    return joined

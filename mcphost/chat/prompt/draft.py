@@ -17,7 +17,7 @@ from prompt_toolkit.widgets import SearchToolbar
 from mcphost.chat.backlog import Line
 from mcphost.chat.commands import COMMANDS
 from mcphost.chat.completion import AsyncCompleter, CommandHint, complete_line
-from mcphost.chat.mentions import escape_pasted, find_mentions
+from mcphost.chat.mention_syntax import escape_pasted, find_mentions
 from mcphost.chat.session import Session
 
 _COMMAND_OR_MENTION = re.compile(r"^/|(^|\s)@\S*$")
