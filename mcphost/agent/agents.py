@@ -11,6 +11,7 @@ from mcphost.models.apis import open_real_backend
 from mcphost.models.backend import Backend, OpenBackend
 from mcphost.models.meter import Meter, MeteredBackend
 from mcphost.models.model import Model
+from mcphost.models.prices import Price
 from mcphost.models.providers import Provider
 
 
@@ -24,6 +25,7 @@ class Agents:
         self._open_backend = open_backend or open_real_backend
         self._by_name: dict[str, Agent] = {}
         self._models: list[Model] = []
+        self._metered: dict[str, MeteredBackend] = {}
 
     def get(self, name: str | None) -> Agent:
         """Nothing is contacted. Raises McphostError if the model cannot be used."""
@@ -37,6 +39,10 @@ class Agents:
             agent = Agent(self.host, model, self._options)
             self._by_name[name] = self._by_name.setdefault(model.label, agent)
         return self._by_name[name]
+
+    async def price(self, model: Model) -> Price | None:
+        await model.load()
+        return await self._metered[model.label].price()
 
     def start_over(self, options: AgentOptions, meter: Meter) -> None:
         """The config or the profile has changed, so each model is set up anew at its next use."""
@@ -55,6 +61,7 @@ class Agents:
         except BaseException:
             await backend.close()
             raise
+        self._metered[f"{provider.name}/{model}"] = backend
         return backend
 
 

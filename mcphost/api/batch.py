@@ -7,15 +7,17 @@ from functools import partial
 from mcphost import platform
 from mcphost.api.core import Core
 from mcphost.batch.destination import Destination
+from mcphost.batch.estimate import Estimate
 from mcphost.batch.options import BatchOptions
 from mcphost.batch.rows import Row, read_rows, shard, source_name
 from mcphost.batch.runner import Runner
 from mcphost.batch.tally import Tally
 from mcphost.batch.worker import Worker
+from mcphost.errors import UsageError
 from mcphost.events import Event, Notice, UsageReported
 from mcphost.threads import in_thread
 
-__all__ = ["Batch", "BatchOptions", "Tally", "open_batch"]
+__all__ = ["Batch", "BatchOptions", "Estimate", "Row", "Tally", "open_batch"]
 
 _RETRIES = 16  # with the backoff, about ten minutes in which no request gets through
 _FILES_FOR_A_JOB = 2  # a connection to the model, and one to a remote server
@@ -43,22 +45,45 @@ class Batch:
     def needs_a_model(self) -> bool:
         return any(row.prompt is not None for row in self._rows)
 
+    @property
+    def pending(self) -> list[Row]:
+        """The rows that `run` would take up."""
+        runner = self._runner(Tally(total=len(self._rows)))
+        return [self._rows[number] for number in runner.pending()]
+
     async def prepare(self) -> None:
-        """Start the servers, and check each direct call. Raises McphostError, with the output untouched."""
-        if not self._is_prepared:
-            await self._worker.prepare(self._rows, source_name(self._source))
-            self._is_prepared = True
+        """Start the servers, and check each call and attachment. Raises McphostError, with the output untouched."""
+        if self._is_prepared:
+            return
+        name = source_name(self._source)
+        await self._worker.prepare(self._rows, name)
+        await self._worker.check_attachments(self._rows_that_may_run(), name)
+        self._is_prepared = True
+
+    async def estimate(self) -> Estimate:
+        """What the pending rows would cost. The model is asked nothing, and no tool is called."""
+        await self.prepare()
+        return await self._worker.estimate(self.pending)
 
     async def run(self) -> Tally:
         """A row that fails says so in its record. `stopped` in the tally says why the run ended early, if it did."""
+        if self._options.dry_run:
+            raise UsageError("A dry run cannot be run. Use its `pending` and `estimate`, or leave out `dry_run`.")
         await self.prepare()
         with self._destination.begin() as write, self._core.meter.events.subscribe(self._count_usage):
-            runner = Runner(self._rows, self._destination.journal, self._worker, self._options, self.tally)
-            await runner.run(write, self._jobs_that_fit())
+            await self._runner(self.tally).run(write, self._jobs_that_fit())
         return self.tally
 
     async def close(self) -> None:
         await self._agents.close()
+
+    def _runner(self, tally: Tally) -> Runner:
+        return Runner(self._rows, self._destination.journal, self._worker, self._options, tally)
+
+    def _rows_that_may_run(self) -> list[Row]:
+        """In this run or a later one. The files of a row that is done need no longer be there."""
+        runner = self._runner(Tally(total=len(self._rows)))
+        return [self._rows[number] for number in runner.unfinished()]
 
     def _count_usage(self, event: Event) -> None:
         """By request and not by row, since a row may hold an earlier run's requests, and a request may be no row's."""
@@ -78,9 +103,13 @@ class Batch:
 
 @asynccontextmanager
 async def open_batch(core: Core, source: str, options: BatchOptions) -> AsyncIterator[Batch]:
+    servers = []
+    if options.attach:
+        servers = [server.name for server in core.host.servers]
     skipped: list[str] = []
     try:
-        all_rows = await in_thread(partial(read_rows, source, options, skipped.append, core.resolved.options.template))
+        saved_template = core.resolved.options.template
+        all_rows = await in_thread(partial(read_rows, source, options, skipped.append, saved_template, servers))
     finally:
         for text in skipped:
             core.notices.emit(Notice(text))

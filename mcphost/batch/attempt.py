@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Protocol
 
-from mcphost.agent.agents import Agents
+from mcphost.agent.attachments import Attachments
 from mcphost.agent.chat import Chat
 from mcphost.agent.conversation import Conversation, calls_in
 from mcphost.answers import Answer
@@ -11,8 +11,7 @@ from mcphost.batch.rows import Row
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
-from mcphost.errors import Failure
-from mcphost.events import Emit
+from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.steps import Storage
 from mcphost.tools import Call, CallRequest
 
@@ -25,15 +24,22 @@ class Attempt(Protocol):
 
 
 class Question:
-    def __init__(self, row: Row, storage: Storage, agents: Agents, model: str, schema: Json | None, emit: Emit) -> None:
-        self._chat = Chat(agents, storage, model=model, id=None, keeps_cancelled_tasks=True, on_event=emit)
-        self._prompt = row.prompt or ""
+    def __init__(self, row: Row, chat: Chat, attachments: Attachments, schema: Json | None) -> None:
+        self._row = row
+        self._chat = chat
+        self._attachments = attachments
         self._schema = schema
 
     async def run(self) -> Answer:
         if self._chat.steps:
             return await self._chat.finish_turn(schema=self._schema)
-        return await self._chat.ask(self._prompt, schema=self._schema)
+        try:
+            question = await self._attachments.message(self._row.prompt or "", self._row.attachments)
+        except UsageError as error:  # such as a file that has gone since it was checked. Other rows have run by now
+            return Answer(turn_error=Failure("error", str(error)))
+        except McphostError as error:
+            return Answer(turn_error=error.failure)
+        return await self._chat.ask(question, schema=self._schema)
 
     def so_far(self, why: Failure) -> Answer:
         return self._chat.answer_so_far(why)

@@ -25,7 +25,7 @@ def fingerprint(rows: list[Row], schema: Json | None) -> str:
     """A hash of all that decides what the rows ask."""
     hashed = hashlib.sha256(msgspec.json.encode(schema, order="sorted"))
     for row in rows:
-        hashed.update(msgspec.json.encode((row.id, row.input, row.prompt)))
+        hashed.update(msgspec.json.encode((row.id, row.input, row.prompt, *row.attachments)))
     return hashed.hexdigest()
 
 
@@ -83,6 +83,8 @@ class Destination:
     def __init__(self, source: str, rows: list[Row], all_rows: list[Row], options: BatchOptions) -> None:
         path = output_path(options.output)
         resume = options.resumes
+        if options.dry_run and not resume:  # no earlier run matters, and none is touched
+            path = None
         overwrite = options.overwrite
         self._path = path
         self._resume = resume
@@ -134,7 +136,7 @@ class Destination:
             return
         if journal.input != self._input:
             raise UsageError(
-                "The input, --template, --schema or --shard has changed since this run began."
+                "The input, --template, --attach, --schema or --shard has changed since this run began."
                 " Put it back to resume. --overwrite starts again, and makes every call again."
             )
         check_resumable(journal, rows, path, self._format, repeat_calls=options.repeat_calls)

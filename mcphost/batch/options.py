@@ -1,5 +1,6 @@
 """All that a caller may choose about a batch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ class BatchOptions(Struct, frozen=True, kw_only=True):
 
     output: str | Path | None = None  # None is standard output
     template: str | None = None
+    attach: Sequence[str] = ()
     format: str | None = None
     schema: Json | None = None
     shard: str | None = None
@@ -25,12 +27,15 @@ class BatchOptions(Struct, frozen=True, kw_only=True):
     retry_failed: bool = False
     repeat_calls: bool = False
     overwrite: bool = False
+    dry_run: bool = False
 
     def __post_init__(self) -> None:
         if self.jobs < 1:
             raise UsageError("`jobs` must be 1 or more.")
         if self.limit is not None and self.limit < 1:
             raise UsageError("`limit` must be 1 or more.")
+        if isinstance(self.attach, str):
+            raise UsageError("`attach` takes a list. Put the string in square brackets.")
         require_usable(self.schema)
 
     @property

@@ -1,21 +1,22 @@
 """Reading and checking the whole input before anything runs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from mcphost.agent.attachments import Source
 from mcphost.batch import formats
+from mcphost.batch.attaching import Attaching
 from mcphost.batch.formats import Entry
 from mcphost.batch.options import BatchOptions
 from mcphost.batch.tables import NoHeaderError, fold
 from mcphost.batch.template import Template
-from mcphost.data import Json, as_text, digest, dumps, loads
+from mcphost.data import Json, digest, dumps, loads
 from mcphost.errors import UsageError
 from mcphost.files import read_text
-from mcphost.tools import Tool
+from mcphost.text import count
 
 MAX_INPUT_BYTES = 1024 * 2**20
 FORMATS = {"txt": "txt", "jsonl": "jsonl", "ndjson": "jsonl", "json": "jsonl", "csv": "csv", "tsv": "csv"}
@@ -36,19 +37,29 @@ class Row(Struct, frozen=True, gc=False):
     tool: str = ""
     args: Json | None = None
     beside: tuple[str, ...] = ()
+    attachments: tuple[Source, ...] = ()
 
 
 def read_rows(
-    path: str, options: BatchOptions, say: Callable[[str], None], saved_template: str | None = None
+    path: str,
+    options: BatchOptions,
+    say: Callable[[str], None],
+    saved_template: str | None = None,
+    servers: Collection[str] = (),
 ) -> list[Row]:
-    """Raises UsageError, naming the line. `say` is told of all that is skipped."""
+    """Raises UsageError, naming the line. `say` is told of all that is skipped.
+
+    `servers` are those whose resources may be attached.
+    """
     name = source_name(path)
     template = _template(options.template, saved_template)
+    attaching = [Attaching(written, servers) for written in options.attach]
     rows: list[Row] = []
     lines: dict[str, int] = {}
     for entry in _entries(path, options.format, template, say):
         try:
             row = _row(len(rows) + 1, entry, template)
+            row = _with_attachments(row, entry, attaching)
         except ValueError as error:
             raise UsageError(f"{name}, line {entry.line}: {error}") from None
         if row.id in lines:
@@ -57,7 +68,23 @@ def read_rows(
         rows.append(row)
     if not rows:
         raise UsageError(f"{name} has no rows. Put a prompt on each line.")
+    _report_unattached(name, rows, attaching, say)
     return rows
+
+
+def _with_attachments(row: Row, entry: Entry, attaching: list[Attaching]) -> Row:
+    if row.prompt is None or not attaching:
+        return row
+    sources = [flag.source_for(entry) for flag in attaching]
+    return structs.replace(row, attachments=tuple(filter(None, sources)))
+
+
+def _report_unattached(name: str, rows: list[Row], attaching: list[Attaching], say: Callable[[str], None]) -> None:
+    if attaching and all(row.prompt is None for row in rows):
+        raise UsageError(f"--attach is for questions, and {name} has only calls. Leave it out.")
+    for flag in attaching:
+        if flag.blank_rows:
+            say(f"{name}: {flag.written} is empty in {count(flag.blank_rows, 'row')}, and so attaches nothing there.")
 
 
 def source_name(path: str) -> str:
@@ -72,44 +99,6 @@ def shard(rows: list[Row], share: str) -> list[Row]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--shard takes I/N with I from 1 to N, like 2/8, not '{share}'.")
     return [row for row in rows if int(digest(row.id)[:12], 16) % int(match[2]) == int(match[1]) - 1]
-
-
-def check_other_columns(row: Row, tool: Tool) -> None:
-    """Refuse a call whose row holds, outside `args`, a value that the tool could take."""
-    if not row.beside:
-        return
-    values = formats.texts(row.input)
-    given = {fold(key): as_text(value) for key, value in (row.args or {}).items()}
-    parameters = set(map(fold, _parameter_names(tool.schema)))
-    for column in row.beside:
-        key = fold(column)
-        if given.get(key) == values[column]:
-            continue
-        if key in parameters or (key != "id" and _takes_any_name(tool.schema)):
-            raise UsageError(f"{tool.label} could take `{column}` as an argument. {_where_arguments_go(column)}")
-
-
-def _parameter_names(schema: Any) -> Iterator[str]:
-    """At any depth, since the top level may be put together from other parts."""
-    if isinstance(schema, list):
-        for part in schema:
-            yield from _parameter_names(part)
-    elif isinstance(schema, dict):
-        if isinstance(schema.get("properties"), dict):
-            yield from schema["properties"]
-        yield from _parameter_names(list(schema.values()))
-
-
-def _takes_any_name(schema: Json) -> bool:
-    if "patternProperties" in schema:
-        return True
-    if "additionalProperties" in schema:
-        return schema["additionalProperties"] is not False
-    return "properties" not in schema
-
-
-def _where_arguments_go(column: str) -> str:
-    return f"A call's arguments go in `args`, like {{{dumps(column)}: ...}}. Move it there, or rename or remove it."
 
 
 def _template(given: str | None, saved: str | None) -> Template | None:

@@ -37,14 +37,17 @@ class Runner:
         self._written = 0
         self._row_finished = asyncio.Event()
         self._testing_the_model = asyncio.Lock()
-        for number, kind in journal.outcomes().items():
-            self._take_over(number, kind)
+        if options.resumes:
+            for number, kind in journal.outcomes().items():
+                self._take_over(number, kind)
         tally.earlier = tally.finished
+
+    def unfinished(self) -> Iterator[int]:
+        return (number for number in range(len(self._rows)) if number not in self._finished)
 
     def pending(self) -> Iterator[int]:
         """The numbers of the rows that this run is to take up."""
-        unfinished = (number for number in range(len(self._rows)) if number not in self._finished)
-        return islice(unfinished, self._options.limit)
+        return islice(self.unfinished(), self._options.limit)
 
     async def run(self, write: Write, jobs: int) -> None:
         """However it ends, `write` gets the record of every row that was begun."""

@@ -7,9 +7,13 @@ from contextlib import asynccontextmanager
 from msgspec import structs
 
 from mcphost.agent.agents import Agents
+from mcphost.agent.attachments import Attachments, Source
+from mcphost.agent.chat import Chat
 from mcphost.batch.attempt import Attempt, DirectCall, Question
+from mcphost.batch.estimate import Estimate, estimate
 from mcphost.batch.options import BatchOptions
-from mcphost.batch.rows import Row, check_other_columns
+from mcphost.batch.other_columns import check_other_columns
+from mcphost.batch.rows import Row
 from mcphost.calls.host import check_arguments
 from mcphost.calls.scope import Scope
 from mcphost.errors import Failure, UsageError
@@ -27,6 +31,7 @@ class Worker:
         self._emit = scope.emit
         self._scope = structs.replace(scope, emit=self._report)
         self._options = options
+        self._tokens_of: dict[Source, int] = {}
 
     async def prepare(self, rows: list[Row], source: str) -> None:
         """Start what the rows need, and check each direct call against its tool."""
@@ -44,10 +49,42 @@ class Worker:
             except UsageError as error:
                 raise UsageError(f"{source}, line {row.line}: {error}") from None
 
+    async def check_attachments(self, rows: list[Row], source: str) -> None:
+        """Only the start of each file is read."""
+        with_attachments = [row for row in rows if row.attachments]
+        if not with_attachments:
+            return
+        attachments = self._attachments()
+        await attachments.learn_limits()
+        for row in with_attachments:
+            try:
+                for attached in row.attachments:
+                    if attached not in self._tokens_of:
+                        self._tokens_of[attached] = await attachments.check(attached)
+            except UsageError as error:
+                raise UsageError(f"{source}, line {row.line}: {error}") from None
+            await asyncio.sleep(0)  # on a slow disk, Ctrl-C must still get through
+
     def attempt(self, row: Row, storage: Storage) -> Attempt:
         if row.prompt is None:
             return DirectCall(row, storage, self._host, self._scope)
-        return Question(row, storage, self._agents, self._model or "", self._options.schema, self._report)
+        chat = Chat(
+            self._agents, storage, model=self._model, id=None, keeps_cancelled_tasks=True, on_event=self._report
+        )
+        return Question(row, chat, self._attachments(), self._options.schema)
+
+    async def estimate(self, rows: list[Row]) -> Estimate:
+        """Of rows whose attachments have been checked."""
+        questions = [row for row in rows if row.prompt is not None]
+        if not questions:
+            return Estimate()
+        agent = self._agents.get(self._model)
+        await agent.model.prepare(self._report)  # its window decides which tools are listed
+        attached = 0
+        for row in questions:
+            attached += sum(self._tokens_of[source] for source in row.attachments)
+        price = await self._agents.price(agent.model)
+        return await estimate(agent, questions, attached, self._options.schema, price)
 
     async def refusal_of_any_question(self) -> Failure | None:
         return await self._agents.get(self._model).refusal_of_any_question()
@@ -85,6 +122,9 @@ class Worker:
         tool = await self._host.servers.tool(row.server, row.tool)
         check_other_columns(row, tool)
         check_arguments(tool, row.args)
+
+    def _attachments(self) -> Attachments:
+        return Attachments(self._host, self._scope, self._agents.get(self._model).model)
 
     def _report(self, event: Event) -> None:
         if isinstance(event, Notice | CallEnded):

@@ -18,6 +18,12 @@ async def batch(
         typer.Option("--output", "-o", metavar="FILE", help="Write JSON lines here, or a .csv or .tsv table."),
     ] = None,
     template: Annotated[str | None, typer.Option(metavar="TEXT", help="The prompt, with {fields} of the row.")] = None,
+    attach: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--attach", "-a", metavar="PATH|SERVER:URI", help="Attach this. It may hold {fields}. Repeatable."
+        ),
+    ] = None,
     kind: Annotated[str | None, typer.Option("--format", metavar="KIND", help="txt, jsonl, csv or tsv.")] = None,
     jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, max=512, metavar="N", help="Rows at once.")] = 1,
     timeout: Annotated[
@@ -25,6 +31,9 @@ async def batch(
     ] = None,
     max_failures: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N failed rows.")] = None,
     schema: Schema = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print each prompt and estimate the cost. Run nothing.")
+    ] = False,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run only N more rows.")] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run share I of N, counted from 1.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run that wrote -o.")] = False,
@@ -44,6 +53,7 @@ async def batch(
     from mcphost.cli.exit_codes import exit_code
     from mcphost.cli.running import opened, read_schema, script_screen
     from mcphost.errors import Failure
+    from mcphost.terminal.dry_run import show_estimate, show_rows
     from mcphost.terminal.plain import note
     from mcphost.terminal.progress import Progress, advise
 
@@ -56,6 +66,7 @@ async def batch(
             file,
             output=output,
             template=template,
+            attach=attach or (),
             format=kind,
             schema=read_schema(schema),
             shard=shard,
@@ -67,10 +78,16 @@ async def batch(
             retry_failed=retry_failed,
             repeat_calls=repeat_calls,
             overwrite=overwrite,
+            dry_run=dry_run,
         ) as run,
     ):
+        if dry_run:
+            show_rows(run.pending)
         if run.needs_a_model and not client.model:
             raise await explain_no_model(client)
+        if dry_run:
+            show_estimate(await run.estimate(), client.model)
+            return 0
         await run.prepare()
         tally = run.tally
         has_room_for_a_bar = sys.stderr.isatty() and (to_a_file or not sys.stdout.isatty())

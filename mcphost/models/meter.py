@@ -85,7 +85,7 @@ class MeteredBackend:
 
     async def require_a_price(self) -> None:
         """Raises UsageError if there is a limit on spending that could not be kept."""
-        if self._meter.limit is None or await self._price():
+        if self._meter.limit is None or await self.price():
             return
         example = f"prices = {{ {dumps(self._model)} = {{ input = 3, output = 15 }} }}"
         raise UsageError(
@@ -101,7 +101,7 @@ class MeteredBackend:
         return structs.replace(limits, window=listing.window)
 
     async def reply(self, request: Request, emit: Emit) -> Assistant:
-        price = await self._price()  # first, so that nothing can be cancelled between a reply and its count
+        price = await self.price()  # first, so that nothing can be cancelled between a reply and its count
         self._meter.check()
         characters_heard = 0
         drafts: dict[str, str] = {}
@@ -133,7 +133,7 @@ class MeteredBackend:
         self._lookup.cancel()
         await self._backend.close()
 
-    async def _price(self) -> prices.Price | None:
+    async def price(self) -> prices.Price | None:
         if self._configured:
             return self._configured
         listing = await asyncio.shield(self._lookup)

@@ -201,7 +201,22 @@ def batches(table, options):
             table.add(f"`batch`, {rows:,} {kind}", command, once=True)
 
 
-PARTS = {part.__name__: part for part in (servers, answers, chat, audit, batches)}
+def attachments(table, options):
+    if len(table.programs) > 1:
+        return  # 0.1.0 has none
+    rows = options.rows[0]
+    Path("pictures").mkdir()
+    for number in range(rows):
+        Path(f"pictures/{number}.png").write_bytes(b"\x89PNG\r\n\x1a\n" + os.urandom(100_000))
+    Path("in.csv").write_text("name\n" + "".join(f"{number}\n" for number in range(rows)))
+    command = [*config("pictures", {}, Model("A cat.")), "batch", "in.csv", "--template", "What is in {name}?"]
+    command += ["--attach", "pictures/{name}.png", "--jobs", "32", "--overwrite", "-o", OUTPUT]
+    table.add(f"`batch --dry-run`, {rows:,} rows with a 100 KB image each", [*command, "--dry-run"])
+    table.add(f"`batch`, {rows:,} rows with a 100 KB image each", command, once=True)
+    table.add(f"`join`, those {rows:,} rows as CSV", [MCPHOST, "join", OUTPUT, "-o", "all.csv", "--overwrite"])
+
+
+PARTS = {part.__name__: part for part in (servers, answers, chat, audit, batches, attachments)}
 
 
 def installed(command):
