@@ -32,7 +32,7 @@ def test_two_hundred_tickets_with_pictures_are_tried_interrupted_resumed_and_tab
         (picture,) = pictures(body)
         return json.dumps({"team": ["billing", "product"][int(picture) % 2], "urgent": int(picture) % 7 == 0})
 
-    model = app.configure(sort, provider=PRICES)
+    model = app.configure(sort, provider=PRICES, servers={"unused": {"command": "would-fail-the-run"}})
     app.config_file.write_text(app.config_file.read_text() + PROFILE)
     app.config_file.with_name("sorting.json").write_text(SCHEMA)
     app.write("tickets.csv", "id,text\n" + "".join(f"{n},Ticket {n} is broken\n" for n in range(200)))
@@ -57,4 +57,11 @@ def test_two_hundred_tickets_with_pictures_are_tried_interrupted_resumed_and_tab
     assert [(row["id"], row["status"], row["team"], row["urgent"]) for row in sorted_tickets(app)] == expected
     assert len(model.requests) <= 200 + 8  # only those that Ctrl-C cut off were sent again
     assert not any("tools" in request for request in model.requests)
-    assert app.ledger("started") == []
+
+
+def test_a_run_does_not_lose_its_profile_by_accident(app):
+    app.configure("Done.", servers={}, profiles={"careful": {"deny": ["*:*"]}})
+    app.write("in.txt", "one\ntwo\n")
+    app.run("batch", "in.txt", "-o", "out.csv", "-p", "careful", "--limit", "1")
+    assert "Add -p careful" in app.run("batch", "in.txt", "-o", "out.csv", "--resume", code=2).stderr
+    app.run("batch", "in.txt", "-o", "out.csv", "--resume", "-p", "none")

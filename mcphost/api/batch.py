@@ -116,8 +116,11 @@ async def open_batch(core: Core, source: str, options: BatchOptions) -> AsyncIte
     rows = all_rows
     if options.shard:
         rows = shard(all_rows, options.shard)
+    profile = core.resolved.options.profile or ""
     async with AsyncExitStack() as stack:
-        destination = stack.enter_context(closing(Destination(source, rows, all_rows, options)))
+        destination = stack.enter_context(closing(Destination(source, rows, all_rows, options, profile)))
+        if core.options.profile is None:  # one that is named is meant
+            destination.require_same_profile()
         batch = Batch(core, source, rows, destination, options)
         stack.push_async_callback(batch.close)
         yield batch

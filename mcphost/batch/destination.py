@@ -80,7 +80,7 @@ class Destination:
     `rows` are this run's share of `all_rows`.
     """
 
-    def __init__(self, source: str, rows: list[Row], all_rows: list[Row], options: BatchOptions) -> None:
+    def __init__(self, source: str, rows: list[Row], all_rows: list[Row], options: BatchOptions, profile: str) -> None:
         path = output_path(options.output)
         resume = options.resumes
         if options.dry_run and not resume:  # no earlier run matters, and none is touched
@@ -93,6 +93,7 @@ class Destination:
         self._plan = Plan(
             whole=fingerprint(all_rows, options.schema),
             whole_rows=len(all_rows),
+            profile=profile,
             shard=options.shard or "1/1",
             positions=[position for position, row in enumerate(all_rows) if row.id in own_ids],
             properties=list(properties(options.schema or {})),
@@ -114,6 +115,14 @@ class Destination:
             elif self.journal.has_work and not overwrite:
                 raise UsageError(f"{place} holds an earlier run. Go on with --resume, or start again with --overwrite.")
             self._stack = stack.pop_all()
+
+    def require_same_profile(self) -> None:
+        """A run must not lose a profile's rules or its limit just because -p was forgotten."""
+        if not self._resume:
+            return
+        earlier = self.journal.plan
+        if earlier and earlier.profile and earlier.profile != self._plan.profile:
+            raise UsageError(f"This run had the profile '{earlier.profile}'. Add -p {earlier.profile}, or -p none.")
 
     def close(self) -> None:
         self._stack.close()

@@ -40,10 +40,11 @@ _STANDS_ALONE = int.from_bytes(b"MCPH")  # as the application_id: no call has le
 
 
 class Plan(Struct, frozen=True, kw_only=True):
-    """What a run is to do. It is all that joining needs beside the records."""
+    """What a run is to do. Resuming and joining go by it."""
 
     whole: str  # the fingerprint of the whole input, which all shards have in common
     whole_rows: int
+    profile: str = ""
     shard: str
     positions: list[int]  # where each of its own rows is in the input
     properties: list[str]  # of the answers' schema
