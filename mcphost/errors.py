@@ -102,6 +102,14 @@ class NotSentError(UnavailableError):
     """The connection is gone and the request provably never ran, so a new connection may send it."""
 
 
+class RateLimitError(UnavailableError):
+    """A server turned the request away with a 429, so it never ran. `wait` is the seconds that it asked for."""
+
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
 class OutcomeUnknownError(McphostError):
     """The request left and no answer came. It must never be sent again unasked."""
 

@@ -94,7 +94,7 @@ def test_a_servers_429_and_a_missed_schema_fail_one_row(app):
         return [("s__pid", {})]
 
     remote = app.serve(Remote())
-    remote.intercept = on_calls(lambda request: request.reply("slow down", 429))
+    remote.intercept = on_calls(lambda request: request.reply("slow down", 429, {"Retry-After": "9999"}))
     app.configure(reply, servers={"s": {"url": remote.url}})
     write_rows(app, 3)
     app.write("schema.json", json.dumps({"type": "integer"}))

@@ -47,7 +47,7 @@ async def test_a_failed_call_is_sent_once_and_the_servers_words_are_shown(app, s
 
                 def answer(request, status=status, tries=tries):
                     tries.append(status)
-                    request.reply(body(shape, request), status)
+                    request.reply(body(shape, request), status, {"Retry-After": "9999"})
 
                 remote.intercept = on_calls(answer)
                 call = await client.call(f"s{status}", "pid")
@@ -110,7 +110,7 @@ async def test_a_refusal_in_a_later_round_does_not_say_that_nothing_ran(app):
         if method != "tools/call":
             request.reply(remote.stub.handle(request.json))
         elif "requestState" in request.json["params"]:
-            request.reply("slow down", 429)
+            request.reply("slow down", 429, {"Retry-After": "9999"})
         else:
             result = {"resultType": "input_required", "requestState": "half done"}
             request.reply({"jsonrpc": "2.0", "id": request.json["id"], "result": result})

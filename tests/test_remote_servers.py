@@ -82,7 +82,7 @@ async def test_a_server_that_never_answers_or_is_not_there(app):
 async def test_statuses_are_told_apart_and_nothing_is_sent_again(app, sse, status, outcome, kind):
     remote = serve(app, sse=sse)
     tries = []
-    remote.intercept = note_then(tries, lambda request: request.reply("no", status))
+    remote.intercept = note_then(tries, lambda request: request.reply("no", status, {"Retry-After": "9999"}))
     async with beside_a_healthy_one(app, {"url": remote.url}) as (client, _):
         call = await client.call("s", "pid")
         assert (call.outcome, call.error.kind) == (outcome, kind)

@@ -1,8 +1,10 @@
 """A conversation's steps. They are only ever appended, and each is saved before it counts."""
 
 from collections.abc import Callable
+from functools import partial
 
 from mcphost.answers import Usage
+from mcphost.calls.scope import Tracker
 from mcphost.errors import StoreError
 from mcphost.steps import (
     Assistant,
@@ -71,6 +73,14 @@ class Conversation:
         """Only a change is added."""
         if briefing != next(reversed(self.briefings.values()), None):
             self.add(briefing)
+
+    def tracker(self, request_id: str) -> Tracker:
+        """Adds the steps of a call that is made for this request."""
+        return Tracker(
+            before_sending=partial(self.add_sending, request_id),
+            turned_away=partial(self._withdraw, request_id),
+            save_task=partial(self.add_task, request_id),
+        )
 
     async def add_sending(self, request_id: str, call: Call) -> None:
         """Once this returns, not even a crash can make the call look as if it was never sent."""

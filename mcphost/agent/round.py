@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from functools import partial
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.host_tools import HostTool, Workspace, checked_arguments
@@ -101,10 +100,9 @@ class Round:
             return call
         if wanted.server:
             self._say_if_starting(wanted.server)
-        before_sending = partial(self._conversation.add_sending, request.id)
-        save_task = partial(self._conversation.add_task, request.id)
+        tracker = self._conversation.tracker(request.id)
         more_calls = self._more_calls[request.id]
-        call = await self._host.call(wanted, self._scope, before_sending, save_task, more_calls=more_calls)
+        call = await self._host.call(wanted, self._scope, tracker, more_calls=more_calls)
         if call.words:
             self._stopped_at = call
         self._conversation.add(ToolResult(request.id, call, self._word_of_a_change(call)))

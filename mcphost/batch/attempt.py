@@ -1,6 +1,5 @@
 """Running one row, from its start or from the last step that its journal holds."""
 
-from functools import partial
 from typing import Protocol
 
 from mcphost.agent.attachments import Attachments
@@ -58,9 +57,8 @@ class DirectCall:
         earlier = calls_in(self._conversation.steps)
         if earlier:
             return Answer(tool_calls=earlier, call_error=earlier[0].error)
-        before_sending = partial(self._conversation.add_sending, "")
-        save_task = partial(self._conversation.add_task, "")
-        return _as_answer(await self._host.call(self._request, self._scope, before_sending, save_task))
+        tracker = self._conversation.tracker("")
+        return _as_answer(await self._host.call(self._request, self._scope, tracker))
 
     def so_far(self, why: Failure) -> Answer:
         calls = calls_in(self._conversation.steps)

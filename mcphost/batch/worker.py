@@ -110,11 +110,13 @@ class Worker:
                 watcher.cancel()
 
     def _clock(self, row: Row) -> float:
-        """It stands still while all jobs wait out a 429."""
+        """It stands still while a model or server that the row may need has all jobs wait out a 429."""
         now = asyncio.get_running_loop().time()
         if row.prompt is None:
-            return now
-        return now - self._agents.get(self._model).model.pace.rested
+            return now - self._host.servers.get(row.server).traffic.rate_limit.pace.rested
+        paces = [server.traffic.rate_limit.pace for server in self._host.servers]
+        paces.append(self._agents.get(self._model).model.pace)
+        return now - sum(pace.rested for pace in paces)
 
     async def _check(self, row: Row) -> None:
         if self._host.servers.get(row.server).error:  # an optional server's rows fail one by one

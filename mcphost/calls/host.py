@@ -9,20 +9,30 @@ from functools import partial
 from msgspec import structs
 
 from mcphost.calls.gate import Case, Gate, Verdict
+from mcphost.calls.record import Record
 from mcphost.calls.requests import ServerRequests
 from mcphost.calls.rules import Rules
-from mcphost.calls.scope import BeforeSending, SaveTask, Scope
+from mcphost.calls.scope import Scope, Tracker
 from mcphost.config.settings import Config, Rule
 from mcphost.content import text_block
 from mcphost.data import Json
-from mcphost.errors import Failure, OutcomeUnknownError, ServerError, StoreError, UnavailableError, UsageError
-from mcphost.events import CallEnded, CallProgress, CallStarted, Events, Notice
+from mcphost.errors import (
+    Failure,
+    NotSentError,
+    OutcomeUnknownError,
+    RateLimitError,
+    ServerError,
+    StoreError,
+    UnavailableError,
+    UsageError,
+)
+from mcphost.events import CallProgress, Events, Notice
 from mcphost.questions import Answerers
 from mcphost.schema.arguments import argument_problems, coerce_arguments
-from mcphost.schema.shape import secret_properties
 from mcphost.schema.validation import problems
 from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
+from mcphost.servers.rate_limit import Patience
 from mcphost.servers.resources import resource_tool
 from mcphost.store import Store
 from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, TaskHandle, Tool
@@ -57,8 +67,7 @@ class Host:
         self,
         request: CallRequest,
         scope: Scope,
-        before_sending: BeforeSending | None = None,
-        save_task: SaveTask | None = None,
+        tracker: Tracker | None = None,
         *,
         more_calls: int = 0,
     ) -> Call:
@@ -67,36 +76,36 @@ class Host:
         `more_calls` is how many follow it in the model's reply.
         """
         call = _as_call(request)
+        record = self._record(scope)
         if request.mistake:
-            return self._end_unsent(structs.replace(call, error=Failure("usage", request.mistake)), scope)
-        async with AsyncExitStack() as stack:
-            stack.enter_context(self._requests.call_under_way(call, scope))
+            return record.end_unsent(structs.replace(call, error=Failure("usage", request.mistake)))
+        with self._requests.call_under_way(call, scope):
             try:
                 tool = await self._find_tool(request)
                 call = self._with_checked_arguments(call, tool, request)
                 call = await self._pass_the_gate(call, tool, request, scope, more_calls)
                 if call.decision == "denied":
-                    return self._end_unsent(call, scope)
-                await self._wait_for_room(stack, tool, request)
+                    return record.end_unsent(call)
+                return await self._deliver(call, tool, request, scope, record, tracker)
             except (UsageError, UnavailableError) as error:
-                return self._end_unsent(structs.replace(call, error=error.failure), scope)
+                return record.end_unsent(structs.replace(call, error=error.failure))
             except asyncio.CancelledError:
-                self._end_unsent(call.interrupted(), scope)
+                if not record.has_ended:
+                    record.end_unsent(call.interrupted())
                 raise
-            return await self._send(call, tool, scope, before_sending, save_task)
 
     def stop(self, request: CallRequest, scope: Scope, reason: str) -> Call:
         """Log a request that the user stopped before its turn came. No server is started for it."""
         error = Failure("interrupted", f"It was {reason}.")
-        return self._end_unsent(structs.replace(_as_call(request), rule=reason, error=error), scope)
+        return self._record(scope).end_unsent(structs.replace(_as_call(request), rule=reason, error=error))
 
     async def take_up(self, sent: Call, task: TaskHandle, scope: Scope) -> Call:
         """What came of a call that an earlier run left running as a task. The call is not sent again."""
-        row = None
+        record = self._record(scope)
         if self._is_still_logged(task):
-            row = task.audit_row
+            record.row = task.audit_row
         with self._requests.call_under_way(sent, scope):
-            return await self._wait(row, sent, self._fetch(sent, task, scope), scope)
+            return await self._wait(record, sent, self._fetch(sent, task, scope), scope)
 
     def judge(self, tool: Tool, arguments: Json, scope: Scope) -> Verdict:
         """What would decide a model's call. Nothing is asked, sent or logged."""
@@ -153,38 +162,56 @@ class Host:
         case = Case(tool, launch, scope, request.by_user, self.listed_tools(tool.server), more_calls)
         return await self.gate.decide(call, case)
 
+    async def _deliver(
+        self, call: Call, tool: Tool, request: CallRequest, scope: Scope, record: Record, tracker: Tracker | None
+    ) -> Call:
+        """Send the call, and again if it is turned away. A UsageError or UnavailableError means that it has not run."""
+        patience = Patience()
+        has_reconnected = False
+        while True:
+            async with AsyncExitStack() as stack:
+                await self._wait_for_room(stack, tool, request)
+                try:
+                    return await self._send(call, tool, scope, record, tracker)
+                except RateLimitError as refusal:
+                    _note_as_not_run(call, record, tracker)
+                    self.servers.get(tool.server).traffic.rate_limit.pause(refusal, patience)
+                    has_reconnected = False  # a session may run out in each pause
+                except NotSentError:
+                    _note_as_not_run(call, record, tracker)
+                    if has_reconnected:
+                        raise
+                    has_reconnected = True
+
     async def _wait_for_room(self, stack: AsyncExitStack, decided: Tool, request: CallRequest) -> None:
-        await stack.enter_async_context(self.servers.get(decided.server).room_for_a_call())
+        await stack.enter_async_context(self.servers.get(decided.server).traffic.room_for_a_call())
         if request.by_user:
             return
-        # The server may have restarted while the call waited for a person, or for its turn.
+        # The server may have restarted while the call waited for a person, for its turn, or for a pause to end.
         if await self.servers.tool(decided.server, decided.name) != decided:
             raise UsageError(f"{decided.label} changed while the call was waiting.")
 
-    async def _send(
-        self, call: Call, tool: Tool, scope: Scope, before_sending: BeforeSending | None, save_task: SaveTask | None
-    ) -> Call:
+    async def _send(self, call: Call, tool: Tool, scope: Scope, record: Record, tracker: Tracker | None) -> Call:
         sent = structs.replace(call, outcome="unknown")  # the truth, if this process dies from now on
         server = self.servers.get(tool.server)
-        row = self._log(sent, scope)
-        logged = time.time()
+        row = record.write(sent)
 
         async def on_task(task_id: str) -> None:
-            if not save_task:
+            if not tracker:
                 return
             try:
-                await save_task(sent, TaskHandle(task_id, server.launch.fingerprint, row, logged))
+                await tracker.save_task(sent, TaskHandle(task_id, server.launch.fingerprint, row, record.logged))
             except StoreError as error:  # the task is running, so its result is still worth waiting for
                 scope.emit(Notice(f"If this run is cut off, the task of {sent.label} cannot be taken up. {error}"))
 
         try:
-            if before_sending:
-                await before_sending(sent)
+            if tracker:
+                await tracker.before_sending(sent)
         except (StoreError, asyncio.CancelledError):
-            self._end(row, call.interrupted(), scope)
+            record.end(call.interrupted())
             raise
         answer = server.call(tool, sent.arguments or {}, partial(_report, sent, scope), on_task)
-        return await self._wait(row, sent, answer, scope)
+        return await self._wait(record, sent, answer, scope)
 
     async def _fetch(self, sent: Call, task: TaskHandle, scope: Scope) -> Json:
         try:
@@ -199,15 +226,15 @@ class Host:
         """After the log was pruned, or a batch was moved to another machine, the row's number is another call's."""
         return any(self._audit.entries(None, None, since=task.logged - 1, until=task.logged, last=None))
 
-    async def _wait(self, row: int | None, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
-        scope.emit(CallStarted(sent))
+    async def _wait(self, record: Record, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
+        record.start(sent)
         began = time.monotonic()
         try:
             ended = await self._outcome(sent, answer, scope)
         except asyncio.CancelledError:
-            self._end(row, structs.replace(sent.interrupted(), seconds=time.monotonic() - began), scope)
+            record.end(structs.replace(sent.interrupted(), seconds=time.monotonic() - began))
             raise
-        return self._end(row, structs.replace(ended, seconds=time.monotonic() - began), scope)
+        return record.end(structs.replace(ended, seconds=time.monotonic() - began))
 
     async def _outcome(self, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
         tool = self.servers.listed_tool(sent.server, sent.tool)
@@ -219,6 +246,8 @@ class Host:
             cause, line_break, last_words = str(error).partition("\n")
             message = f"{cause} {sent.label} may or may not have run.{line_break}{last_words}"
             return structs.replace(sent, error=Failure("unknown", message))
+        except (RateLimitError, NotSentError):
+            raise  # the call has not ended
         except UnavailableError as error:
             return structs.replace(sent, outcome="not_run", error=error.failure)
         kept = {"content": result["content"], "isError": bool(result.get("isError"))}
@@ -230,32 +259,19 @@ class Host:
             _check_output(tool, kept, scope)
         return structs.replace(sent, outcome="ok", result=kept)
 
-    def _log(self, call: Call, scope: Scope) -> int:
-        secret_names: set[str] = set()
-        tool = self.servers.listed_tool(call.server, call.tool)
-        if tool:
-            secret_names = secret_properties(tool.schema)
-        return self._audit.add(
-            call, self._command, scope.conversation, private=scope.private, secret_names=secret_names
-        )
-
-    def _end_unsent(self, call: Call, scope: Scope) -> Call:
-        self._log(call, scope)
-        scope.emit(CallEnded(call))
-        return call
-
-    def _end(self, row: int | None, call: Call, scope: Scope) -> Call:
-        try:
-            if row is not None:
-                self._audit.complete(row, call)
-        except StoreError as error:  # the tool may have run, so its result must reach the caller whatever happens here
-            scope.emit(Notice(f"The audit log still shows {call.label} as unknown. {error}"))
-        scope.emit(CallEnded(call))
-        return call
+    def _record(self, scope: Scope) -> Record:
+        return Record(self._audit, self._command, self.servers, scope)
 
 
 def _as_call(request: CallRequest) -> Call:
     return Call(request.server, request.tool, request.arguments, id=request.id, parent=request.parent)
+
+
+def _note_as_not_run(call: Call, record: Record, tracker: Tracker | None) -> None:
+    """Before any wait, so that not even a kill leaves the call in doubt."""
+    record.correct(call)
+    if tracker:
+        tracker.turned_away(call)
 
 
 def _report(sent: Call, scope: Scope, done: float, total: float | None, message: str | None) -> None:

@@ -40,8 +40,12 @@ class Scope(Struct, frozen=True, kw_only=True):
     in_doubt: Collection[str] = ()  # the fingerprints of calls whose outcome is unknown
 
 
-BeforeSending = Callable[[Call], Awaitable[None]]
-"""Awaited at the last moment at which a call has certainly not left. If it raises, the call stays unsent."""
+class Tracker(Struct, frozen=True):
+    """How a caller keeps track of a call, so that it knows after a crash what became of it."""
 
-SaveTask = Callable[[Call, TaskHandle], Awaitable[None]]
-"""Awaited when a server has made a task of a call, before the wait for it begins. It may raise StoreError."""
+    # Awaited at the last moment at which the call has certainly not left. If it raises, the call stays unsent.
+    before_sending: Callable[[Call], Awaitable[None]]
+    # The server turned the call away, so it has not run. `before_sending` comes again before any further try.
+    turned_away: Callable[[Call], None]
+    # Awaited when the server has made a task of the call, before the wait for it begins. It may raise StoreError.
+    save_task: Callable[[Call, TaskHandle], Awaitable[None]]

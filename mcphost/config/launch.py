@@ -28,7 +28,7 @@ from mcphost.config.variables import (
     remember_url,
 )
 from mcphost.data import Json, digest, dumps
-from mcphost.errors import ConfigError, McphostError, UnavailableError, UsageError
+from mcphost.errors import ConfigError, McphostError, RateLimitError, UnavailableError, UsageError
 from mcphost.files import read_text
 from mcphost.secrets.credentials import may_hold_credentials
 from mcphost.secrets.names import sounds_secret
@@ -121,6 +121,8 @@ def forgetting_secrets_on_failure(launch: Launch) -> Iterator[None]:
     """Around a start. A token may have expired, so the try after a failed one runs the commands again."""
     try:
         yield
+    except RateLimitError:
+        raise  # which says nothing about the token
     except McphostError:
         if launch.pending.commands:
             _fetcher(launch).forget()

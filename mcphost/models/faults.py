@@ -1,9 +1,7 @@
 """What a provider's error means: wait and try again, make room, or give up with the fix."""
 
 import re
-import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from mcphost.data import as_text, without_surrogates
@@ -17,6 +15,7 @@ from mcphost.errors import (
 )
 from mcphost.models.providers import Provider
 from mcphost.models.wire import BadEndingError
+from mcphost.pace import retry_after
 from mcphost.patterns import lazy_pattern
 from mcphost.secrets import redact
 from mcphost.text import shorten
@@ -142,7 +141,7 @@ def interpret_ending(label: str, ending: BadEndingError, headers: Mapping[str, s
     said = f"{label} failed: {_message(str(ending))}."
     if not ending.may_pass:
         return ModelError(f"{said} Ask in another way.")
-    wait = _wait_in_headers(headers)
+    wait = retry_after(headers)
     return PassingError(said, wait, rate_limit=wait is not None)
 
 
@@ -202,24 +201,9 @@ def _named_window(whole: str) -> int | None:
 
 
 def _named_wait(headers: Mapping[str, str], whole: str) -> float | None:
-    wait = _wait_in_headers(headers)
+    wait = retry_after(headers)
     if wait is not None:
         return wait
     # Gemini's `retryDelay` is rounded down, and its message has the fraction.
     in_the_body = _RETRY_DELAY.findall(whole) + _WAIT_IN_WORDS.findall(whole)
     return max(map(float, in_the_body), default=None)
-
-
-def _wait_in_headers(headers: Mapping[str, str]) -> float | None:
-    milliseconds = headers.get("retry-after-ms")
-    value = headers.get("retry-after", "")
-    try:
-        if milliseconds:
-            seconds = float(milliseconds) / 1000
-        elif value[:1].isdigit():
-            seconds = float(value)
-        else:
-            seconds = parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return None
-    return max(0.0, seconds)

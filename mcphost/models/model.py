@@ -13,10 +13,10 @@ from mcphost.models import cuts, gemini, media, refusals
 from mcphost.models.apis import open_real_backend
 from mcphost.models.backend import Backend, Limits, OpenBackend, Request
 from mcphost.models.faults import InternalError, PassingError, RefusedError, UnreachableError
-from mcphost.models.pace import Pace
 from mcphost.models.parameter_names import StandIns
 from mcphost.models.providers import resolve_provider, split_model, with_secrets
 from mcphost.models.wire import source_of
+from mcphost.pace import Pace, back_off
 from mcphost.steps import Assistant, User
 
 RETRIES = 4
@@ -214,7 +214,7 @@ class Model:
     async def _back_off(self, error: PassingError, failures: int, emit: Emit) -> None:
         seconds = error.wait
         if seconds is None:
-            seconds = min(0.25 * 2**failures, 60)
+            seconds = back_off(failures)
         if seconds > _LONGEST_WAIT:
             raise error
         emit(Notice(f"{error} Trying again in {seconds:.3g} s."))

@@ -1,33 +1,20 @@
 """What one server offers: as it says now, or as it said when it last ran."""
 
-import asyncio
-import math
 import time
 from collections.abc import Callable
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json, dumps
-from mcphost.errors import McphostError, ServerError
+from mcphost.errors import ServerError
 from mcphost.servers.connection import ServerInfo
-from mcphost.servers.lists import ListKind, Pages, Request, all_pages, is_offered
+from mcphost.servers.lists import ListKind, Request, is_offered
+from mcphost.servers.live_lists import LiveLists
 from mcphost.servers.remembered import LONGEST_SECONDS, Remembered
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
-_UNDECLARED_SECONDS = 5  # to wait for a list that the server never said it has
 _RECHECK_SECONDS = 5  # so that the rows of a batch do not each look at the files of every idle server
-
-
-class _Kept(NamedTuple):
-    items: list[Json]
-    received: float
-    seconds_good: float
-
-    @property
-    def is_fresh(self) -> bool:
-        return time.time() < self.received + self.seconds_good
 
 
 class Offering:
@@ -41,16 +28,11 @@ class Offering:
         self._settings = entry.settings
         self._narrowed_to = entry.narrowed_to
         self._memory = memory
-        self._warn = warn
         self._recalled_until = 0.0
         self._recalled_at = 0.0
-        self._capabilities: Json = {}
-        self._undeclared: set[ListKind] = set()  # the lists that it proved to have all the same
         self._remembered: Remembered | None = None  # where to keep what the server says
         self._has_been_called = False
-        self._lists: dict[ListKind, _Kept] = {}
-        self._seconds_good: dict[ListKind, float] = {}
-        self._changes = 0
+        self.lists = LiveLists(entry.name, warn, self._take_tools)
 
     @property
     def is_recalled(self) -> bool:
@@ -78,28 +60,13 @@ class Offering:
 
     async def take_from(self, info: ServerInfo, request: Request, remembered: Remembered | None) -> None:
         """List the tools of a server that has just connected."""
-        self._capabilities = info.capabilities
         self._remembered = remembered
         self._has_been_called = False
-        self._lists.clear()
+        self.lists.start_over(info.capabilities)
         self.instructions = info.instructions
-        await self.listing("tools", request)
+        await self.lists.get("tools", request)
         if not (is_offered("resources", info.capabilities) or is_offered("prompts", info.capabilities)):
             await self.survey(request)
-
-    async def listing(self, kind: ListKind, request: Request) -> list[Json]:
-        """All pages of a list, kept until its `ttlMs` is over or the server says that it changed."""
-        kept = self._lists.get(kind)
-        if kept is None:
-            return await self._list_afresh(kind, request)
-        if kept.is_fresh:
-            return kept.items
-        try:
-            return await self._list_afresh(kind, request)
-        except McphostError:
-            if self._lists.get(kind) is kept:  # it serves for another term, so that not every use waits for a failure
-                self._lists[kind] = kept._replace(received=time.time())
-            return kept.items
 
     async def survey(self, request: Request) -> None:
         """Learn what the server has beside tools."""
@@ -114,7 +81,7 @@ class Offering:
             self.has_resources = has_resources
         self.end_survey()
         if self._remembered:
-            others = [seconds for kind, seconds in self._seconds_good.items() if kind != "tools"]
+            others = [seconds for kind, seconds in self.lists.seconds_good.items() if kind != "tools"]
             seconds = min(others, default=LONGEST_SECONDS)
             self._remembered.keep_survey(self.prompts, seconds, has_resources=has_resources)
 
@@ -122,20 +89,16 @@ class Offering:
         """What is known by now stands for this run, also where the server failed to say the rest."""
         self.is_surveyed = True
 
-    def lists_changed(self) -> None:
-        self._changes += 1
-        self._lists.clear()
-
     def note_call(self) -> None:
         """Tools that appear from now on may be the work of a call, and a fresh server would not have them."""
         self._has_been_called = True
 
     async def _if_served(self, kind: ListKind, request: Request) -> list[Json]:
         """A refusal is an answer too. Silence is none, and raises."""
-        if not is_offered(kind, self._capabilities):
+        if not is_offered(kind, self.lists.capabilities):
             return []
         try:
-            return await self.listing(kind, request)
+            return await self.lists.get(kind, request)
         except ServerError:
             return []
 
@@ -145,47 +108,23 @@ class Offering:
         Python's frameworks declare resources and prompts for every server, and serve only what they list. To offer a
         reader for each of those would cost tokens in every request.
         """
-        declares_everything = is_offered("prompts", self._capabilities) and not self.prompts
-        return is_offered("resources", self._capabilities) and not declares_everything
-
-    async def _list_afresh(self, kind: ListKind, request: Request) -> list[Json]:
-        changes_before = self._changes
-        pages = await self._fetch(kind, request)
-        items = pages.items
-        if not pages.is_whole:
-            self._warn(f"Server '{self._name}' pages its {kind} without end. The first {len(items)} are used.")
-        self._seconds_good[kind] = min(pages.seconds_good, LONGEST_SECONDS)
-        if kind == "tools":
-            items = [item for item in items if self._is_wanted(item["name"])]
-            self._take_tools(items)
-        if changes_before == self._changes:
-            self._lists[kind] = _Kept(items, time.time(), pages.seconds_good)
-        return items
-
-    async def _fetch(self, kind: ListKind, request: Request) -> Pages:
-        if is_offered(kind, self._capabilities) or kind in self._undeclared:
-            return await all_pages(kind, request)
-        # Some servers forget to declare what they have. The others may refuse in any way, or not answer.
-        try:
-            async with asyncio.timeout(_UNDECLARED_SECONDS):
-                pages = await all_pages(kind, request)
-        except (McphostError, TimeoutError):
-            return Pages([], True, math.inf)
-        if pages.items:
-            self._undeclared.add(kind)
-        return pages
+        declares_everything = is_offered("prompts", self.lists.capabilities) and not self.prompts
+        return is_offered("resources", self.lists.capabilities) and not declares_everything
 
     def _set_tools(self, definitions: list[Json]) -> None:
         tools = self._by_name(definitions)
         if tools != self.tools:
             self.tools = tools
 
-    def _take_tools(self, definitions: list[Json]) -> None:
+    def _take_tools(self, listed: list[Json]) -> list[Json]:
+        """Returns those that the config wants."""
+        definitions = [item for item in listed if self._is_wanted(item["name"])]
         self._set_tools(definitions)
         self._memory.set("tools", self._name, dumps(list(self.tools)))
         if self._remembered and not self._has_been_called:
-            seconds = self._seconds_good.get("tools", LONGEST_SECONDS)
+            seconds = self.lists.seconds_good.get("tools", LONGEST_SECONDS)
             self._remembered.keep_listing(definitions, self.instructions, seconds)
+        return definitions
 
     def _by_name(self, definitions: list[Json]) -> dict[str, Tool]:
         kept = [item for item in definitions if _is_included(item["name"], self._narrowed_to)]

@@ -1,26 +1,27 @@
 """One supervised server: started on demand, restarted after a crash, and never sent a call twice."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from mcphost.config.launch import Launch, forgetting_secrets_on_failure, resolve
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json
-from mcphost.errors import McphostError, NotSentError, OutcomeUnknownError, UnavailableError
+from mcphost.errors import McphostError, RateLimitError, UnavailableError
 from mcphost.events import Emit, Notice, ServerStarted, ServerState, ServerStatus
 from mcphost.secrets import redact
 from mcphost.servers import resources
-from mcphost.servers.clock import Clock
 from mcphost.servers.connect import connect, too_slow, wait_for_last_run
 from mcphost.servers.connection import Callbacks, Connection, Progress, Responder, ServerInfo
 from mcphost.servers.keeper.connection import connect_kept
 from mcphost.servers.keeper.control import ask_keepers
 from mcphost.servers.lists import ListKind
 from mcphost.servers.offering import Offering
+from mcphost.servers.rate_limit import Patience
 from mcphost.servers.remembered import Remembered
+from mcphost.servers.traffic import Traffic
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
@@ -53,9 +54,7 @@ class Server:
         self._responder = responder
         self._in_process = in_process
         self.callbacks = Callbacks(self._warn, self._lists_changed, self._answer, lambda: responder.capabilities)
-        self._stopped = asyncio.Event()  # each run has its own
-        self._clock = Clock(self.settings.timeout)
-        self._slots = asyncio.Semaphore(self.settings.max_concurrency or 0)
+        self.traffic = Traffic(entry, self.ready, self._warn)
         self._connection: Connection | None = None
         self._starting: asyncio.Task[None] | None = None
         self._was_read = False
@@ -115,8 +114,7 @@ class Server:
 
     async def close(self, *, even_if_kept: bool = False) -> None:
         """Stop the server. It starts afresh on its next use."""
-        self._stopped.set()
-        self._stopped = asyncio.Event()
+        self.traffic.stop()
         if even_if_kept:
             await ask_keepers("stop", self.name)
         starting, self._starting = self._starting, None
@@ -132,7 +130,7 @@ class Server:
         """All pages of a list, kept until the server says that it changed."""
         if self.state != "ready":
             await self.ready()
-        return await self.offering.listing(kind, self.request)
+        return await self.offering.lists.get(kind, self.request)
 
     async def refresh(self) -> None:
         """Follow a change of the tool list. If that fails, the last list stands."""
@@ -150,23 +148,13 @@ class Server:
         except (McphostError, TimeoutError):
             self.offering.end_survey()
 
-    @asynccontextmanager
-    async def room_for_a_call(self) -> AsyncIterator[None]:
-        """Wait for a live connection, and for a turn under `max_concurrency`. Nothing has been sent yet."""
-        async with AsyncExitStack() as stack:
-            if self.settings.max_concurrency:
-                await stack.enter_async_context(self._slots)
-            connection = await self.ready()
-            if self.settings.max_concurrency:
-                await stack.enter_async_context(connection.turn())
-            yield
-
     async def call(
         self, tool: Tool, arguments: Json, progress: Progress, on_task: Callable[[str], Awaitable[None]]
     ) -> Json:
         """Send a call that has passed the gate, and has its `room_for_a_call`.
 
         If the server makes a task of it, `on_task` gets the task's id before the wait begins.
+        A RateLimitError or a NotSentError means that nothing ran.
         """
         self.offering.note_call()
         if "read-only" in tool.hints:
@@ -178,7 +166,7 @@ class Server:
         params = {"name": tool.name, "arguments": arguments}
         if tool.needs_task and self._has_legacy_tasks:
             params["task"] = {}
-        result = await self.request("tools/call", params, progress)
+        result = await self.traffic.try_request("tools/call", params, progress)
         self._crashes = 0
         if "taskId" not in result:
             return result
@@ -196,8 +184,9 @@ class Server:
         link = Link(
             server=self.name,
             connect=self.ready,
-            stopped=self._stopped,
-            clock=self._clock,
+            stopped=self.traffic.stopped,
+            clock=self.traffic.clock,
+            rate_limit=self.traffic.rate_limit,
             callbacks=self.callbacks,
             roots=list(self.launch.settings.roots),
         )
@@ -210,38 +199,16 @@ class Server:
                 return True
         return False
 
-    async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
-        try:
-            try:
-                return await self._timed(await self.ready(), method, params, progress)
-            except NotSentError:
-                return await self._timed(await self.ready(), method, params, progress)
-        except OutcomeUnknownError as error:
-            if method == "tools/call":
-                raise
-            raise UnavailableError(str(error)) from error  # nothing else has effects to be in doubt about
-
-    async def _timed(self, connection: Connection, method: str, params: Json, progress: Progress | None) -> Json:
-        def report(done: float, total: float | None, message: str | None) -> None:
-            extend()
-            if progress:
-                progress(done, total, message)
-
-        began = self._clock.now()
-        try:
-            async with self._clock.running() as extend:
-                return await connection.request(method, params, report)
-        except TimeoutError:
-            waited = round(self._clock.now() - began, 1)
-            raise OutcomeUnknownError(
-                f"Server '{self.name}' timed out after {waited:g} s and was told to cancel."
-                " If it needs longer, raise its `timeout`."
-            ) from None
+    async def request(self, method: str, params: Json) -> Json:
+        return await self.traffic.request(method, params)
 
     async def _read_resources(self, uri: str | None) -> Json:
+        request = self.traffic.try_request
         if uri:
-            return await resources.read_as_result(self.request, uri)
-        return resources.list_as_result([*await self.listing("resources"), *await self.listing("resourceTemplates")])
+            return await resources.read_as_result(request, uri)
+        plain = await self.offering.lists.get("resources", request)
+        templates = await self.offering.lists.get("resourceTemplates", request)
+        return resources.list_as_result([*plain, *templates])
 
     @property
     def _state_after_start(self) -> ServerState:
@@ -294,23 +261,36 @@ class Server:
 
     async def _connect_and_list(self) -> ServerInfo:
         """Raises UnavailableError."""
+        patience = Patience(self.settings.startup_timeout)
         try:
             await wait_for_last_run(self.launch)
-            deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
             remembered = self._remembered()  # first, since the files may change while the server runs
-            with forgetting_secrets_on_failure(self.launch):
-                connection = await self._connect()
-            self._connection = connection
-            if self.launch.pending.commands:  # unlocking a password manager is no part of the server's time
-                deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
-            async with asyncio.timeout_at(deadline):
-                await self.offering.take_from(connection.info, connection.request, remembered)
+            while True:
+                await self.traffic.rate_limit.wait(self.traffic.stopped)
+                try:
+                    return await self._try_to_start(remembered)
+                except RateLimitError as refusal:
+                    self.traffic.rate_limit.pause(refusal, patience)
         except TimeoutError:
             raise UnavailableError(too_slow(self.launch)) from None
         except UnavailableError:
             raise
         except McphostError as error:
             raise UnavailableError(str(error)) from error
+
+    async def _try_to_start(self, remembered: Remembered | None) -> ServerInfo:
+        """After a 429, the next try keeps the connection that this one made."""
+        deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
+        if self._connection and self._connection.ended:
+            await self._disconnect()
+        if not self._connection:
+            with forgetting_secrets_on_failure(self.launch):
+                self._connection = await self._connect()
+        connection = self._connection
+        if self.launch.pending.commands:  # unlocking a password manager is no part of the server's time
+            deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
+        async with asyncio.timeout_at(deadline):
+            await self.offering.take_from(connection.info, connection.request, remembered)
         return connection.info
 
     async def _connect(self) -> Connection:
@@ -335,11 +315,11 @@ class Server:
         return Remembered(self.launch, self._responder.capabilities, self._memory)
 
     def _lists_changed(self) -> None:
-        self.offering.lists_changed()
+        self.offering.lists.forget()
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(redact(text)))
 
     async def _answer(self, method: str, params: Json) -> Json | None:
-        with self._clock.paused():
+        with self.traffic.clock.paused():
             return await self._responder.respond(self.name, method, params)

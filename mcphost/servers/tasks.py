@@ -7,9 +7,10 @@ from contextlib import suppress
 from msgspec import Struct
 
 from mcphost.data import Json
-from mcphost.errors import LoginError, McphostError, OutcomeUnknownError, ServerError, UnavailableError
+from mcphost.errors import LoginError, McphostError, OutcomeUnknownError, RateLimitError, ServerError, UnavailableError
 from mcphost.servers.clock import Clock
 from mcphost.servers.connection import Callbacks, Connection, Progress
+from mcphost.servers.rate_limit import Patience, RateLimit
 from mcphost.servers.refusals import describe_refusal
 
 # In seconds:
@@ -22,6 +23,10 @@ _CANCEL_PATIENCE = 3.0
 _MAX_REFUSALS = 3  # one may be a hiccup of the server's store
 
 
+class _LimitedTooLongError(OutcomeUnknownError):
+    """Unlike a lost connection, this is not tried again."""
+
+
 class Link(Struct, frozen=True, kw_only=True):
     """What a server lends to each of its tasks."""
 
@@ -29,6 +34,7 @@ class Link(Struct, frozen=True, kw_only=True):
     connect: Callable[[], Awaitable[Connection]]
     stopped: asyncio.Event  # set once the server is stopped on purpose, and so must not be started again
     clock: Clock
+    rate_limit: RateLimit
     callbacks: Callbacks
     roots: list[str]
 
@@ -157,9 +163,11 @@ class Task:
         pause = 4 * _FIRST_PAUSE
         while not self._link.stopped.is_set():
             try:
-                answer = await self._send(method, more, patience)
+                answer = await self._send_between_pauses(method, more, patience)
             except LoginError as error:
                 raise OutcomeUnknownError(f"The result of a task cannot be had. {error}") from error
+            except _LimitedTooLongError:
+                raise
             except (UnavailableError, OutcomeUnknownError) as error:
                 self._out_of_reach = str(error)
             except TimeoutError:
@@ -171,6 +179,27 @@ class Task:
             await self._sleep(pause)
             pause = min(2 * pause, _LONGEST_RETRY_PAUSE)
         raise OutcomeUnknownError(f"{self._server} was stopped before its task ended.")
+
+    async def _send_between_pauses(self, method: str, more: Json, patience: float | None) -> Json:
+        rate_limit = self._link.rate_limit
+        refusals = Patience()
+        while True:
+            if rate_limit.pace.is_resting:
+                with self._link.clock.paused():
+                    await rate_limit.wait(self._link.stopped)
+            try:
+                answer = await self._send(method, more, patience)
+            except RateLimitError as refusal:
+                self._pause(refusal, refusals)
+            else:
+                rate_limit.note_answer()
+                return answer
+
+    def _pause(self, refusal: RateLimitError, refusals: Patience) -> None:
+        try:
+            self._link.rate_limit.pause(refusal, refusals)
+        except UnavailableError as error:
+            raise _LimitedTooLongError(f"The result of a task cannot be had. {error}") from error
 
     async def _send(self, method: str, more: Json, patience: float | None) -> Json:
         connection = await self._link.connect()

@@ -2,6 +2,7 @@
 
 import base64
 import queue
+import threading
 import time
 import uuid
 from urllib.parse import parse_qsl, urlencode
@@ -122,3 +123,30 @@ def on_calls(act):
         return True
 
     return intercept
+
+
+class Limiter:
+    """An `intercept` that lets `most` requests through in each window of time, and answers the others with a 429."""
+
+    def __init__(self, most, seconds, methods=None):
+        self.most, self.seconds, self.methods = most, seconds, methods
+        self.refused = 0
+        self._lock = threading.Lock()
+        self._window_ends = 0
+        self._passed = 0
+
+    def __call__(self, request, method):
+        if request.command != "POST" or (self.methods and method not in self.methods):
+            return False
+        with self._lock:
+            now = time.monotonic()
+            if now >= self._window_ends:
+                self._window_ends = now + self.seconds
+                self._passed = 0
+            if self._passed < self.most:
+                self._passed += 1
+                return False
+            self.refused += 1
+            left = self._window_ends - now
+        request.reply("slow down", 429, {"Retry-After": f"{left + 0.001:.3f}"})
+        return True

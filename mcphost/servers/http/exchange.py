@@ -7,7 +7,16 @@ import httpx2
 
 from mcphost.config.launch import Launch
 from mcphost.data import Json, loads
-from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
+from mcphost.errors import (
+    LoginError,
+    McphostError,
+    NotSentError,
+    OutcomeUnknownError,
+    RateLimitError,
+    ServerError,
+    UnavailableError,
+)
+from mcphost.pace import retry_after
 from mcphost.secrets import redact
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.text import shorten
@@ -118,8 +127,8 @@ class Exchange:
             fix = "Check what your account or token may do."
             return LoginError(f"{server} forbids this (HTTP 403). {fix}{self.reply.quoted_body}")
         if status == 429:
-            fix = _when_to_retry(self.reply)
-            return UnavailableError(f"{server} is limiting requests (HTTP 429). {fix}{self.reply.quoted_body}")
+            message = f"{server} is limiting requests (HTTP 429).{self.reply.quoted_body}"
+            return RateLimitError(message, retry_after(self.reply.response.headers))
         return None
 
     def failure(self, launch: Launch) -> McphostError | None:
@@ -148,13 +157,6 @@ def no_mcp_reply(launch: Launch, reply: HttpReply) -> OutcomeUnknownError:
     return OutcomeUnknownError(
         f"Server '{launch.name}' answered HTTP {reply.status}, with no MCP reply.{reply.quoted_body}"
     )
-
-
-def _when_to_retry(reply: HttpReply) -> str:
-    wait = reply.response.headers.get("retry-after", "")
-    if wait.isdigit():
-        return f"Try again in {wait} s."
-    return "Try again later."
 
 
 current_exchange: ContextVar[Exchange] = ContextVar("exchange")

@@ -1,21 +1,31 @@
 """A direct connection over HTTP."""
 
 import asyncio
+from typing import Any, TypeGuard
 
 import httpx2
+from mcp.client import MCPMessage, SendNext
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
-from mcp_types import PARSE_ERROR
+from mcp_types import INTERNAL_ERROR, PARSE_ERROR
 
 from mcphost import network
 from mcphost.config.launch import Launch
 from mcphost.data import Json
-from mcphost.errors import LoginError, McphostError, NotSentError, OutcomeUnknownError, ServerError, UnavailableError
+from mcphost.errors import (
+    LoginError,
+    McphostError,
+    NotSentError,
+    OutcomeUnknownError,
+    RateLimitError,
+    ServerError,
+    UnavailableError,
+)
 from mcphost.servers.connection import Callbacks, Progress, RefusedError
 from mcphost.servers.direct import DirectConnection
 from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange, no_mcp_reply
 from mcphost.servers.http.oauth import Login
-from mcphost.servers.http.transports import sse_transport, streamable_transport
+from mcphost.servers.http.transports import TurnedAwayError, sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
 
 _SETTLING_SECONDS = 10.0  # seconds for the other requests of a lost session to get their own answers
@@ -64,6 +74,13 @@ class HttpConnection(DirectConnection):
             self._under_way.remove(finished)
             finished.set_result(None)
 
+    async def _shake_hands(self, message: MCPMessage[Any], call_next: SendNext) -> Json:
+        """The SDK takes any refusal of its probe for a sign of a legacy server. A 429 is none."""
+        probe = current_exchange.get().reply
+        if probe and probe.status == 429:
+            raise MCPError(INTERNAL_ERROR, "the discovery probe got a 429")
+        return await super()._shake_hands(message, call_next)
+
     async def _leave_session(self) -> None:
         """Closing at once would turn the requests that are about to be refused into unknown outcomes."""
         self._session_lost = True
@@ -92,9 +109,9 @@ class HttpConnection(DirectConnection):
     def _obstacle(self, record: Exchange, error: Exception) -> UnavailableError | None:
         """A failure to start that another transport or protocol version would meet as well."""
         obstacle = record.obstacle(self.launch)
-        if isinstance(error, OAuthError):
+        if _is_about_the_login(error):
             obstacle = self._login.explain(error)
-        if isinstance(obstacle, LoginError):
+        if isinstance(obstacle, LoginError | RateLimitError):
             return obstacle
         if obstacle:
             return UnavailableError(str(obstacle))
@@ -112,7 +129,7 @@ class HttpConnection(DirectConnection):
         return failure
 
     def _last_failure(self, record: Exchange, error: Exception) -> McphostError:
-        if isinstance(error, OAuthError):
+        if _is_about_the_login(error):
             problem = self._login.explain(error)
             if record.reply and record.reply.response.is_error:
                 return type(problem)(f"{problem}{record.reply.quoted_body}")
@@ -127,6 +144,10 @@ class HttpConnection(DirectConnection):
         if record.reply and not self._sse and _is_not_mcp(record.reply, error):
             return no_mcp_reply(self.launch, record.reply)
         return super().explain_failure(error)
+
+
+def _is_about_the_login(error: Exception) -> TypeGuard[OAuthError]:
+    return isinstance(error, OAuthError) and not isinstance(error, TurnedAwayError)
 
 
 def _is_not_mcp(reply: HttpReply, error: Exception) -> bool:

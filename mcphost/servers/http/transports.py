@@ -17,12 +17,19 @@ from mcp_types import METHOD_NOT_FOUND
 from mcphost import network, secrets
 from mcphost.config.launch import Launch
 from mcphost.data import MAX_MESSAGE_BYTES
+from mcphost.pace import back_off, retry_after
 from mcphost.servers.connection import TOO_LARGE
 from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
 _RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions
 _PATIENCE = 10.0  # seconds for the body of an error, and for the ping that follows it
+_HANDSHAKE = ("initialize", "notifications/initialized")
+_MAY_TAKE_ROUNDS = ("tools/call", "resources/read", "prompts/get")
+
+
+class TurnedAwayError(OAuthError):
+    """A 429 on legacy SSE. OAuthError is the SDK's one public error that fails a request and spares the others."""
 
 
 class _SizeLimitedStream(httpx2.AsyncByteStream):
@@ -52,8 +59,9 @@ class _SizeLimitedStream(httpx2.AsyncByteStream):
 class _RecordingClient(httpx2.AsyncClient):
     """Its hooks see each attempt, also one that the SDK's OAuth repeats, or turns into an error of its own."""
 
-    def __init__(self, broken: Callable[[str], None], *, sse: bool, **options: Any) -> None:
+    def __init__(self, launch: Launch, broken: Callable[[str], None], *, sse: bool, **options: Any) -> None:
         super().__init__(event_hooks={"request": [self._on_request], "response": [self._on_response]}, **options)
+        self._settings = launch.settings
         self._broken = broken
         self._sse = sse
 
@@ -63,7 +71,7 @@ class _RecordingClient(httpx2.AsyncClient):
         record = _record_for(request)
         request.extensions[_RECORD] = record
         try:
-            response = await super().send(request, **options)
+            response = await self._post(request, record, options)
         except httpx2.RequestError as error:
             if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
                 record.unreachable = network.explain(error)
@@ -72,10 +80,41 @@ class _RecordingClient(httpx2.AsyncClient):
         except MCPError:  # what the SDK's OAuth makes of a 404 on legacy SSE
             await self._test_session(request, record)
             raise
+        if self._sse and response.status_code == 429:
+            raise TurnedAwayError("HTTP 429")
         await self._test_session(request, record)
         if not response.is_success and not _is_followed(response):
             self._broken("dropped the connection")
         return response
+
+    async def _post(self, request: httpx2.Request, record: Exchange, options: Any) -> httpx2.Response:
+        seconds_left = self._seconds_to_insist(request, record)
+        refusals = 0
+        while True:
+            response = await super().send(request, **options)
+            if response.status_code != 429 or HttpReply(response).names_its_request:
+                return response
+            seconds = max(retry_after(response.headers) or 0, back_off(refusals))
+            if seconds > seconds_left:
+                return response
+            await response.aclose()
+            await asyncio.sleep(seconds)
+            seconds_left -= seconds
+            refusals += 1
+
+    def _seconds_to_insist(self, request: httpx2.Request, record: Exchange) -> float:
+        """A message in the middle of something cannot start over after a 429, so it alone is sent again.
+
+        A timeout is running meanwhile, and must be left time for the rest.
+        """
+        method = _method(request)
+        if method in _HANDSHAKE:
+            return self._settings.startup_timeout / 4
+        is_an_answer = method is None
+        is_a_later_round = record.accepted and method in _MAY_TAKE_ROUNDS
+        if is_an_answer or is_a_later_round:
+            return self._settings.timeout / 2
+        return 0
 
     async def _on_request(self, request: httpx2.Request) -> None:
         record = request.extensions.get(_RECORD) or Exchange()
@@ -143,15 +182,20 @@ class _Message(msgspec.Struct):
     method: str | None = None
 
 
+def _method(request: httpx2.Request) -> str | None:
+    return msgspec.json.decode(request.content, type=_Message).method
+
+
 def _record_for(request: httpx2.Request) -> Exchange:
     """The SDK sends each message in the context of its caller, also an answer to a question from the server."""
-    if msgspec.json.decode(request.content, type=_Message).method is None:
+    if _method(request) is None:
         return Exchange()
     return current_exchange.get(None) or Exchange()
 
 
 def _client(launch: Launch, auth: httpx2.Auth | None, broken: Callable[[str], None], *, sse: bool) -> _RecordingClient:
     return _RecordingClient(
+        launch,
         broken,
         sse=sse,
         # Compression would let a small body grow past the size limit.

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from mcphost import errors
-from mcphost.errors import McphostError, OutcomeUnknownError
+from mcphost.errors import McphostError, OutcomeUnknownError, RateLimitError
 from mcphost.platform import Streams
 
 Verb = Literal[
@@ -30,7 +30,7 @@ Report = Callable[..., None]
 Handler = Callable[[Verb, Any, Report], Awaitable[Any]]
 """Takes a verb, its body, and a way to report progress. Returns the answer."""
 
-_FrameKind = Literal["ask", "cancel", "progress", "result", "error"]
+_FrameKind = Literal["ask", "cancel", "progress", "result", "error", "rate_limit"]
 _LENGTH_BYTES = 4
 
 
@@ -125,6 +125,8 @@ class Channel:
         elif kind == "error":
             error_class = getattr(errors, name)
             pending.answer.set_exception(error_class(body))
+        elif kind == "rate_limit":
+            pending.answer.set_exception(RateLimitError(*body))
         elif pending.on_progress:
             pending.on_progress(*body)
 
@@ -134,6 +136,8 @@ class Channel:
 
         try:
             result = await self._handle(verb, body, report)
+        except RateLimitError as error:
+            self._send("rate_limit", id, body=(str(error), error.wait))
         except McphostError as error:
             self._send("error", id, _public_class_name(error), str(error))
         except Exception as error:  # noqa: BLE001 - the other end must not wait for ever, and has no other way to learn of it
