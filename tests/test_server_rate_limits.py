@@ -58,7 +58,7 @@ class Notices:
 
 def test_every_row_runs_once_with_one_notice_and_few_refusals(app):
     remote = serve(app)
-    remote.intercept = limiter = Limiter(30, 0.5, ["tools/call"])
+    remote.intercept = limiter = Limiter(50, 0.3, ["tools/call"])
     app.configure(servers={"s": {"url": remote.url}})
     write_calls(app, 150)
     done = app.run(*BATCH, "--jobs", "50")

@@ -126,13 +126,13 @@ def on_calls(act):
 
 
 class Limiter:
-    """An `intercept` that lets `most` requests through in each window of time, and answers the others with a 429."""
+    """An `intercept` that lets `most` requests through, answers with a 429 for `seconds`, and begins again."""
 
     def __init__(self, most, seconds, methods=None):
         self.most, self.seconds, self.methods = most, seconds, methods
         self.refused = 0
         self._lock = threading.Lock()
-        self._window_ends = 0
+        self._closed_until = 0
         self._passed = 0
 
     def __call__(self, request, method):
@@ -140,13 +140,13 @@ class Limiter:
             return False
         with self._lock:
             now = time.monotonic()
-            if now >= self._window_ends:
-                self._window_ends = now + self.seconds
+            if self._passed == self.most:
+                self._closed_until = now + self.seconds
                 self._passed = 0
-            if self._passed < self.most:
+            if now >= self._closed_until:
                 self._passed += 1
                 return False
             self.refused += 1
-            left = self._window_ends - now
+            left = self._closed_until - now
         request.reply("slow down", 429, {"Retry-After": f"{left + 0.001:.3f}"})
         return True
