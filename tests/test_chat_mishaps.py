@@ -79,6 +79,20 @@ def test_what_is_typed_at_a_question_is_kept_and_never_runs_in_a_shell(app):
     assert said(model.requests[2]) == ["go", "!touch pasted", "hidden"]
 
 
+def test_a_tab_that_comes_before_the_menu_still_completes(app):
+    model = app.configure("Noted.", servers={})
+    held = Held({"data": [{"id": "m"}, {"id": "rare-bird"}]})
+    chat = app.terminal()
+    chat.idle()
+    model.pages["/v1/models"] = held
+    chat.keys("/model rare")
+    chat.wait(held.asked.is_set)
+    chat.keys("-\t")
+    chat.see("/model rare-")
+    held.go.set()
+    chat.wait(lambda: chat.line == "> /model mock/rare-bird")
+
+
 def test_the_chat_outlives_its_folder(app):
     app.configure("Noted.", servers={})
     chat = app.terminal()

@@ -1,26 +1,28 @@
 """The message that is being written: its keys, its history and its completion."""
 
+import asyncio
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import Condition, has_focus
+from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding.bindings.completion import generate_completions
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import BufferControl, Window
 from prompt_toolkit.widgets import SearchToolbar
 
 from mcphost.chat.backlog import Line
 from mcphost.chat.commands import COMMANDS
-from mcphost.chat.completion import AsyncCompleter, CommandHint, complete_line
+from mcphost.chat.completion import AsyncCompleter, Candidates, CommandHint, complete_line
 from mcphost.chat.mention_syntax import escape_pasted, find_mentions
 from mcphost.chat.session import Session
 
 _COMMAND_OR_MENTION = re.compile(r"^/|(^|\s)@\S*$")
+_MENU_POLL_SECONDS = 0.02
 
 
 class _SavedHistory(History):
@@ -48,10 +50,12 @@ class Draft:
         self._send = send
         self._pasted: set[str] = set()  # the mentions that came by paste
         self.later: list[Line] = []  # taken back, and each to be the draft in its turn
-        commands = {name: CommandHint(command.about, command.complete) for name, command in COMMANDS.items()}
+        self._session = session
+        self._finding = asyncio.Lock()  # held while the menu is worked out
+        self._commands = {name: CommandHint(command.about, command.complete) for name, command in COMMANDS.items()}
         self.buffer = Buffer(
             history=_SavedHistory(session, self._pasted),
-            completer=AsyncCompleter(partial(complete_line, session, commands)),
+            completer=AsyncCompleter(self._find_candidates),
             complete_while_typing=Condition(self._is_typing_command_or_mention),
         )
         self.search = SearchToolbar(forward_search_prompt="Search: ", backward_search_prompt="Search: ")
@@ -109,6 +113,17 @@ class Draft:
     def _line(self) -> Line:
         return Line(self.buffer.text.strip(), frozenset(self._pasted))
 
+    async def _find_candidates(self, text: str) -> Candidates:
+        async with self._finding:
+            return await complete_line(self._session, self._commands, text)
+
+    async def _complete_when_ready(self, event: KeyPressEvent, text: str) -> None:
+        """prompt_toolkit drops a Tab that comes while it works out the menu."""
+        while self._finding.locked():
+            await asyncio.sleep(_MENU_POLL_SECONDS)
+        if self.buffer.text == text and event.current_buffer is self.buffer:
+            generate_completions(event)
+
     def _is_typing_command_or_mention(self) -> bool:
         end_of_text = self.buffer.text[-999:]  # a long paste must not slow down every key
         return _COMMAND_OR_MENTION.search(end_of_text) is not None
@@ -128,6 +143,10 @@ class Draft:
                 self.buffer.insert_text("\n")
             else:
                 self.send()
+
+        @keys.add("tab", filter=is_writing & ~has_completions)
+        def complete(event: KeyPressEvent) -> None:
+            event.app.create_background_task(self._complete_when_ready(event, self.buffer.text))
 
         @keys.add(Keys.BracketedPaste, filter=is_writing)
         def paste(event: KeyPressEvent) -> None:
