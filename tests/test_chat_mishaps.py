@@ -1,6 +1,7 @@
 """Keys at the wrong moment, signals, and a folder that goes away."""
 
 import os
+import signal
 import sys
 
 import psutil
@@ -12,6 +13,8 @@ from tests.test_typing import WRITE, Held, begin, said
 PROGRAM = """
 import os, signal, time
 signal.signal(signal.SIGINT, lambda *_: print("took Ctrl-C", flush=True))
+signal.signal(signal.SIGHUP, signal.SIG_IGN)  # none would come if a shell had started the chat
+signal.alarm(40)
 open("pid", "w").write(str(os.getpid()))
 print("has the terminal", flush=True)
 while not os.path.exists("leave"):
@@ -35,9 +38,21 @@ def test_the_pager_and_the_editor_get_ctrl_c_and_end_with_the_chat(app):
     chat.see("has the terminal", 3)
     assert "Interrupted" not in chat.text
     pager = psutil.Process(int((app.folder / "pid").read_text()))
-    chat.child.kill(15)
+    chat.child.kill(signal.SIGTERM)
     chat.finish()
     until(lambda: not pager.is_running())
+
+
+def test_a_signal_ends_the_chat_while_a_message_is_in_the_editor(app):
+    app.configure("Noted.", servers={})
+    chat = app.terminal(EDITOR=f"{sys.executable} {app.write('program.py', PROGRAM)}")
+    chat.idle()
+    chat.keys("\x18\x05")
+    chat.see("has the terminal")
+    editor = psutil.Process(int((app.folder / "pid").read_text()))
+    chat.child.kill(signal.SIGTERM)
+    chat.finish()
+    until(lambda: not editor.is_running())
 
 
 def test_lines_that_are_taken_back_never_become_part_of_a_command(app):

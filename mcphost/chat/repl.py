@@ -65,6 +65,7 @@ class Repl:
         try:
             ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
+            prompt.stop_editor()
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)

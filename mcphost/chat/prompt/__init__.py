@@ -44,6 +44,7 @@ class Prompt:
 
     def __init__(self, session: Session, backlog: Backlog) -> None:
         self._work: asyncio.Task[None] | None = None
+        self._editing: asyncio.Task[None] | None = None
         self.is_shown = asyncio.Event()
         self._session = session
         self._backlog = backlog
@@ -76,6 +77,11 @@ class Prompt:
             suppress(EOFError),
         ):
             await self._app.run_async(handle_sigint=False, set_exception_handler=False)
+
+    def stop_editor(self) -> None:
+        """`run` cannot end while the editor has the terminal."""
+        if self._editing:
+            self._editing.cancel()
 
     @contextmanager
     def working_on(self, work: asyncio.Task[None]) -> Iterator[None]:
@@ -222,9 +228,9 @@ class Prompt:
         @keys.add("c-x", "c-e", filter=~is_searching)
         def edit(event: KeyPressEvent) -> None:
             if not self._question:
-                self._app.create_background_task(self._write_in_editor())
+                self._editing = self._app.create_background_task(self._write_in_editor())
             elif not self._question.is_secret:  # which must not be written to a file
-                self._app.create_background_task(self._edit(self._question.buffer))
+                self._editing = self._app.create_background_task(self._edit(self._question.buffer))
 
         @keys.add("c-z")
         def suspend(event: KeyPressEvent) -> None:
