@@ -140,6 +140,8 @@ def _table_entries(text: str, name: str, template: Template | None, say: Callabl
     try:
         yield from formats.table_entries(text, name, wanted, say)
     except NoHeaderError as error:
+        if not error.found:
+            raise UsageError(f"{name} is empty. Put the names of the columns on its first line.") from None
         columns = set(map(fold, error.found))
         for field in template.fields:
             if fold(field) not in columns:
