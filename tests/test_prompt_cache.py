@@ -80,7 +80,7 @@ def random_replies(rng):
     return reply
 
 
-async def talk_at_random(app, rng, monkeypatch):
+async def talk_at_random(app, rng, monkeypatch, *, sees):
     """Three runs of one conversation, each on a later day and with its server's tools in another order."""
     conversation = None
     for day in range(3):
@@ -92,6 +92,9 @@ async def talk_at_random(app, rng, monkeypatch):
         ):
             for number in range(3):
                 images = [Image("image/png", "aGk=")] * rng.randrange(2)
+                if images and not sees:  # it would refuse them with a question, so they come from an earlier one
+                    chat.add([User("Look", images)])
+                    images = []
                 answer = await chat.ask(User(f"Question {number}", images), schema=rng.choice([None, ANY_OBJECT]))
                 assert answer.turn_error is None
             conversation = chat.id
@@ -103,7 +106,7 @@ async def test_each_request_extends_the_last(app, monkeypatch, api, seed):
     rng = random.Random(seed)
     provider = {"context_window": 200_000, "vision": seed != 3}
     model = configure(app, api, random_replies(rng), provider=provider, tool_search=["on", "off"][seed % 2])
-    await talk_at_random(app, rng, monkeypatch)
+    await talk_at_random(app, rng, monkeypatch, sees=provider["vision"])
     assert len(model.requests) > 12
     for earlier, later in pairwise(model.requests):
         assert extends(later, earlier)
