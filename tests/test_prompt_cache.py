@@ -80,7 +80,7 @@ def random_replies(rng):
     return reply
 
 
-async def talk_at_random(app, rng, monkeypatch, *, sees):
+async def talk_at_random(app, rng, monkeypatch, *, sees=True):
     """Three runs of one conversation, each on a later day and with its server's tools in another order."""
     conversation = None
     for day in range(3):
