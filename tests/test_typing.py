@@ -137,6 +137,7 @@ def test_a_shell_command_is_shown_and_goes_with_the_next_message_only(app):
     assert "characters left out" in first
     assert "9000\nEND" in first
     assert second == "and now?"
+    assert [saved["title"] for saved in app.json("history")] == ["why?"]
 
     chat.say("!sleep 61 | cat")
     shell = psutil.Process(chat.child.pid)

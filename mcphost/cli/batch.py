@@ -51,6 +51,7 @@ async def batch(
     from mcphost import platform
     from mcphost.chat.welcome import explain_no_model
     from mcphost.cli.exit_codes import exit_code
+    from mcphost.cli.garbage import collected_often
     from mcphost.cli.running import opened, read_schema, script_screen
     from mcphost.errors import Failure
     from mcphost.terminal.dry_run import show_estimate, show_rows
@@ -92,7 +93,7 @@ async def batch(
         tally = run.tally
         has_room_for_a_bar = sys.stderr.isatty() and (to_a_file or not sys.stdout.isatty())
         try:
-            with Progress(tally, jobs, limit).shown(bar=has_room_for_a_bar):
+            with Progress(tally, jobs, limit).shown(bar=has_room_for_a_bar), collected_often():
                 await run.run()
         finally:
             if tally.stopped:
