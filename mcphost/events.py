@@ -88,6 +88,23 @@ class CallEnded(Struct, frozen=True):
     call: Call
 
 
+class ScriptStarted(Struct, frozen=True):
+    """The model's script begins to run. Each of its calls has this `id` as its `script`."""
+
+    id: str
+    code: str
+
+
+class ScriptEnded(Struct, frozen=True):
+    """Follows every `ScriptStarted`, and the ends of all its calls. `problem` says why it did not go well."""
+
+    id: str
+    summary: str  # of its calls
+    output: str
+    problem: str | None
+    seconds: float
+
+
 class MessageTaken(Struct, frozen=True):
     """A message that was sent in mid-turn has joined the conversation, and can no longer be taken back."""
 
@@ -112,6 +129,8 @@ Event = (
     | CallStarted
     | CallProgress
     | CallEnded
+    | ScriptStarted
+    | ScriptEnded
     | MessageTaken
     | TurnEnded
 )

@@ -8,7 +8,7 @@ from msgspec import Struct
 from mcphost.data import Json
 from mcphost.tools import Tool
 
-ChoiceKind = Literal["once", "chat", "read-only", "server", "folder", "always", "edit", "no"]
+ChoiceKind = Literal["once", "script", "chat", "read-only", "server", "folder", "always", "edit", "no"]
 
 
 class Question(Struct, frozen=True):
@@ -20,13 +20,17 @@ class Question(Struct, frozen=True):
     notes: list[str] = []
     folder: str | None = None  # the one that the answer `folder` would grant
     more_calls: int = 0  # that follow this one in the model's reply
+    in_script: bool = False
 
     @property
     def choices(self) -> list[ChoiceKind]:
         """The answers that apply. Any other yes counts only once."""
         if not self.lasting:
             return ["once", "edit", "no"]
-        kinds: list[ChoiceKind] = ["once", "chat"]
+        kinds: list[ChoiceKind] = ["once"]
+        if self.in_script:
+            kinds.append("script")
+        kinds.append("chat")
         if "read-only" in self.tool.hints:
             kinds.append("read-only")
         kinds.append("server")

@@ -80,8 +80,8 @@ class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
 
     @property
     def answers_its_request(self) -> bool:
-        """One of the host's own tools may make several calls under one request, and answers it only afterwards."""
-        return self.call is None or self.call.parent is None
+        """A script makes many calls under one request, and answers it only afterwards."""
+        return self.call is None or self.call.script is None
 
 
 class Compacted(Struct, frozen=True, tag="compacted"):

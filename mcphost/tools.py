@@ -10,6 +10,7 @@ from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
 
 RESOURCE_TOOL = "@resource"
+SCRIPT_TOOL = "run_script"
 READ_ONLY_TOOLS = "@read-only"  # in a rule, the tools that the server marks so
 _HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "open-world"}
 
@@ -97,7 +98,7 @@ class CallRequest(Struct, frozen=True):
     arguments: Json | None
     by_user: bool = False  # the user wrote it, and not a model
     mistake: str | None = None  # why it cannot be made. It is logged all the same
-    parent: str | None = None  # the id of the host's own tool call that makes it
+    script: str | None = None  # the id of the script that makes it
     id: str = field(default_factory=new_id)
 
 
@@ -115,7 +116,7 @@ class Call(Struct, frozen=True):
     edited: bool = False
     seconds: float = 0.0
     id: str = ""
-    parent: str | None = None
+    script: str | None = None
     words: str = ""  # what the user said in denying it
 
     @property
@@ -155,7 +156,8 @@ class Call(Struct, frozen=True):
         return structs.replace(self, error=error)
 
     def as_json(self) -> Json:
-        return {key: getattr(self, key) for key in ("server", "tool", "arguments", "decision", "outcome", "result")}
+        keys = ("server", "tool", "arguments", "decision", "outcome", "result", "script")
+        return {key: getattr(self, key) for key in keys}
 
 
 def _whole_if_it_is(text: str) -> int | float:

@@ -90,43 +90,6 @@ async def test_a_chat_takes_one_question_at_a_time(app):
         assert (await chat.ask("first")).answer == "One."
 
 
-class Twice:
-    """A tool of the host's own that makes two calls under one request."""
-
-    @property
-    def definition(self):
-        return {"name": "twice", "description": "", "parameters": {"type": "object"}}
-
-    async def run(self, arguments, workspace):
-        first = await workspace.call("s__add", {"a": 1, "b": 2})
-        second = await workspace.call(arguments["then"], {"seconds": 30})
-        return f"{first.text}, {second.decision}"
-
-
-async def test_calls_under_one_request_pass_the_gate_and_the_model_gets_one_result(app):
-    app.configure()
-    backend = ScriptedBackend([("twice", {"then": "s__write"})], "Done.")
-    async with backend.client(allow=["s:add"], host_tools=[Twice()]) as client:
-        answer = await client.ask("go")
-    first, second = answer.tool_calls
-    assert backend.texts() == ["go", "", "3, denied"]
-    assert first.parent == second.parent is not None
-    assert [entry["decision"] for entry in app.audit()] == ["allowed", "denied"]
-
-
-async def test_a_request_that_was_cut_off_between_its_calls_never_runs_again(app):
-    app.configure()
-    backend = ScriptedBackend([("twice", {"then": "s__slow_write"})], "I will check.")
-    async with backend.client(host_tools=[Twice()]) as client, client.chat() as chat:
-        turn = asyncio.create_task(chat.ask("go"))
-        await until_a_call_arrives(app, 2)
-        turn.cancel()
-        await asyncio.wait([turn])
-        await chat.retry()
-    assert backend.texts()[-1].endswith("s:add: ok\ns:slow_write: unknown")
-    assert len(app.ran()) == 2
-
-
 def test_a_conversation_has_one_writer(app):
     model = app.configure([("s__slow_write", {"seconds": 3})], "First.", "Second.")
     first = app.spawn("ask", "go", "--yes")

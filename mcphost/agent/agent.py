@@ -1,11 +1,9 @@
 """A model with its tools and its system prompt. All the chats that use one model share these."""
 
 import asyncio
-from collections.abc import Sequence
 
 from msgspec import Struct
 
-from mcphost.agent.host_tools import HostTool
 from mcphost.agent.instructions import Instructions
 from mcphost.agent.tokens import head
 from mcphost.agent.toolbox import Toolbox
@@ -29,7 +27,6 @@ class AgentOptions(Struct, frozen=True, kw_only=True):
     max_steps: int | None = None  # in place of the config's
     require_servers: bool = True  # whether a server that fails to start fails the question
     retries: int = RETRIES
-    host_tools: Sequence[HostTool] = ()  # offered beside the built-in ones
 
 
 class Agent:
@@ -70,13 +67,11 @@ class Agent:
         """Built again only when the tools, the rules or the window have changed."""
         tools = await self.host.servers.tools()
         rules = self.host.gate.rules
-        host_tools = self._options.host_tools
-        if self.host.servers.wants_no_tools:
-            host_tools = ()
-        if self._toolbox and self._toolbox.fits(tools, rules, self.model, host_tools):
+        config = self.host.config
+        if self._toolbox and self._toolbox.fits(tools, rules, self.model):
             return self._toolbox
-        mode = self.host.config.tool_search
-        self._toolbox = Toolbox(tools, rules, self.model, mode, host_tools)
+        mode = config.tool_search
+        self._toolbox = Toolbox(tools, rules, self.model, mode, config.code_mode)
         if self._toolbox.searching and mode == "off":
             limit = self.model.provider.max_tools
             self.host.notices.emit(Notice(f"{self.model.label} takes only {limit} tools, so tool search is on."))

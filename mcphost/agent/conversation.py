@@ -128,7 +128,7 @@ class Conversation:
         return [request for request in reply.requests if request.id not in answered]
 
     def calls_under(self, request_id: str) -> list[Call]:
-        """The calls that one of the host's own tools has made for a request of the last reply."""
+        """The calls that a script has made for a request of the last reply."""
         results = self._results(lambda result: result.request_id == request_id and not result.answers_its_request)
         return [result.call for result in results if result.call]
 

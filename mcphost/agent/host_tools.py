@@ -1,17 +1,17 @@
-"""The host's own tools. They reach a server only through `Workspace.call`, and so through the gate."""
+"""The host's own tools. They reach a server only through `Workspace.caller`, and so through the gate."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
 
+from mcphost.agent.caller import Caller
+from mcphost.calls.scope import Scope
 from mcphost.data import Json
-from mcphost.events import Emit
 from mcphost.models.arguments import what_is_wrong
 from mcphost.schema.arguments import coerce_arguments
 from mcphost.schema.validation import problems
-from mcphost.steps import Step, ToolRequest
-from mcphost.tools import Call
+from mcphost.steps import Step, ToolRequest, ToolResult
 
 
 class Workspace(Struct, frozen=True, kw_only=True):
@@ -19,8 +19,18 @@ class Workspace(Struct, frozen=True, kw_only=True):
 
     steps: Sequence[Step]
     budget: int  # tokens that its answer may take
-    emit: Emit
-    call: Callable[[str, Json], Awaitable[Call]]  # takes a tool's name and its arguments
+    request_id: str
+    scope: Scope
+    caller: Caller
+
+    def result_at(self, position: int) -> ToolResult | None:
+        """A result's number is its position among the steps."""
+        if not 0 <= position < len(self.steps):
+            return None
+        step = self.steps[position]
+        if isinstance(step, ToolResult):
+            return step
+        return None
 
 
 class HostTool(Protocol):

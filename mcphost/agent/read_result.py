@@ -6,7 +6,6 @@ from mcphost.agent.host_tools import Workspace
 from mcphost.agent.results import whole_text
 from mcphost.agent.tokens import head
 from mcphost.data import Json
-from mcphost.steps import ToolResult
 
 READ_RESULT: Json = {
     "name": "read_result",
@@ -30,10 +29,8 @@ class ReadResult:
 
     async def run(self, arguments: Json, workspace: Workspace) -> str:
         position = int(arguments["id"])
-        result = None
-        if 0 <= position < len(workspace.steps):
-            result = workspace.steps[position]
-        if not isinstance(result, ToolResult):
+        result = workspace.result_at(position)
+        if result is None:
             return f"There is no result {position}."
         text = whole_text(result)
         offset = max(int(arguments.get("offset", 0)), 0)

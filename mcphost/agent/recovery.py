@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from mcphost.agent.conversation import Conversation
+from mcphost.agent.scripts import report
 from mcphost.agent.tool_search import unwrapped
 from mcphost.agent.words import pass_on_words
 from mcphost.calls.host import Host
@@ -42,9 +43,7 @@ def end_calls_in_flight(conversation: Conversation) -> list[Call]:
     for request in conversation.open_requests():
         calls = conversation.calls_under(request.id)
         if calls:
-            outcomes = "\n".join(f"{call.label}: {call.outcome}" for call in calls)
-            text = f"This was cut off, and will not run again. It had made these calls:\n{outcomes}"
-            conversation.add(ToolResult(request.id, text=text))
+            conversation.add(ToolResult(request.id, text=report.cut_off(calls)))
     return unknown
 
 

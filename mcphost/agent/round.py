@@ -3,22 +3,17 @@
 import asyncio
 from collections.abc import Iterator
 
+from mcphost.agent.caller import Caller
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.host_tools import HostTool, Workspace, checked_arguments
 from mcphost.agent.results import whole_text
 from mcphost.agent.tool_search import unwrapped, was_found_otherwise, written_out
 from mcphost.agent.toolbox import Toolbox
-from mcphost.agent.words import denied_with_words, pass_on_words
+from mcphost.agent.words import pass_on_words
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
-from mcphost.data import Json
-from mcphost.errors import McphostError
-from mcphost.events import Notice, Waiting
-from mcphost.models.arguments import what_is_wrong
-from mcphost.schema.arguments import coerce_arguments
 from mcphost.steps import ToolRequest, ToolResult
-from mcphost.text import shorten, suggest
-from mcphost.tools import Call, CallRequest, new_id
+from mcphost.tools import Call
 
 
 class Round:
@@ -28,15 +23,13 @@ class Round:
         self._conversation = conversation
         self._toolbox = toolbox
         self._budget = budget
-        self._more_calls: dict[str, int] = {}  # how many follow each request, by its id
-        self._stopped_at = next(iter(denied_with_words(conversation)), None)  # there is one after a crash
+        self._caller = Caller(host, conversation, toolbox.offer)
 
     async def run(self, requests: list[ToolRequest]) -> None:
         """In the model's order. Only neighbours that are read-only and need no question run together."""
-        self._more_calls = {request.id: after for after, request in enumerate(reversed(requests))}
         together: list[ToolRequest] = []
         for request in self._unwrap(requests):
-            if len(requests) > 1 and not self._stopped_at and await self._may_overlap(request):
+            if len(requests) > 1 and await self._caller.may_overlap(request.name, request.arguments, self._scope):
                 together.append(request)
                 continue
             await self._answer_together(together)
@@ -55,19 +48,6 @@ class Round:
             else:
                 yield meant
 
-    async def _may_overlap(self, request: ToolRequest) -> bool:
-        offered = self._toolbox.offer.named(request.name)
-        if offered is None or "read-only" not in offered.hints:
-            return False
-        if self._host.gate.rules.deny_every_call(offered):
-            return False
-        self._say_if_starting(offered.server)
-        try:
-            tool = await self._host.servers.tool(offered.server, offered.name)  # what was offered may be out of date
-        except McphostError:
-            return False  # the call will report it
-        return "read-only" in tool.hints and self._host.judge(tool, request.arguments, self._scope).action == "allow"
-
     async def _answer_together(self, requests: list[ToolRequest]) -> None:
         """Each runs to its end, even if another fails."""
         outcomes = await asyncio.gather(*map(self._answer, requests), return_exceptions=True)
@@ -77,40 +57,20 @@ class Round:
 
     async def _answer(self, request: ToolRequest) -> None:
         host_tool = self._toolbox.host_tools.get(request.name)
-        if host_tool and self._stopped_at:
-            self._conversation.add(ToolResult(request.id, text=f"Not run. It was {_why_stopped(self._stopped_at)}."))
-            return
         if host_tool:
             self._conversation.add(await self._use_host_tool(host_tool, request))
             return
-        wanted = self._look_up(request.name, request.arguments, request.malformed)
-        earlier = self._result_before_retry(request)
+        wanted = self._caller.look_up(request.name, request.arguments, request.malformed)
+        earlier = self._caller.result_before_retry(wanted, self._scope)
         if earlier:
             text = f"This call already ran, and was not made again. Its result at the time:\n{whole_text(earlier)}"
             self._conversation.add(ToolResult(request.id, text=text))
-            label = f"{wanted.server}:{wanted.tool}"
-            self._scope.emit(Notice(f"The model asked again for a call of {label} that ran. It got the old result."))
             return
-        await self._call(request, wanted)
 
-    async def _call(self, request: ToolRequest, wanted: CallRequest) -> Call:
-        if self._stopped_at:
-            call = self._host.stop(wanted, self._scope, _why_stopped(self._stopped_at))
-            self._conversation.add(ToolResult(request.id, call))
-            return call
-        if wanted.server:
-            self._say_if_starting(wanted.server)
-        tracker = self._conversation.tracker(request.id)
-        more_calls = self._more_calls[request.id]
-        call = await self._host.call(wanted, self._scope, tracker, more_calls=more_calls)
-        if call.words:
-            self._stopped_at = call
-        self._conversation.add(ToolResult(request.id, call, self._word_of_a_change(call)))
-        return call
+        def as_step(call: Call) -> ToolResult:
+            return ToolResult(request.id, call, self._word_of_a_change(call))
 
-    def _say_if_starting(self, server: str) -> None:
-        if self._host.servers.is_yet_to_start(server):
-            self._scope.emit(Waiting(f"starting {server}"))
+        await self._caller.call(request.id, wanted, self._scope, as_step)
 
     def _word_of_a_change(self, call: Call) -> str:
         """The call met the tool as it is now. The model may have gone by an older definition."""
@@ -126,41 +86,21 @@ class Round:
             return f"This tool has changed since you got its definition. It is now:\n{written_out(live)}"
         return ""
 
-    def _look_up(
-        self, name: str, arguments: Json, malformed: str | None = None, parent: str | None = None
-    ) -> CallRequest:
-        tool = self._toolbox.offer.named(name)
-        if tool is None:
-            mistake = f"Unknown tool '{name}'. {suggest(name, self._toolbox.offer.by_alias)}"
-            return CallRequest(None, name, arguments, mistake=mistake, parent=parent)
-        if malformed is not None:
-            mistake = f"Invalid arguments: {what_is_wrong(malformed)}: {shorten(malformed, 200)}"
-            return CallRequest(tool.server, tool.name, None, mistake=mistake, parent=parent)
-        return CallRequest(tool.server, tool.name, arguments, parent=parent)
-
-    def _result_before_retry(self, request: ToolRequest) -> ToolResult | None:
-        tool = self._toolbox.offer.named(request.name)
-        if tool is None or not self._conversation.ran_before_retry:
-            return None
-        call = Call(tool.server, tool.name, coerce_arguments(request.arguments, tool.schema))
-        return self._conversation.ran_before_retry.get(call.fingerprint)
-
     async def _use_host_tool(self, tool: HostTool, request: ToolRequest) -> ToolResult:
+        if self._caller.why_stopped:
+            return ToolResult(request.id, text=f"Not run. It was {self._caller.why_stopped}.")
         try:
             arguments = checked_arguments(tool.definition, request)
         except ValueError as wrong:
             return _invalid(request, wrong)
-        parent = new_id()
-
-        async def call(name: str, arguments: Json) -> Call:
-            return await self._call(request, self._look_up(name, arguments, parent=parent))
-
-        workspace = Workspace(steps=self._conversation.steps, budget=self._budget, emit=self._scope.emit, call=call)
+        workspace = Workspace(
+            steps=self._conversation.steps,
+            budget=self._budget,
+            request_id=request.id,
+            scope=self._scope,
+            caller=self._caller,
+        )
         return ToolResult(request.id, text=await tool.run(arguments, workspace))
-
-
-def _why_stopped(denied: Call) -> str:
-    return f"stopped when the user denied an earlier call, of {denied.label}"
 
 
 def _invalid(request: ToolRequest, wrong: ValueError) -> ToolResult:

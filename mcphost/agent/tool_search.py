@@ -100,7 +100,7 @@ class FindTools:
         self._offer = offer
 
     async def run(self, arguments: Json, workspace: Workspace) -> str:
-        workspace.emit(Waiting("looking for tools"))
+        workspace.scope.emit(Waiting("looking for tools"))
         lines = []
         wanted: list[Tool] = []
         for name in arguments.get("names", []):

@@ -1,9 +1,8 @@
 """The list of tools that goes with each request: all of them, or a way to find and call them."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
-from mcphost.agent import tool_search
+from mcphost.agent import scripts, tool_search
 from mcphost.agent.host_tools import HostTool
 from mcphost.agent.offer import Offer
 from mcphost.agent.read_result import READ_RESULT, ReadResult
@@ -21,19 +20,22 @@ _LEAST_BUDGET = 800  # tokens; below this, searching costs as much as it saves
 class Toolbox:
     """For one model. `definitions` are the same in every request, so that the provider's cache of them holds."""
 
-    def __init__(self, tools: list[Tool], rules: Rules, model: Model, mode: str, more: Sequence[HostTool]) -> None:
-        self._built_from = (tools, rules, model.window, more)
+    def __init__(self, tools: list[Tool], rules: Rules, model: Model, search_mode: str, code_mode: str) -> None:
+        self._built_from = (tools, rules, model.window)
         self._provider = model.provider
         self._budget = max(model.window // 10, _LEAST_BUDGET)
         self.offer = Offer(tools, rules, plain_schemas=model.provider.plain_schemas)
+        more: list[HostTool] = []
+        if self.offer.tools and scripts.is_offered(code_mode, model.window):
+            more.append(scripts.RunScript())
         host_tools: list[HostTool] = [tool_search.FindTools(self.offer), ReadResult(), *more]
         self.host_tools = {tool.definition["name"]: tool for tool in host_tools}
-        self.searching = self._needs_search(mode)
+        self.searching = self._needs_search(search_mode)
         self.definitions = self._choose([tool.definition for tool in more])
         self.cost = tokens(dumps(self.definitions))
 
-    def fits(self, tools: list[Tool], rules: Rules, model: Model, more: Sequence[HostTool]) -> bool:
-        return self._built_from == (tools, rules, model.window, more)
+    def fits(self, tools: list[Tool], rules: Rules, model: Model) -> bool:
+        return self._built_from == (tools, rules, model.window)
 
     def is_named_in(self, text: str) -> bool:
         names = [*self.offer.by_alias, *(tool["name"] for tool in self.definitions)]
@@ -59,8 +61,10 @@ class Toolbox:
 
     def _choose(self, more: list[Json]) -> list[Json]:
         if self.searching:
-            return self._own([tool_search.FIND_TOOLS, tool_search.CALL_TOOL, READ_RESULT, *more])
-        if not (self._listed or more):
+            return self._own([tool_search.FIND_TOOLS, tool_search.CALL_TOOL, READ_RESULT, *more])[
+                : self._provider.max_tools
+            ]
+        if not self._listed:
             return []  # so that a model which takes no tools can still chat
         # At the provider's very limit, a server's tool counts for more than the host's do.
         return [*self._listed, *self._own([READ_RESULT, *more])][: self._provider.max_tools]

@@ -15,7 +15,6 @@ from mcphost.questions import Answerers, Choice, Question
 from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, Tool
 
 if TYPE_CHECKING:
-    from mcphost.agent.host_tools import HostTool
     from mcphost.api.approvals import Approvals
     from mcphost.api.asking import ServerPrompt
     from mcphost.api.attachments import Name
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 class Client:
     """Use it in `async with`. The config is read, and each server started, when it is first needed.
 
-    `command` is its name in the history and the audit log. `open_backend` and `host_tools` are for tests.
+    `command` is its name in the history and the audit log. `open_backend` is for tests.
     """
 
     def __init__(
@@ -44,7 +43,6 @@ class Client:
         in_process: Mapping[str, object] | None = None,
         command: str = "api",
         open_backend: "OpenBackend | None" = None,
-        host_tools: "Sequence[HostTool]" = (),
     ) -> None:
         self._core = Core(
             options or Options(),
@@ -53,7 +51,6 @@ class Client:
             on_event,
             in_process or {},
             open_backend,
-            host_tools,
         )
         self.events = self._core.events  # those of its own calls, and the servers' notices
 

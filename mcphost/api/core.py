@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from mcphost.api.options import Options
@@ -16,7 +16,6 @@ from mcphost.store import Store
 if TYPE_CHECKING:
     from mcphost.agent.agent import AgentOptions
     from mcphost.agent.agents import Agents
-    from mcphost.agent.host_tools import HostTool
     from mcphost.api.resolving import Resolved
     from mcphost.calls.host import Host
     from mcphost.config.settings import Config
@@ -33,7 +32,6 @@ class Core:
         on_event: Emit,
         in_process: Mapping[str, object],
         open_backend: "OpenBackend | None",
-        host_tools: "Sequence[HostTool]",
     ) -> None:
         self.options = options  # as they were given; `resolved` has them with the profile's filled in
         self.command = command
@@ -44,7 +42,6 @@ class Core:
         self._answerers = answerers
         self._in_process = in_process
         self._open_backend = open_backend
-        self._host_tools = host_tools
         self._store: Store | None = None
         self._config: Config | None = None  # without any profile
         self._resolved: Resolved | None = None
@@ -183,7 +180,6 @@ class Core:
             system=options.system,
             max_steps=options.max_steps,
             require_servers=options.require_servers,
-            host_tools=self._host_tools,
             **changes,
         )
 

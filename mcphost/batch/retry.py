@@ -5,6 +5,7 @@ from mcphost.steps import Assistant, NotSent, Retried, Sending, Step, ToolResult
 from mcphost.tools import Call
 
 _TRY_AGAIN = "Not run at the time. Make this call again if it is still needed."
+_GO_ON_WITH_THE_REST = "That was at the time. What was not run may be allowed now, so try what is left again."
 
 
 def can_go_on(record: Record, *, has_conversation: bool) -> bool:
@@ -22,6 +23,7 @@ def rewind(steps: list[Step]) -> list[Step]:
     last = _last_round_to_keep(rounds)
     if last == 0:
         return []
+    rounds = list(map(_with_scripts_left_to_the_model, rounds))
     kept: list[Step] = []
     for earlier in rounds[:last]:
         kept += map(_without_refusal, earlier)
@@ -57,6 +59,20 @@ def _without_refusal(step: Step) -> Step:
     if isinstance(step, ToolResult) and _held_back(step):
         return ToolResult(step.request_id, text=_TRY_AGAIN)
     return step
+
+
+def _with_scripts_left_to_the_model(steps: list[Step]) -> list[Step]:
+    """A script is never run again, so the model must write another for the calls that were held back."""
+    held_back = {step.request_id for step in steps if isinstance(step, ToolResult) and _held_back(step)}
+    changed: list[Step] = []
+    for step in steps:
+        if not isinstance(step, ToolResult) or step.request_id not in held_back:
+            changed.append(step)
+        elif step.call is None:
+            changed.append(ToolResult(step.request_id, text=f"{step.text}\n{_GO_ON_WITH_THE_REST}"))
+        elif step.answers_its_request or not _held_back(step):
+            changed.append(step)
+    return changed
 
 
 def _ran(step: Step) -> bool:

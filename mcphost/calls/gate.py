@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from mcphost.calls import grants
 from mcphost.calls.rules import Rules
-from mcphost.calls.scope import Scope
+from mcphost.calls.scope import ChatGrants, Scope
 from mcphost.config.launch import Launch
 from mcphost.config.settings import Rule
 from mcphost.errors import Failure
@@ -20,7 +20,7 @@ from mcphost.store.grants import Grants
 from mcphost.tools import READ_ONLY_TOOLS, Call, Tool
 
 _IN_DOUBT = "the same call was made before and may have run"
-_APPROVING = ("once", "chat", "read-only", "server", "folder", "always")
+_APPROVING = ("once", "script", "chat", "read-only", "server", "folder", "always")
 _ABOVE = "it may move or copy a folder that holds files guarded by the rule"
 
 
@@ -77,6 +77,8 @@ class Gate:
         """Each kind of answer that lasts is kept by `_remember`, and found here."""
         if grants.is_granted_for_chat(case.scope.grants, case.tool, case.launch):
             return Verdict("allow", "granted for this chat")
+        if grants.is_granted_for_chat(case.scope.script_grants, case.tool, case.launch):
+            return Verdict("allow", "granted for this script")
         saved = grants.saved_grant_for(self._saved, case.tool, case.launch, call.arguments or {})
         if saved is None:
             return Verdict("ask")
@@ -140,27 +142,37 @@ class Gate:
         if lasting and self._judge_by_grants(call, case).action == "ask":  # an edit may have brought it under one
             notes += grants.why_lapsed_for_chat(case.scope.grants, case.tool)
             notes += grants.why_not_granted(self._saved, case.tool, case.launch)
-        return Question(case.tool, arguments, lasting, notes, folder=folder, more_calls=case.more_calls)
+        return Question(
+            case.tool,
+            arguments,
+            lasting,
+            notes,
+            folder=folder,
+            more_calls=case.more_calls,
+            in_script=call.script is not None,
+        )
 
     def _remember(self, choice: Choice, question: Question, case: Case) -> None:
         match choice.kind:
+            case "script":
+                _grant(case.scope.script_grants, case, case.tool.name, [case.tool])
             case "chat":
-                _grant_for_chat(case, case.tool.name, [case.tool])
+                _grant(case.scope.grants, case, case.tool.name, [case.tool])
             case "read-only":
                 marked = [tool for tool in case.server_tools if "read-only" in tool.hints]
-                _grant_for_chat(case, READ_ONLY_TOOLS, marked)
+                _grant(case.scope.grants, case, READ_ONLY_TOOLS, marked)
             case "server":
-                _grant_for_chat(case, "*", case.server_tools)
+                _grant(case.scope.grants, case, "*", case.server_tools)
             case "folder" if question.folder:
                 grants.grant_always(self._saved, case.tool, case.launch, within=question.folder)
             case "always":
                 grants.grant_always(self._saved, case.tool, case.launch)
 
 
-def _grant_for_chat(case: Case, name: str, tools: Sequence[Tool]) -> None:
+def _grant(held: ChatGrants, case: Case, name: str, tools: Sequence[Tool]) -> None:
     server = case.tool.server
     rule = Rule("allow", server, name, {}, text=f"{server}:{name}", origin="an answer")
-    grants.grant_for_chat(case.scope.grants, rule, [(tool, case.launch) for tool in tools])
+    grants.grant_for_chat(held, rule, [(tool, case.launch) for tool in tools])
 
 
 def _as_choice(answer: Choice | bool) -> Choice:

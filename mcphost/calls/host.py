@@ -264,7 +264,7 @@ class Host:
 
 
 def _as_call(request: CallRequest) -> Call:
-    return Call(request.server, request.tool, request.arguments, id=request.id, parent=request.parent)
+    return Call(request.server, request.tool, request.arguments, id=request.id, script=request.script)
 
 
 def _note_as_not_run(call: Call, record: Record, tracker: Tracker | None) -> None:

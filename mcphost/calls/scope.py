@@ -37,6 +37,7 @@ class Scope(Struct, frozen=True, kw_only=True):
     conversation: str | None = None
     private: bool = False  # keeps the arguments out of the audit log
     grants: ChatGrants = {}
+    script_grants: ChatGrants = {}  # each script has its own
     in_doubt: Collection[str] = ()  # the fingerprints of calls whose outcome is unknown
 
 

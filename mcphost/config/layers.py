@@ -16,7 +16,7 @@ from mcphost.config.rules import Action, parse_rule
 from mcphost.config.settings import Config, ProfileEntry, ProviderSettings, Rule, ServerEntry, ServerSettings
 from mcphost.files import data_folder, user_config
 
-_SINGLE_VALUES = ("model", "system", "max_steps", "tool_search", "registry_url")
+_SINGLE_VALUES = ("model", "system", "max_steps", "tool_search", "code_mode", "registry_url")
 
 
 class _Files(Struct, frozen=True):

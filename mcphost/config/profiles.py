@@ -12,7 +12,7 @@ from mcphost.errors import UsageError
 from mcphost.text import suggest
 
 NO_PROFILE = "none"
-_IN_PLACE_OF_THE_CONFIGS = ("model", "max_steps", "tool_search")
+_IN_PLACE_OF_THE_CONFIGS = ("model", "max_steps", "tool_search", "code_mode")
 
 
 class Profile(Struct, frozen=True):

@@ -12,6 +12,7 @@ _HELP = {
         "system": "Added to the system prompt.",
         "max_steps": "The most model requests for one question.",
         "tool_search": "Whether the model searches for tools, or gets them all.",
+        "code_mode": "Whether the model may write scripts that call tools.",
         "registry_url": "The MCP Registry that `search` and `add --from-registry` use.",
         "mcpServers": "The servers, by name.",
         "providers": "Model providers of your own, and changes to the built-in ones.",
@@ -30,6 +31,7 @@ _HELP = {
         "max_cost": "US dollars after which no model request starts.",
         "max_steps": "The most model requests for one question.",
         "tool_search": "Whether the model searches for tools, or gets them all.",
+        "code_mode": "Whether the model may write scripts that call tools.",
     },
     "ServerSettings": {
         "type": "The transport. Left out, it is found by trying.",

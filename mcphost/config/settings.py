@@ -117,6 +117,7 @@ class ProfileSettings(Struct, frozen=True, omit_defaults=True):
     max_cost: Annotated[float, Meta(gt=0, le=10**9)] | None = None
     max_steps: Count | None = None
     tool_search: Literal["auto", "on", "off"] | None = None
+    code_mode: Literal["auto", "on", "off"] | None = None
 
 
 class FileSettings(Struct, frozen=True):
@@ -126,6 +127,7 @@ class FileSettings(Struct, frozen=True):
     system: str | None = None
     max_steps: Count | None = None
     tool_search: Literal["auto", "on", "off"] | None = None
+    code_mode: Literal["auto", "on", "off"] | None = None
     registry_url: str | None = None
     servers: dict[str, ServerSettings] = field(default={}, name="mcpServers")
     providers: dict[str, ProviderSettings] = {}
@@ -177,6 +179,7 @@ class Config(Struct, frozen=True):
     system: str | None = None
     max_steps: int = 50
     tool_search: str = "auto"
+    code_mode: str = "auto"
     registry_url: str = "https://registry.modelcontextprotocol.io"
     files: list[Path] = []
     untrusted: Path | None = None

@@ -24,6 +24,7 @@ def describe(config: Config) -> Json:
         "system": config.system and redact(config.system),
         "max_steps": config.max_steps,
         "tool_search": config.tool_search,
+        "code_mode": config.code_mode,
         "registry_url": mask_url(config.registry_url),
         "mcpServers": {name: _server(entry) for name, entry in config.servers.items()},
         "providers": {name: _provider(settings) for name, settings in config.providers.items()},

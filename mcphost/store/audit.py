@@ -13,7 +13,7 @@ from mcphost.tools import Call
 _AS_JSON = """json_object(
     'time', strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), 'command', command, 'conversation', conversation,
     'server', server, 'tool', tool, 'arguments', json(arguments), 'decision', decision, 'outcome', outcome,
-    'rule', rule, 'duration', round(seconds, 3)
+    'rule', rule, 'duration', round(seconds, 3), 'script', script
 )"""
 _PAGE_ROWS = 500
 
@@ -30,10 +30,10 @@ class Audit:
         if call.arguments is not None and not private:
             arguments = dumps(redact_json(call.arguments, secret_names))
         cursor = self._db.run(
-            "INSERT INTO audit (time, command, conversation, server, tool, arguments, decision, rule, outcome, parent)"
+            "INSERT INTO audit (time, command, conversation, server, tool, arguments, decision, rule, outcome, script)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(time.time(), command, conversation, call.server, redact(call.tool), arguments),
-            *(call.decision, call.rule and redact(call.rule), call.outcome, call.parent),
+            *(call.decision, call.rule and redact(call.rule), call.outcome, call.script),
         )
         return cursor.lastrowid or 0
 

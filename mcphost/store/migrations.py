@@ -23,12 +23,12 @@ MIGRATIONS = [
     );
     CREATE TABLE memory (kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key))
     """,
-    # Steps of more kinds. `parent` is the id that the calls of one request share. `servers` is the JSON of a
+    # Steps of more kinds. `script` is the id of the script that made a call. `servers` is the JSON of a
     # conversation's `UsedServers`, and `cost` and `known_cost` are those of its `Usage`.
     # `within` is the folder that a grant is limited to.
     # `usage` starts with the tokens of the saved conversations, whose steps have no time of their own and no cost.
     """
-    ALTER TABLE audit ADD COLUMN parent TEXT;
+    ALTER TABLE audit ADD COLUMN script TEXT;
     ALTER TABLE conversations ADD COLUMN servers TEXT;
     ALTER TABLE conversations ADD COLUMN cost REAL;
     ALTER TABLE conversations ADD COLUMN known_cost REAL NOT NULL DEFAULT 0;

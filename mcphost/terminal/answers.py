@@ -15,6 +15,7 @@ from mcphost.text import count, shorten, visible
 VIEW = "v"
 KINDS: dict[str, ChoiceKind] = {
     "y": "once",
+    "t": "script",
     "c": "chat",
     "r": "read-only",
     "s": "server",
@@ -61,14 +62,17 @@ def legend(question: Question, width: int, *, view: bool) -> list[Text]:
     server = shorten(question.tool.server, 20)
     groups = {
         "": {"y": "once", "n": "no", "n WORDS": "no, and tell the model", "e": "edit", VIEW: "view all"},
+        "For the rest of this script:": {"t": "this tool"},
         "For this chat:": {"c": "this tool", "r": f"read-only tools of {server}", "s": f"all tools of {server}"},
-        "Always, scripts too:": {"f": f"this tool under {_folder(question)}", "a": "this tool, any arguments"},
+        "Always, in any command:": {"f": f"this tool under {_folder(question)}", "a": "this tool, any arguments"},
     }
     rows = []
     for heading, meanings in groups.items():
         entries = [_entry(key, meaning) for key, meaning in meanings.items() if key[0] in keys]
         if entries:
             rows += _in_rows(heading, entries, width)
+    if question.in_script:
+        rows += wrapped(Text("A script makes this call, and a no ends that script."), width)
     if question.more_calls:
         more = f"This reply holds {count(question.more_calls, 'more call')}, which n WORDS also stops."
         rows += wrapped(Text(more), width)
@@ -80,6 +84,7 @@ def decision(question: Question, choice: Choice) -> Text:
     label, server = question.tool.label, question.tool.server
     sentences = {
         "once": f"Allowed {label} once.",
+        "script": f"Allowed {label} for the rest of this script.",
         "chat": f"Allowed {label} for this chat.",
         "read-only": f"Allowed the read-only tools of {server} for this chat.",
         "server": f"Allowed all tools of {server} for this chat.",

@@ -26,10 +26,10 @@ def ended_call(call: Call, width: int, fold_hint: str) -> RenderableType:
         return Group(head, Padding(literal(call.error.message, colour), (0, 0, 0, 2), expand=False))
     if call.result is None:
         return head
-    return Group(head, *_result_lines(call.text.strip() or "(no output)", width, fold_hint))
+    return Group(head, *result_lines(call.text.strip() or "(no output)", width, fold_hint))
 
 
-def _result_lines(text: str, width: int, fold_hint: str) -> list[Text]:
+def result_lines(text: str, width: int, fold_hint: str) -> list[Text]:
     """The lines that tell most of a result, and a line that says if there is more."""
     telling = telling_lines(text, _RESULT_LINES, width - 3)
     lines = []

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal
 
 from mcphost.data import dumps
-from mcphost.events import CallEnded, Event, Notice
+from mcphost.events import CallEnded, Event, Notice, ScriptEnded, ScriptStarted
 from mcphost.secrets import redact
 from mcphost.text import shorten, visible, visible_json
 from mcphost.tools import Call
@@ -83,6 +83,10 @@ class PlainView:
             self._say_once(event.text)
         elif isinstance(event, CallEnded):
             self._report(event.call)
+        elif isinstance(event, ScriptStarted) and self._calls == "all":
+            note(f"script:\n{event.code}")
+        elif isinstance(event, ScriptEnded) and self._calls == "all":
+            note(f"script -> {event.summary}. {event.problem or ''}".rstrip())
 
     def say(self, text: str, style: str = "") -> None:
         note(text)

@@ -10,7 +10,7 @@ from mcphost.content.results import Content
 from mcphost.data import Json, dumps
 from mcphost.steps import Assistant, Step, ToolResult, User, UserCall, undone_positions
 from mcphost.text import count
-from mcphost.tools import Call
+from mcphost.tools import SCRIPT_TOOL, Call
 
 
 def transcript(id: str | None, steps: Sequence[Step], *, as_json: bool) -> str:
@@ -33,12 +33,23 @@ def _as_json(step: Step) -> Json | None:
         case User():
             return _question_as_json(step)
         case Assistant():
-            return {"role": "assistant", "text": step.text, "usage": step.usage.as_json()}
+            return _reply_as_json(step)
         case ToolResult(call=Call() as call):
             return {"role": "tool"} | call.as_json()
         case UserCall():
             return {"role": "tool", "by_user": True} | step.call.as_json()
     return None
+
+
+def _reply_as_json(reply: Assistant) -> Json:
+    message: Json = {"role": "assistant", "text": reply.text, "usage": reply.usage.as_json()}
+    if _scripts(reply):
+        message["scripts"] = _scripts(reply)
+    return message
+
+
+def _scripts(reply: Assistant) -> list[str]:
+    return [str(request.arguments.get("code")) for request in reply.requests if request.name == SCRIPT_TOOL]
 
 
 def _question_as_json(question: User) -> Json:
@@ -65,8 +76,9 @@ def _as_markdown(step: Step, *, is_undone: bool) -> str | None:
     match step:
         case User():
             return f"## You{mark}\n\n{_question_as_markdown(step)}"
-        case Assistant() if step.text.strip():
-            return f"## Assistant{mark}\n\n{step.text}"
+        case Assistant() if step.text.strip() or _scripts(step):
+            parts = [step.text, *(_fenced(code, "python") for code in _scripts(step))]
+            return "\n\n".join([f"## Assistant{mark}", *filter(None, parts)])
         case ToolResult(call=Call() as call):
             return _call_as_markdown("Call", call)
         case UserCall():

@@ -10,7 +10,18 @@ from rich.console import Console, Group, RenderableType
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from mcphost.events import CallEnded, CallProgress, CallStarted, Event, Notice, ReasoningDelta, TextDelta, Waiting
+from mcphost.events import (
+    CallEnded,
+    CallProgress,
+    CallStarted,
+    Event,
+    Notice,
+    ReasoningDelta,
+    ScriptEnded,
+    ScriptStarted,
+    TextDelta,
+    Waiting,
+)
 from mcphost.platform import lending
 from mcphost.terminal.blocks import draw
 from mcphost.terminal.console import literal
@@ -19,11 +30,13 @@ from mcphost.terminal.footer import Footer
 from mcphost.terminal.highlighting import load_ahead
 from mcphost.terminal.markdown import MarkdownStream
 from mcphost.terminal.plain import describe
+from mcphost.terminal.scripts import CallCount, ended_script, script_code
 from mcphost.tools import Call
 
 _FRAME = 0.08
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TAIL_LINES = 6
+_SLOW_IN_A_SCRIPT = 1.0  # seconds, after which a call gets a line beside the count
 
 
 @dataclass
@@ -46,6 +59,7 @@ class TurnView:
         self._after_text = False
         self._status: str | None = None
         self._running: dict[str, _RunningCall] = {}
+        self._script: CallCount | None = None
         self._footer = footer
         self._held: list[Event] | None = None
         self._pauses = 0
@@ -73,6 +87,15 @@ class TurnView:
                 self._running[event.call.id] = _RunningCall(event.call, time.monotonic())
             case CallProgress() if event.call.id in self._running:
                 self._running[event.call.id].progress = _progress(event)
+            case CallEnded() if self._script and event.call.outcome != "unknown":
+                self._running.pop(event.call.id, None)
+                self._script.add(event.call)
+            case ScriptStarted():
+                self.print(script_code(event.code))
+                self._script = CallCount()
+            case ScriptEnded():
+                self._script = None
+                self.print(ended_script(event, self.console.width))
             case CallEnded():
                 self._running.pop(event.call.id, None)
                 self.print(ended_call(event.call, self.console.width, self._fold_hint))
@@ -162,8 +185,11 @@ class TurnView:
         """The lines that are redrawn: unfinished text and running calls, or else the status."""
         width = self.console.width
         lines = self._unfinished_lines()
+        if self._script:
+            lines.append(Text.assemble(_spinner(), str(self._script)))
         for running in list(self._running.values())[:_TAIL_LINES]:
-            lines.append(_running_line(running, width))
+            if not self._script or time.monotonic() - running.began > _SLOW_IN_A_SCRIPT:
+                lines.append(_running_line(running, width))
         if not lines:
             lines.append(Text.assemble(_spinner(), literal(self._status or "", "dim")))
         for line in lines:

@@ -32,10 +32,13 @@ class ScriptedBackend:
             step = await step
         if isinstance(step, Exception):
             raise step
+        # A count far below the size of the request would look as if the provider had cut it short.
+        thousands = sum(len(message.text) for message in request.messages) // 4000
+        usage = Usage(10 + 1000 * thousands, 1)
         if isinstance(step, str):
-            return Assistant(step, usage=Usage(10, 1))
+            return Assistant(step, usage=usage)
         requests = [ToolRequest(f"r{at}", name, arguments) for at, (name, arguments) in enumerate(step)]
-        return Assistant(requests=requests, usage=Usage(10, 1))
+        return Assistant(requests=requests, usage=usage)
 
     async def close(self):
         pass
