@@ -13,9 +13,9 @@ READ_RESULT: Json = {
     "parameters": {
         "type": "object",
         "properties": {
-            "id": {"type": "integer", "description": "The result's number."},
+            "id": {"type": "integer", "description": "From the note where it was cut."},
             "offset": {"type": "integer", "description": "The character to start from."},
-            "search": {"type": "string", "description": "Show only the places that hold this text."},
+            "search": {"type": "string", "description": "Show only the places that hold this plain text."},
         },
         "required": ["id"],
     },

@@ -13,7 +13,7 @@ from mcphost.answers import Usage
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
 from mcphost.files import data_folder
-from mcphost.steps import Assistant, Spent, Step, Undone, User, UserCall
+from mcphost.steps import Assistant, Sending, Spent, Step, ToolResult, Undone, User, UserCall
 from mcphost.store.database import Database
 from mcphost.store.files import remove_files
 from mcphost.text import shorten
@@ -184,9 +184,9 @@ class OpenConversation:
         return steps
 
     def save(self, position: int, step: Step) -> None:
-        text = None
-        if isinstance(step, User | Assistant):
-            text = step.text
+        if position > 0 and _is_in_mid_request(step):  # one write, since a script may make thousands of calls
+            self._insert(position, step)
+            return
         usage = self._usage + _usage_of(step)
         is_first_question = isinstance(step, User) and not self._has_a_question
         with self._db.transaction():
@@ -195,10 +195,7 @@ class OpenConversation:
             if position == 0 or is_first_question:
                 self._db.run("UPDATE conversations SET title = ? WHERE id = ?", _title(step), self._id)
             self._touch(usage)
-            self._db.run(
-                "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, ?)",
-                *(self._id, position, text and text.casefold(), msgspec.json.encode(step)),
-            )
+            self._insert(position, step)
         self._usage = usage
         if is_first_question:
             self._has_a_question = True
@@ -211,6 +208,15 @@ class OpenConversation:
 
     def close(self) -> None:
         self._claim.release()
+
+    def _insert(self, position: int, step: Step) -> None:
+        words = None
+        if isinstance(step, User | Assistant):
+            words = step.text.casefold()
+        self._db.run(
+            "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, ?)",
+            *(self._id, position, words, msgspec.json.encode(step)),
+        )
 
     def _create(self) -> None:
         self._db.run(
@@ -240,6 +246,13 @@ def _title(step: Step) -> str:
     if isinstance(step, UserCall):
         return shorten(f"/call {step.call.label}", 100)
     return ""
+
+
+def _is_in_mid_request(step: Step) -> bool:
+    """A later step follows such a one, and brings the conversation's own row up to date."""
+    if isinstance(step, ToolResult):
+        return not step.answers_its_request
+    return isinstance(step, Sending)
 
 
 def _usage_of(step: Step) -> Usage:
