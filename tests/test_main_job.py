@@ -192,9 +192,9 @@ def test_ask_json_has_every_key(app):
     assert (answer["status"], answer["answer"], answer["error"]["kind"]) == ("denied", "Partly.", "denied")
     assert answer["tool_calls"] == [
         {"server": "s", "tool": "add", "arguments": {"a": 1, "b": 2}, "decision": "allowed", "outcome": "ok"}
-        | {"result": {"content": [{"type": "text", "text": "3"}], "isError": False}},
+        | {"result": {"content": [{"type": "text", "text": "3"}], "isError": False}, "script": None},
         {"server": "s", "tool": "write", "arguments": {"path": "/x"}, "decision": "denied", "outcome": "not_run"}
-        | {"result": None},
+        | {"result": None, "script": None},
     ]
     assert "no terminal" in done.stderr
     assert "--allow s:write" in done.stderr

@@ -107,7 +107,7 @@ async def test_a_tool_for_the_servers_own_app_is_kept_from_the_model(app):
         await client.ask("go")
         assert app.ran() == []
         assert (await client.call("s", "confirm")).outcome == "ok"
-    assert offered(backend.requests[0]) == ["s__both", "read_result"]
+    assert offered(backend.requests[0]) == ["s__both", "read_result", "run_script"]
 
 
 async def test_a_remembered_tool_that_is_now_for_the_app_alone_does_not_run(app):

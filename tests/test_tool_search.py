@@ -9,7 +9,7 @@ from tests.support.model import results, tool_names
 
 pytestmark = pytest.mark.anyio
 
-SEARCH_TOOLS = ["find_tools", "call_tool", "read_result"]
+SEARCH_TOOLS = ["find_tools", "call_tool", "read_result", "run_script"]
 
 
 def many(app, prefix, number):
@@ -30,7 +30,7 @@ async def test_past_the_providers_limit_the_model_gets_names_and_a_way_to_search
     assert "a68, a69" in model.requests[0]["messages"][0]["content"]
 
 
-@pytest.mark.parametrize(("window", "tools"), [(100_000, 41), (10_000, 3)])
+@pytest.mark.parametrize(("window", "tools"), [(100_000, 42), (10_000, 3)])
 async def test_definitions_past_a_tenth_of_the_window_switch_search_on(app, window, tools):
     model = app.configure("Hi.", servers={"a": many(app, "a", 40)}, provider={"context_window": window})
     async with app.open() as client:
