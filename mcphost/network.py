@@ -30,8 +30,8 @@ def route(url: str) -> dict[str, Any]:
         # Loading certificates takes 20 ms, which plain HTTP on this machine need not spend.
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     else:
-        tls = _trusting_context()
-    return {"proxy": _proxy(url), "verify": tls, "trust_env": False}
+        tls = trusting_context()
+    return {"proxy": proxy_for(url), "verify": tls, "trust_env": False}
 
 
 def explain(error: BaseException) -> str:
@@ -53,7 +53,7 @@ def _root_cause(error: BaseException) -> BaseException:
     return error
 
 
-def _proxy(url: str) -> str | None:
+def proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
     if is_loopback(url) or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return None
@@ -70,7 +70,7 @@ def _proxy(url: str) -> str | None:
 
 
 @cache
-def _trusting_context() -> ssl.SSLContext:
+def trusting_context() -> ssl.SSLContext:
     """Only macOS needs `truststore`. On Linux it trusts nothing more, and reloads every authority for each connection.
 
     The variables stay with OpenSSL, because `truststore` shows macOS neither a folder of certificates nor a server's

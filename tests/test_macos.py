@@ -20,12 +20,12 @@ FULL_SYNC = 51
 
 @pytest.fixture
 def macos(app, monkeypatch):
-    network._trusting_context.cache_clear()
+    network.trusting_context.cache_clear()
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "darwin")
         patch.setattr(fcntl, "F_FULLFSYNC", FULL_SYNC, raising=False)
         yield patch
-    network._trusting_context.cache_clear()
+    network.trusting_context.cache_clear()
 
 
 def tls_context():
