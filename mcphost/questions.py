@@ -21,6 +21,7 @@ class Question(Struct, frozen=True):
     folder: str | None = None  # the one that the answer `folder` would grant
     more_calls: int = 0  # that follow this one in the model's reply
     in_script: bool = False
+    sandbox: str | None = None  # what the server can reach, in words, if it has a sandbox
 
     @property
     def choices(self) -> list[ChoiceKind]:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from mcphost.api.core import Core
 from mcphost.config.launch import target
+from mcphost.config.settings import ServerSettings
 from mcphost.errors import UsageError
 from mcphost.events import ServerStatus
 from mcphost.questions import Browse
@@ -16,6 +17,16 @@ class ServerReport(Struct, frozen=True):
     status: ServerStatus
     target: str  # its command or address, without secrets
     keeper: int | None  # the process that keeps it alive
+    sandbox: str | None = None  # what it can reach, in words, if it has a sandbox
+
+
+def sandbox_in_words(settings: ServerSettings) -> str | None:
+    """Such as "writes ~/notes; no network". None if the server has no sandbox."""
+    if not settings.sandbox:
+        return None
+    from mcphost.config.sandbox import in_words
+
+    return in_words(settings.sandbox)
 
 
 class Servers:
@@ -35,8 +46,11 @@ class Servers:
 
     async def report(self) -> list[ServerReport]:
         keepers = {keeper["server"]: keeper["pid"] for keeper in await ask_keepers("status")}
-        servers = self._core.host.servers
-        return [ServerReport(server.status, target(server.settings), keepers.get(server.name)) for server in servers]
+        reports = []
+        for server in self._core.host.servers:
+            sandbox = sandbox_in_words(server.settings)
+            reports.append(ServerReport(server.status, target(server.settings), keepers.get(server.name), sandbox))
+        return reports
 
     async def start(self) -> None:
         """Start all that are switched on, and wait for them. `status` tells of any that failed."""

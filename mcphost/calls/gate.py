@@ -150,6 +150,7 @@ class Gate:
             folder=folder,
             more_calls=case.more_calls,
             in_script=call.script is not None,
+            sandbox=_sandbox_in_words(case.launch),
         )
 
     def _remember(self, choice: Choice, question: Question, case: Case) -> None:
@@ -167,6 +168,14 @@ class Gate:
                 grants.grant_always(self._saved, case.tool, case.launch, within=question.folder)
             case "always":
                 grants.grant_always(self._saved, case.tool, case.launch)
+
+
+def _sandbox_in_words(launch: Launch) -> str | None:
+    if not launch.sandbox:
+        return None
+    from mcphost.config.sandbox import in_words
+
+    return in_words(launch.sandbox.reach)
 
 
 def _grant(held: ChatGrants, case: Case, name: str, tools: Sequence[Tool]) -> None:

@@ -13,7 +13,7 @@ from mcphost.calls.record import Record
 from mcphost.calls.requests import ServerRequests
 from mcphost.calls.rules import Rules
 from mcphost.calls.scope import Scope, Tracker
-from mcphost.config.settings import Config, Rule
+from mcphost.config.settings import Config, Rule, ServerEntry
 from mcphost.content import text_block
 from mcphost.data import Json
 from mcphost.errors import (
@@ -61,7 +61,7 @@ class Host:
         self._warned: set[str] = set()
         self.gate = Gate(Rules([*config.rules, *self._more_rules]), store.grants, yes=yes, approve=answerers.approve)
         self._requests = ServerRequests(answerers, self.gate.one_question_at_a_time, notices.emit)
-        self.servers = Pool(config.servers, store.memory, notices.emit, self._requests.responder, in_process or {})
+        self.servers = Pool(self._entries(), store.memory, notices.emit, self._requests.responder, in_process or {})
 
     async def call(
         self,
@@ -130,7 +130,15 @@ class Host:
         """Take a new config. Servers whose entry is unchanged keep running."""
         self.config = config
         self.gate.rules = Rules([*config.rules, *self._more_rules])
-        await self.servers.reload(config.servers)
+        await self.servers.reload(self._entries())
+
+    def _entries(self) -> Mapping[str, ServerEntry]:
+        entries = self.config.servers
+        if not any(entry.settings.sandbox for entry in entries.values()):
+            return entries
+        from mcphost.calls.guarding import guarded
+
+        return guarded(entries, self.config, self._more_rules)
 
     async def close(self) -> None:
         await self.servers.close()

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from mcphost.config.settings import Rule
+from mcphost.config.settings import Rule, SandboxSettings
 from mcphost.data import Json
 from mcphost.events import Emit
 from mcphost.tools import Call, TaskHandle
@@ -16,6 +16,7 @@ class ChatGrant(Struct, frozen=True):
 
     covered: frozenset[str]
     rule: Rule  # what it is called, and which tools it was meant for
+    sandboxes: dict[str, SandboxSettings] = {}  # what each server could reach, where it had one
 
 
 ChatGrants = dict[str, ChatGrant]

@@ -15,6 +15,7 @@ from mcphost.config.settings import (
     ProfileSettings,
     ProviderSettings,
     RuleSettings,
+    SandboxSettings,
     SecretCommand,
     ServerSettings,
     SwitchSettings,
@@ -171,8 +172,21 @@ class ConfigFile:
         self._check_commands(entry, where)
         if isinstance(entry.get("oauth"), dict):
             self._convert(entry["oauth"], OAuthSettings, [*where, "oauth"])
+        if isinstance(entry.get("sandbox"), dict):
+            self._check_sandbox(entry["sandbox"], [*where, "sandbox"])
         server = self._convert(entry, ServerSettings, where)
         self._check_transport(server, where)
+
+    def _check_sandbox(self, table: Json, where: list[str]) -> None:
+        network = self._convert(table, SandboxSettings, where).network
+        if not isinstance(network, list):
+            return
+        from mcphost.config.hosts import Hosts
+
+        try:
+            Hosts(network)
+        except ValueError as error:
+            self._fail([*where, "network"], f"{str(error).rstrip('.')}.")
 
     def _check_commands(self, entry: Json, where: list[str]) -> None:
         """Those that stand for a secret."""
@@ -205,6 +219,10 @@ class ConfigFile:
             self._fail([*where, "type"], "'stdio' needs `command`.")
         if server.type in ("http", "sse") and not server.url:
             self._fail([*where, "type"], f"'{server.type}' needs `url`.")
+        if server.sandbox and server.url:
+            self._fail(
+                [*where, "sandbox"], "a remote server runs elsewhere, so no sandbox can hold it. Remove the key."
+            )
 
     def _convert(self, data: Json, kind: type[S], where: list[str]) -> S:
         for key in data:

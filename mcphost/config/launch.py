@@ -16,7 +16,7 @@ from mcphost import secrets
 from mcphost.config.folder import depends_on_folder
 from mcphost.config.harmless import mask_command, mask_url, mask_value, random_parts
 from mcphost.config.pending import Pending, commands_among, expand_headers, known_texts, with_commands
-from mcphost.config.settings import ServerEntry, ServerSettings
+from mcphost.config.settings import Confinement, ServerEntry, ServerSettings
 from mcphost.config.variables import (
     Own,
     Parts,
@@ -64,6 +64,7 @@ class Launch(Struct, frozen=True, dict=True):
     folder: str
     pending: Pending = Pending()
     has_secrets: bool = False  # whether what is pending has been filled in
+    sandbox: Confinement | None = None  # no part of the fingerprint, so that tightening it keeps grants
 
     @cached_property
     def depends_on_folder(self) -> bool:
@@ -90,6 +91,7 @@ def resolve(entry: ServerEntry) -> Launch:
     """Raises UnavailableError, so that an unset variable costs only the server that needs it."""
     try:
         settings, pending = _expanded(entry.settings, _base_folder(entry))
+        sandbox = _confinement(entry)
     except UsageError as error:
         raise UnavailableError(f"Server '{entry.name}' cannot start: {str(error).rstrip('.')}.") from error
     remember_secrets(settings)
@@ -97,7 +99,17 @@ def resolve(entry: ServerEntry) -> Launch:
     for name, value in inherited.items():
         secrets.remember_in(name, value)
     folder = settings.cwd or os.getcwd()
-    return Launch(entry.name, settings, inherited, folder, pending)
+    return Launch(entry.name, settings, inherited, folder, pending, sandbox=sandbox)
+
+
+def _confinement(entry: ServerEntry) -> Confinement | None:
+    if not entry.settings.sandbox:
+        return None
+    from mcphost.config.sandbox import confinement
+
+    base = _base_folder(entry)
+    own = _own_variables(entry.settings, base)
+    return confinement(entry, lambda path: expand(path, own), base)
 
 
 async def with_secrets(launch: Launch) -> Launch:

@@ -54,6 +54,12 @@ _HELP = {
         "startup_timeout": "Seconds to start and list its tools.",
         "timeout": "Seconds that a call may go without progress.",
         "keep_alive": "Seconds to stay up between commands.",
+        "sandbox": "Confine the program: true, or a table of what it may reach.",
+    },
+    "SandboxSettings": {
+        "read": "Files and folders that it may read.",
+        "write": "Files and folders that it may read and write.",
+        "network": "Hosts that it may reach, as HOST, *.HOST or HOST:PORT, or true for the whole network.",
     },
     "ProviderSettings": {
         "base_url": "The address of the API.",
@@ -103,7 +109,7 @@ def _describe_a_server(table: Json) -> None:
     table["oneOf"] = [{"required": ["command"]}, {"required": ["url"]}, only_a_switch]
     table["dependentSchemas"] = {
         "command": {"properties": {"type": {"const": "stdio"}}},
-        "url": {"properties": {"type": {"not": {"const": "stdio"}}}},
+        "url": {"properties": {"type": {"not": {"const": "stdio"}}, "sandbox": {"const": False}}},
     }
     env = table["properties"]["env"]
     env["additionalProperties"] = {"anyOf": [env["additionalProperties"], {"type": ["number", "boolean"]}]}

@@ -38,6 +38,23 @@ class OAuthSettings(Struct, frozen=True, omit_defaults=True):
     client_metadata_url: str | None = None
 
 
+class SandboxSettings(Struct, frozen=True, omit_defaults=True):
+    """What a server may reach beyond the system and its own program. `network` is all, nothing, or these hosts."""
+
+    read: list[str] = []
+    write: list[str] = []
+    network: bool | list[str] = False
+
+
+class Confinement(Struct, frozen=True):
+    """A sandbox with its paths resolved, and what it must hide besides mcphost's own folders."""
+
+    reach: SandboxSettings
+    owner: str  # tells its private folders from those of another server of the same name
+    config_files: list[str]
+    denied_places: list[str]
+
+
 class ServerSettings(Struct, frozen=True, omit_defaults=True):
     type: Literal["stdio", "http", "sse"] | None = None
     command: str | None = None
@@ -59,6 +76,7 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     startup_timeout: Seconds = 60
     timeout: Seconds = 300
     keep_alive: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None joins a keeper that runs; 0 never does
+    sandbox: bool | SandboxSettings = False  # an empty table is a sandbox too, and counts as true
 
 
 class SwitchSettings(Struct, frozen=True, omit_defaults=True):
@@ -157,6 +175,9 @@ class ServerEntry(Struct, frozen=True):
     settings: ServerSettings
     source: Path | None = None
     narrowed_to: list[str] | None = None  # a project's globs, which a tool must match as well as `include_tools`
+    # What its sandbox must hide, if it has one:
+    denied_places: list[str] = []
+    config_files: list[str] = []
 
 
 class ProfileEntry(Struct, frozen=True):

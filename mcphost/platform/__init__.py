@@ -10,7 +10,7 @@ import stat
 import subprocess
 import sys
 import termios
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -41,19 +41,24 @@ class ProcessGroup:
     """A child that leads its own session, and all that it starts.
 
     A watchdog waits for this process to end, and then stops the group in order.
-    `output` are the descriptors that read from the child. The group takes over `stop_lock`, an open file.
+    `output` are the descriptors that read from the child. The group takes over `stop_lock`, an open file,
+    and the `placeholders` of its sandbox.
     """
 
-    def __init__(self, leader: int, stop_lock: int, output: list[int]) -> None:
+    def __init__(self, leader: int, stop_lock: int, output: list[int], placeholders: dict[int, str]) -> None:
         self._leader = leader
         self._stop_lock = stop_lock
+        self._placeholders = placeholders
         shared = [stop_lock, *output]
+        words = [str(leader), *map(str, shared), "--"]
+        for descriptor, path in placeholders.items():
+            words += [str(descriptor), path]
         self._watchdog = subprocess.Popen(
-            [*_WAIT_THEN_RUN, sys.executable, "-I", "-S", watchdog.__file__, str(leader), *map(str, shared)],
+            [*_WAIT_THEN_RUN, sys.executable, "-I", "-S", watchdog.__file__, *words],
             stdin=_lifeline(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=shared,
+            pass_fds=[*shared, *placeholders],
             cwd="/",
             start_new_session=True,
         )
@@ -76,6 +81,9 @@ class ProcessGroup:
             return
         self._signal(signal.SIGKILL)
         _groups.discard(self)
+        if self._placeholders:
+            watchdog.wait_for_killed_group(self._leader)
+            watchdog.remove_placeholders(self._placeholders)
         with self._watchdog:
             self._watchdog.kill()
         os.close(self._stop_lock)
@@ -90,11 +98,16 @@ class ProcessGroup:
 
 
 async def start_group_leader(
-    protocol: asyncio.SubprocessProtocol, command: list[str], *, cwd: str, env: dict[str, str]
+    protocol: asyncio.SubprocessProtocol,
+    command: list[str],
+    *,
+    cwd: str,
+    env: dict[str, str],
+    shared: Sequence[int] = (),
 ) -> None:
     """Its own session keeps the terminal's Ctrl-C away from the child, and lets its whole group be stopped."""
     loop = asyncio.get_running_loop()
-    await loop.subprocess_exec(lambda: protocol, *command, cwd=cwd, env=env, start_new_session=True)
+    await loop.subprocess_exec(lambda: protocol, *command, cwd=cwd, env=env, start_new_session=True, pass_fds=shared)
 
 
 def working_folder() -> str:

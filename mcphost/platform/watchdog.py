@@ -2,6 +2,7 @@
 
 It runs as a script, once mcphost is gone, and imports only the standard library. Its arguments are the server's
 process id, and descriptors for the stop lock and for the reading ends of the server's stdout and stderr.
+After `--` come the descriptor and the path of each placeholder of its sandbox.
 """
 
 import fcntl
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 GRACE = 2.0  # seconds after the end of input, and again after SIGTERM
+_KILL_SECONDS = 0.2
 
 
 class Watchdog:
@@ -71,6 +73,37 @@ class Watchdog:
         return True
 
 
-if __name__ == "__main__":
-    server, stop_lock, *output = map(int, sys.argv[1:])
+def wait_for_killed_group(leader: int) -> None:
+    """The processes of a sandbox end a moment after its first one. An orphan that nobody reaps looks alive."""
+    deadline = time.monotonic() + _KILL_SECONDS
+    with suppress(OSError):
+        while time.monotonic() < deadline:
+            os.killpg(leader, 0)
+            time.sleep(0.002)
+
+
+def remove_placeholders(held: dict[int, str]) -> None:
+    """Those that are still empty, and that no other sandbox holds."""
+    while held:
+        descriptor, path = held.popitem()
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(descriptor), os.lstat(path)):
+                os.rmdir(path)
+        os.close(descriptor)
+
+
+def main(words: list[str]) -> None:
+    divide = words.index("--")
+    server, stop_lock, *output = map(int, words[:divide])
+    pairs = words[divide + 1 :]
+    placeholders = dict(zip(map(int, pairs[::2]), pairs[1::2], strict=True))
     Watchdog(server, stop_lock, output).run()
+    if placeholders:
+        wait_for_killed_group(server)
+        remove_placeholders(placeholders)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -24,6 +24,7 @@ async def connect(
     launch: Launch, callbacks: Callbacks, *, legacy: bool, in_process: object = None
 ) -> "DirectConnection":
     """`legacy` is the era that the server had last time. Raises UnavailableError."""
+    await prepare_sandbox(launch)
     launch = await with_secrets(launch)
     deadline = None
     if not callbacks.browse:  # a login takes as long as the user needs
@@ -41,6 +42,15 @@ async def connect(
     if refusal and sse_refusal:
         raise UnavailableError(f"As Streamable HTTP: {refusal}\nAs legacy SSE: {sse_refusal}")
     raise UnavailableError(str(refusal or sse_refusal))
+
+
+async def prepare_sandbox(launch: Launch) -> None:
+    """It may have a package to install, which has a time limit of its own."""
+    if not launch.sandbox:
+        return
+    from mcphost.servers.sandbox.starting import prepare
+
+    await prepare(launch, launch.sandbox)
 
 
 async def wait_for_last_run(launch: Launch) -> None:

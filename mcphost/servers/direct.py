@@ -90,6 +90,7 @@ class StdioConnection(DirectConnection):
     def __init__(self, launch: Launch, callbacks: Callbacks, child: Child) -> None:
         super().__init__(launch, callbacks, child.log)
         self._child = child
+        self._tell_user = callbacks.warn
         self._cleanup: asyncio.Task[None] | None = None
         child.ended.add_done_callback(self._child_ended)
 
@@ -97,20 +98,41 @@ class StdioConnection(DirectConnection):
         await self.start(stdio_transport(self._child, self.warn), "stdio", legacy=legacy)
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
+        problem = self._child.check()
+        if problem and not self.ended:
+            self.end(problem)
+            self._clean_up()
+        began = asyncio.get_running_loop().time()
         try:
-            return await super().request(method, params, progress)
+            result = await super().request(method, params, progress)
+        except (ServerError, OutcomeUnknownError) as error:
+            refusal = self._child.refusal_since(began)
+            if not refusal or refusal in str(error):
+                raise
+            raise type(error)(f"{error}\n{refusal}") from error
         except asyncio.CancelledError:
             if self._child.stuck:  # the cancellation sits behind a request that the server never read
                 self.end("stopped reading its input")
                 self._clean_up()
             raise
+        return self._with_refusal(result, self._child.refusal_since(began))
+
+    def _with_refusal(self, result: Json, refusal: str) -> Json:
+        """A result that is no error stays as it is, since a script may parse it."""
+        if not refusal:
+            return result
+        if not result.get("isError"):
+            self._tell_user(refusal)
+            return result
+        return result | {"content": [*result.get("content", []), {"type": "text", "text": refusal}]}
 
     async def close(self, *, unchanged: bool = False) -> None:
         await asyncio.gather(super().close(), self._child.stop(hurry=unchanged))
 
     def explain_start_failure(self, error: Exception) -> UnavailableError:
         if self.ended:
-            return RefusedError(f"Server '{self.launch.name}' {self.ended} while starting.{self.log.stderr_tail()}")
+            details = self.log.stderr_tail() + self._child.start_advice()
+            return RefusedError(f"Server '{self.launch.name}' {self.ended} while starting.{details}")
         refusal = super().explain_start_failure(error)
         return RefusedError(f"{refusal}{self.log.stderr_tail()}")
 

@@ -42,6 +42,10 @@ class ServerLog:
         written = self.write(finished.decode(errors="replace"))
         self._tail.extend(written)
 
+    def note(self, text: str) -> None:
+        """A line of mcphost's own, which an error then shows among those of stderr."""
+        self._tail.extend(self.write(text))
+
     def write(self, text: str) -> list[str]:
         """Returns the lines as they were written: masked, and cut to size."""
         lines = [line[:MAX_LINE] for line in redact(text).splitlines() if line.strip()]

@@ -287,7 +287,7 @@ class Server:
             with forgetting_secrets_on_failure(self.launch):
                 self._connection = await self._connect()
         connection = self._connection
-        if self.launch.pending.commands:  # unlocking a password manager is no part of the server's time
+        if self.launch.pending.commands or self.launch.sandbox:  # unlocking and installing are not the server's time
             deadline = asyncio.get_running_loop().time() + self.settings.startup_timeout
         async with asyncio.timeout_at(deadline):
             await self.offering.take_from(connection.info, connection.request, remembered)

@@ -13,6 +13,7 @@ from mcphost.events import ignore
 from mcphost.files import user_config
 from mcphost.models.discover import list_models
 from mcphost.servers.keeper.control import ask_keepers
+from mcphost.servers.sandbox import why_unavailable
 from mcphost.servers.server import Server
 from mcphost.store import Store
 from mcphost.text import count, suggest
@@ -48,6 +49,7 @@ async def examine(agents: Agents, model: str | None, store: Store) -> list[Check
     _, model_check = await asyncio.gather(host.servers.start(host.servers.active), _model(agents, model))
     return [
         *_config(host),
+        *_sandbox(host),
         *(_server(server, kept=server.name in kept) for server in host.servers),
         model_check,
         *_rules(host),
@@ -69,6 +71,18 @@ def _config(host: Host) -> Iterator[Check]:
         yield Check("config", "warning", text)
     if not config.servers:
         yield Check("servers", "warning", "There are none. Run `mcphost import` or `mcphost add`.")
+
+
+def _sandbox(host: Host) -> Iterator[Check]:
+    """Only for those who use one. Each server that needs it fails its own check."""
+    confined = [server for server in host.servers if server.settings.sandbox]
+    if not confined:
+        return
+    problem = why_unavailable()
+    if problem:
+        yield Check("sandbox", "warning", problem)
+    else:
+        yield Check("sandbox", "ok", f"bubblewrap works, for {count(len(confined), 'server')}")
 
 
 def _server(server: Server, *, kept: bool) -> Check:

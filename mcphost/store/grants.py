@@ -21,6 +21,7 @@ class Grant(Struct, frozen=True):
     definition: Json
     time: float
     within: str = ""  # the folder that a call's paths must be under, if there is one
+    sandbox: Json | None = None  # what the server could reach, if it had a sandbox
 
 
 class Grants:

@@ -106,7 +106,11 @@ def show_prompt(prompt: Json, *, as_json: bool) -> None:
 def show_servers(reports: list[ServerReport], *, as_json: bool = False) -> None:
     found = [_server_as_json(report) for report in reports]
     rows = [_server_row(report) for report in reports]
-    _show(found, ("server", "state", "tools", "protocol", "runs"), rows, "servers", as_json=as_json)
+    headings: tuple[str, ...] = ("server", "state", "tools", "protocol", "runs")
+    if any(report.sandbox for report in reports):
+        headings += ("sandbox",)
+        rows = [(*row, report.sandbox or "none") for row, report in zip(rows, reports, strict=True)]
+    _show(found, headings, rows, "servers", as_json=as_json)
     for report in reports:
         if report.status.error:
             note(report.status.error.message)
@@ -125,6 +129,7 @@ def _server_as_json(report: ServerReport) -> Json:
         "protocol": status.protocol,
         "tools": tools,
         "keeper": report.keeper,
+        "sandbox": report.sandbox,
         "error": status.error,
     }
 

@@ -104,6 +104,8 @@ def unfolded(question: Question) -> str:
         else:
             paragraphs.append(_quoted(repr(part.path), part.text))
     paragraphs += question.notes
+    if question.sandbox:
+        paragraphs.append(_quoted("The server's sandbox", question.sandbox))
     if question.folder:
         paragraphs.append(_quoted("The folder that f allows", question.folder))
     if question.tool.description:

@@ -111,6 +111,10 @@ class Preview:
             _Value(Text(), visible(note, strict=True), width, most, style="yellow") for note in self._question.notes
         ]
 
+        if self._question.sandbox:
+            reach = visible(f"Sandbox: {self._question.sandbox}", strict=True)
+            notes.append(_Value(Text(), reach, width, most, style="dim"))
+
         first: list[_Piece] = [title]
         if self._main:
             first.append(arguments[0])

@@ -16,7 +16,7 @@ from mcphost.config.launch import Launch, with_secrets
 from mcphost.data import Json, digest
 from mcphost.errors import NotSentError, OutcomeUnknownError, UnavailableError
 from mcphost.files import data_folder
-from mcphost.servers.connect import too_slow
+from mcphost.servers.connect import prepare_sandbox, too_slow
 from mcphost.servers.connection import Callbacks, Progress, ServerInfo
 from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
 from mcphost.servers.keeper.control import ask_keepers, socket_prefix
@@ -128,6 +128,7 @@ async def connect_kept(launch: Launch, callbacks: Callbacks, *, legacy: bool) ->
             await _warn_if_kept_elsewhere(launch, callbacks)
             return None
         if not streams:
+            await prepare_sandbox(launch)  # here, since the wait for a keeper leaves no time to install
             filled = await with_secrets(launch)  # here, since a keeper has no terminal
             streams = await _start_keeper(KeeperConfig(filled, legacy, str(socket), secrets.known()), callbacks)
         if not streams:

@@ -66,12 +66,21 @@ class Keeper:
         self._socket_server = await platform.serve_socket(self._listener, self._serve)
         self._connecting = asyncio.create_task(self._connect())
         self._restart_idle_timer()
+        self._end_with_its_sandbox()
 
         await self._ending.wait()
         await self._disconnect()
         self._ended.set()
         closings = [channel.close(patience=5) for channel in self._channels]
         await asyncio.gather(*closings)
+
+    def _end_with_its_sandbox(self) -> None:
+        if not self._launch.sandbox:
+            return
+        from mcphost.servers.sandbox.staleness import ConfigWatch
+
+        watch = ConfigWatch(self._launch.name, self._launch.sandbox.config_files)
+        self._watching = asyncio.create_task(watch.run(self._end))
 
     def _end(self) -> None:
         """Leave the address first, so that the next command starts a new keeper."""

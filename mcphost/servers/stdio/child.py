@@ -4,7 +4,7 @@ import asyncio
 import os
 import shlex
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
 
@@ -74,7 +74,8 @@ class Child(asyncio.SubprocessProtocol):
 
     def __init__(self, launch: Launch) -> None:
         self.log = ServerLog(launch.name)
-        self._stop_lock = private(str(stop_lock(launch)), os.O_RDWR | os.O_CREAT)
+        self._stop_lock_path = stop_lock(launch)
+        self._placeholders: dict[int, str] = {}
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[str] = self._loop.create_future()
         self._exited = asyncio.Event()
@@ -86,14 +87,37 @@ class Child(asyncio.SubprocessProtocol):
 
     @classmethod
     async def spawn(cls, launch: Launch) -> "Child":
+        if launch.sandbox:
+            from mcphost.servers.sandbox.starting import spawn
+
+            return await spawn(launch, launch.sandbox)
         command = [find_command(launch), *launch.settings.args]
         child = cls(launch)
         try:
-            await platform.start_group_leader(child, command, cwd=launch.folder, env=_environment(launch))
+            await child.start(command, cwd=launch.folder, env=_environment(launch))
         except (OSError, ValueError) as error:
-            os.close(child._stop_lock)
             raise UnavailableError(f"Server '{launch.name}' cannot start: {error}. Check its `command`.") from error
         return child
+
+    async def start(self, command: list[str], *, cwd: str, env: dict[str, str], shared: Sequence[int] = ()) -> None:
+        self._stop_lock = private(str(self._stop_lock_path), os.O_RDWR | os.O_CREAT)
+        try:
+            await platform.start_group_leader(self, command, cwd=cwd, env=env, shared=shared)
+        except (OSError, ValueError):
+            os.close(self._stop_lock)
+            raise
+
+    def check(self) -> str | None:
+        """Why it must take no further request. Only a sandbox has a reason."""
+        return None
+
+    def refusal_since(self, moment: float) -> str:
+        """The hosts that its sandbox has refused since then, by the loop's clock, and how to allow them."""
+        return ""
+
+    def start_advice(self) -> str:
+        """What else may explain a failed start."""
+        return ""
 
     def read_lines(self, reader: LineReader) -> None:
         """Call this once. `reader` gets the lines so far, and then each batch as it comes."""
@@ -162,7 +186,8 @@ class Child(asyncio.SubprocessProtocol):
         self._transport = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(_STDIN))
         self._stdout = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(_STDOUT))
-        self._group = platform.ProcessGroup(self._transport.get_pid(), self._stop_lock, self._output_descriptors())
+        leader = self._transport.get_pid()
+        self._group = platform.ProcessGroup(leader, self._stop_lock, self._output_descriptors(), self._placeholders)
         _running.add(self)
 
     def _output_descriptors(self) -> list[int]:
@@ -214,7 +239,10 @@ class Child(asyncio.SubprocessProtocol):
 
     def _end(self, reason: str | None = None) -> None:
         if not self.ended.done():
-            self.ended.set_result(reason or _describe_exit(self._transport.get_returncode()))
+            self.ended.set_result(reason or _describe_exit(self._exit_status()))
+
+    def _exit_status(self) -> int | None:
+        return self._transport.get_returncode()
 
 
 def _describe_exit(status: int | None) -> str:

@@ -1,0 +1,100 @@
+"""What a sandbox lets a server reach: checked, resolved, compared and put into words."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from mcphost.config.file import PROJECT_FILE
+from mcphost.config.settings import Confinement, SandboxSettings, ServerEntry
+from mcphost.data import digest
+from mcphost.errors import ConfigError
+from mcphost.files import user_config
+
+
+def as_table(sandbox: bool | SandboxSettings) -> SandboxSettings:
+    if isinstance(sandbox, SandboxSettings):
+        return sandbox
+    return SandboxSettings()
+
+
+def confinement(entry: ServerEntry, expand: Callable[[str], str], base: Path) -> Confinement:
+    written = as_table(entry.settings.sandbox)
+    read = [_absolute(expand(path), base) for path in written.read]
+    write = [_absolute(expand(path), base) for path in written.write]
+    files = {str(user_config()), os.path.abspath(PROJECT_FILE), *entry.config_files}
+    source = ""
+    if entry.source:
+        source = os.path.abspath(entry.source)
+        files.add(source)
+    owner = digest(entry.name, ascii(source))[:12]  # a project may reuse the name of one of the user's servers
+    return Confinement(SandboxSettings(read, write, written.network), owner, sorted(files), entry.denied_places)
+
+
+def _absolute(path: str, base: Path) -> str:
+    if not path.strip():  # as from a variable that is empty, and it would mean the whole of `base`
+        raise ConfigError("a path in its `sandbox` is empty. Fill it in, or remove it")
+    return os.path.normpath(base / path)
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """A folder counts as inside itself."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def with_real_paths(reach: SandboxSettings) -> SandboxSettings:
+    read = [os.path.realpath(path) for path in reach.read]
+    write = [os.path.realpath(path) for path in reach.write]
+    return SandboxSettings(read, write, reach.network)
+
+
+def reaches_no_further(now: SandboxSettings, before: SandboxSettings) -> bool:
+    """Both have real paths."""
+    if not _all_inside(now.write, before.write):
+        return False
+    if not _all_inside(now.read, before.read + before.write):
+        return False
+    if not now.network or before.network is True:
+        return True
+    if now.network is True or not before.network:
+        return False
+    from mcphost.config.hosts import Hosts
+
+    return Hosts(before.network).covers(Hosts(now.network))
+
+
+def _all_inside(paths: list[str], folders: list[str]) -> bool:
+    return all(_is_inside_any(path, folders) for path in paths)
+
+
+def _is_inside_any(path: str, folders: list[str]) -> bool:
+    return any(is_inside(path, folder) for folder in folders)
+
+
+def in_words(sandbox: bool | SandboxSettings) -> str:
+    """Such as "writes ~/notes; reaches example.com"."""
+    reach = as_table(sandbox)
+    parts = []
+    if reach.write:
+        parts.append(f"writes {_listed(reach.write)}")
+    if reach.read:
+        parts.append(f"reads {_listed(reach.read)}")
+    if not parts:
+        parts.append("none of your files")
+    if reach.network is True:
+        parts.append("the whole network")
+    elif reach.network:
+        parts.append(f"reaches {', '.join(reach.network)}")
+    else:
+        parts.append("no network")
+    return "; ".join(parts)
+
+
+def _listed(paths: list[str]) -> str:
+    return ", ".join(map(_from_home, paths))
+
+
+def _from_home(path: str) -> str:
+    home = os.path.expanduser("~")
+    if home != "/" and is_inside(path, home):
+        return "~" + path.removeprefix(home)
+    return path

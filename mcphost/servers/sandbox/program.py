@@ -1,0 +1,146 @@
+"""The files that make up a server's own program: its command, its interpreter, and the script that it names.
+
+A server may have written the links and first lines that are followed here. So they lead only to programs and to
+the parts of an installation, and never to a whole folder that merely holds one.
+"""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from mcphost.servers.sandbox.view import View, route
+
+_INSTALLED_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "ssl", "pyvenv.cfg")
+_VERSION_MANAGERS_PARTS = ("shims", "bin", "libexec", "versions", "version", "pyenv.d", "rbenv.d", "plugins")
+_BUILD_FOLDERS = ("dist", "build")
+_INTERPRETER = re.compile(r"(python|pypy|node|nodejs|bun|deno|tsx|ts-node|ruby|perl|php|sh|bash|java)[\d.]*t?")
+_CODE_IS_IN_THE_ARGUMENTS = ("-c", "-m", "-e", "--eval", "-cp")
+_LONGEST_FIRST_LINE = 512
+
+
+class Program:
+    """Shows programs in `view`. `folder` is the working folder."""
+
+    def __init__(self, view: View, search_path: str, folder: str) -> None:
+        self._view = view
+        self._search_path = search_path
+        self._folder = folder
+        self._seen: set[str] = set()
+
+    def show_command(self, command: list[str]) -> None:
+        program, *args = command
+        self.show(program)
+        if _INTERPRETER.fullmatch(os.path.basename(program)):
+            self._show_script(args)
+
+    def show_from_path(self, name: str) -> None:
+        found = shutil.which(name, path=self._search_path)
+        if found:
+            self.show(found)
+
+    def show(self, program: str) -> None:
+        program = os.path.join(self._folder, program)
+        if program in self._seen or not os.path.isfile(program) or not os.access(program, os.X_OK):
+            return
+        self._seen.add(program)
+        real, links = route(program)
+        for path in [real, *links]:
+            self._show_installation(Path(path))
+        self._show_node_packages(Path(real))
+        self._view.show([program])
+        self._show_interpreter(real)
+
+    def _show_installation(self, program: Path) -> None:
+        prefix = program.parent.parent
+        if program.parent.name == "shims" and (prefix / "versions").is_dir():
+            self._show_parts(prefix, _VERSION_MANAGERS_PARTS)
+            self._show_nearest(Path(self._folder), ".python-version")
+        if program.parent.name != "bin" or prefix in (Path("/"), Path("/usr")):
+            return
+        if _holds_more_than_programs(prefix):
+            libraries = [*prefix.glob("lib/python3*"), *prefix.glob("lib/libpython3*")]
+            self._show_parts(prefix, tuple(map(str, libraries)))
+        elif (prefix / "pyvenv.cfg").is_file():
+            self._show_parts(prefix, _INSTALLED_PARTS)
+            self._show_base_python(prefix / "pyvenv.cfg")
+        elif _is_an_interpreters(prefix):
+            self._show_parts(prefix, _INSTALLED_PARTS)
+
+    def _show_parts(self, folder: Path, names: tuple[str, ...]) -> None:
+        for name in names:
+            path = str(folder / name)
+            if os.path.exists(path) and not self._view.may_be_redirected(path):
+                self._view.show([path])
+
+    def _show_base_python(self, settings: Path) -> None:
+        """A virtual environment may hold a copy of Python, with no link to where its library is."""
+        for line in settings.read_text(errors="replace").splitlines():
+            key, _, value = line.partition("=")
+            if key.strip() == "home":
+                self.show(os.path.join(value.strip(), "python3"))
+
+    def _show_interpreter(self, script: str) -> None:
+        if not os.access(script, os.R_OK):
+            return
+        with open(script, "rb") as file:
+            first_line = file.readline(_LONGEST_FIRST_LINE)
+        if not first_line.startswith(b"#!") or b"\0" in first_line:
+            return
+        words = os.fsdecode(first_line[2:]).split()
+        if not words:
+            return
+        self.show(words[0])
+        if os.path.basename(words[0]) == "env":
+            names = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
+            for name in names[:1]:
+                self.show_from_path(name)
+        elif words[0] == "/bin/sh":  # as pip starts a script whose Python has a long path
+            self._show_python_beside(script)
+
+    def _show_python_beside(self, script: str) -> None:
+        if os.path.isfile(os.path.join(os.path.dirname(script), "../pyvenv.cfg")):
+            self.show(os.path.join(os.path.dirname(script), "python"))
+
+    def _show_script(self, args: list[str]) -> None:
+        """Only the first file is the script. Any later one is the user's data."""
+        for word in args:
+            if word in _CODE_IS_IN_THE_ARGUMENTS:
+                return
+            path = os.path.join(self._folder, word)
+            if not os.path.isfile(path):
+                continue
+            if not self._view.may_be_redirected(path):
+                self._show_node_packages(Path(route(path).real))
+                self._view.show([path])
+            return
+
+    def _show_node_packages(self, script: Path) -> None:
+        if "node_modules" in script.parts:
+            outermost = script.parts.index("node_modules")
+            self._show_parts(Path(*script.parts[:outermost]), ("node_modules",))
+            return
+        if script.suffix not in (".js", ".mjs", ".cjs", ".ts"):
+            return
+        self._show_nearest(script.parent, "node_modules")
+        self._show_nearest(script.parent, "package.json")
+        if script.parent.name in _BUILD_FOLDERS:
+            self._show_parts(script.parent.parent, (script.parent.name,))
+
+    def _show_nearest(self, folder: Path, name: str) -> None:
+        for candidate in (folder, *folder.parents):
+            if os.path.exists(candidate / name):
+                self._show_parts(candidate, (name,))
+                return
+
+
+def _holds_more_than_programs(prefix: Path) -> bool:
+    """The home folder and `~/.local` have a `bin` too, beside a `share` that is full of the user's data."""
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    return prefix.name == ".local" or home.is_relative_to(prefix) or prefix == (home / ".local").resolve()
+
+
+def _is_an_interpreters(prefix: Path) -> bool:
+    if any(os.path.isfile(prefix / "bin" / name) for name in ("node", "ruby", "perl", "java")):
+        return True
+    return any(prefix.glob("lib/p*3*/os.py"))
