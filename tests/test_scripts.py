@@ -4,12 +4,14 @@ import asyncio
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mcphost import Answerers, Choice
 from mcphost.agent.scripts import RUN_SCRIPT, interpreter, script
 from mcphost.agent.tokens import tokens
 from mcphost.data import dumps
+from mcphost.events import ScriptEnded
 from tests.conftest import until
 from tests.support.backend import ScriptedBackend
 from tests.support.batch import records, run_batch
@@ -61,7 +63,9 @@ async def test_each_mistake_is_told_with_its_line(app):
     app.write("secret.txt", "hidden")
     expected = {
         "x = (": "Line 1: x = (\nSyntaxError",
-        'print("so far")\nawait call("s:fail")': 'so far\nLine 2: await call("s:fail")\nRuntimeError: s:fail: it broke',
+        'print("so far")\nawait call("s:fail")': 'Line 2: await call("s:fail")\nRuntimeError: s:fail: it broke',
+        'print("so far")\n1 / 0': "so far\nLine 2: 1 / 0",
+        "x = []\nfor _ in range(5000):\n    x = [x]\nx": "last expression cannot be shown",
         'import asyncio\n\nawait asyncio.gather(call("s:fail"))': "Line 3: await asyncio.gather",
         'await call("s:ad")': "Unknown tool 's:ad'. Did you mean",
         'await call("s:add", {"a": 1})': "Invalid arguments for s:add",
@@ -77,6 +81,29 @@ async def test_each_mistake_is_told_with_its_line(app):
     for (code, part), text in zip(expected.items(), await told(*expected), strict=True):
         assert part in text, code
     assert {tool for tool, _ in app.ran()} == {"fail"}
+
+
+async def test_the_error_is_told_though_the_output_and_the_list_of_calls_are_cut(app):
+    app.configure()
+    code = """print("a " * 200000)
+for n in range(150):
+    await call("s:echo", {"text": "1" * 99, "zip": "1" * 99})
+1 / 0"""
+    (text,) = await told(code)
+    assert "… cut" in text
+    assert "Line 4: 1 / 0" in text
+
+
+async def test_the_model_is_told_of_a_call_that_the_user_edited(app):
+    app.configure()
+    answers = [Choice("edit", arguments={"content": "mine"}), Choice("script")]
+
+    async def approve(question):
+        return answers.pop(0)
+
+    (text,) = await told(WRITES, allow=(), answerers=Answerers(approve))
+    assert [arguments["content"] for _, arguments in app.ran()] == ["mine", "1", "2"]
+    assert 'ok: s:write content="mine" (the user changed the arguments to these)' in text
 
 
 async def test_each_limit_ends_the_script_and_cannot_be_caught(app, monkeypatch):
@@ -176,6 +203,20 @@ async def test_an_endless_loop_stops_at_once_when_the_turn_is_cancelled(app):
     assert len(app.ran()) == 1
 
 
+async def test_the_count_of_an_interrupted_script_includes_the_call_that_was_under_way(app):
+    app.configure()
+    backend = ScriptedBackend(run('await call("s:slow_write", {"seconds": 60})'))
+    events = []
+    async with backend.client() as client, client.chat() as chat:
+        with chat.events.subscribe(events.append):
+            turn = asyncio.create_task(chat.ask("go"))
+            await asyncio.to_thread(until, app.ledger)
+            turn.cancel()
+            await asyncio.wait([turn])
+    (end,) = [event for event in events if isinstance(event, ScriptEnded)]
+    assert end.summary == "1 call. s:slow_write: 1 of unknown outcome"
+
+
 def test_after_a_kill_the_model_learns_which_calls_finished(app):
     model = app.configure(run(WRITES + 'await call("s:slow_write", {"seconds": 60})\n' + WRITES), "I will check.")
     ask = app.spawn("ask", "go", "--yes")
@@ -188,6 +229,23 @@ def test_after_a_kill_the_model_learns_which_calls_finished(app):
     assert len(app.ran()) == 4
 
 
+def test_a_kill_in_an_endless_loop_leaves_no_interpreter(app):
+    app.configure(run('await call("s:write")\nwhile True:\n    pass'))
+    ask = app.spawn("ask", "go", "--yes")
+    until(app.ledger)
+    (monty,) = [child for child in psutil.Process(ask.pid).children() if child.name() == "monty"]
+    until(lambda: monty.cpu_times().user > 0.1)
+    ask.kill()
+    until(lambda: has_ended(monty))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def test_a_retried_row_repeats_no_call_of_its_script(app):
     code = WRITES + 'print((await call("s:add", {"a": 1, "b": 2}))["text"])'
     model = app.configure(run(code), "It was denied.", run(code), "Three.")
@@ -197,6 +255,7 @@ def test_a_retried_row_repeats_no_call_of_its_script(app):
     first, second = results(model.requests[-1])
     assert "try what is left again" in first
     assert second.startswith("3\n")
+    assert "3 more calls had run before" in second
     assert [tool for tool, _ in app.ran()] == ["write", "write", "write", "add"]
     assert records(Path("out.jsonl").read_text())[0]["answer"] == "Three."
 

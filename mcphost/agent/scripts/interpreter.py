@@ -13,6 +13,7 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
+from mcphost.platform.orphans import killed_if_we_die
 from mcphost.text import count, shorten, unfenced
 
 MAX_SECONDS = 60  # of computing. Waiting for a tool or a person does not count
@@ -81,11 +82,12 @@ async def interpret(code: str, lent: Lent) -> str | None:
             AsyncMonty(max_processes=1) as pool,
             pool.checkout(limits=_LIMITS, os_policy={"sleep_system_max": math.inf}) as session,
         ):
-            await session.feed_run(_PRELUDE)
-            value = await session.feed_run(
-                code, external_lookup=functions, print_callback=lambda _stream, text: lent.print(text)
-            )
-            not_awaited = await session.feed_run("_not_awaited[0]")
+            with killed_if_we_die(session.worker_pid):  # in a loop, it would not notice that nobody is waiting
+                await session.feed_run(_PRELUDE)
+                value = await session.feed_run(
+                    code, external_lookup=functions, print_callback=lambda _stream, text: lent.print(text)
+                )
+                not_awaited = await session.feed_run("int(_not_awaited[0])")
     except (MontyRuntimeError, MontySyntaxError) as error:
         return _explain(error, code)
     except MontyCrashedError as error:
@@ -102,8 +104,8 @@ async def interpret(code: str, lent: Lent) -> str | None:
 def _as_printed(value: object) -> str:
     try:
         return str(value)
-    except ValueError as error:  # a whole number with thousands of digits
-        return str(error)
+    except (ValueError, RecursionError) as error:  # thousands of digits, or of lists inside each other
+        return f"The last expression cannot be shown: {error}"
 
 
 def _explain(error: MontyRuntimeError | MontySyntaxError, code: str) -> str:

@@ -27,7 +27,9 @@ def one_by_one(calls: Iterable[Call]) -> list[str]:
     lines = []
     for call in calls:
         values = [f"{name}={shorten(dumps(value), 100)}" for name, value in (call.arguments or {}).items()]
-        lines.append(f"{_WORDS[call.outcome]}: {call.label} {' '.join(values)}")
+        if call.edited:
+            values.append("(the user changed the arguments to these)")
+        lines.append(" ".join([f"{_WORDS[call.outcome]}:", call.label, *values]))
     return lines
 
 

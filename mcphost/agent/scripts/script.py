@@ -34,6 +34,7 @@ class Script:
         self._interpreting: asyncio.Task[str | None] | None = None
         self._calls: list[Call] = []  # those that have ended, as they are kept
         self._asked_for = 0
+        self._ran_before = 0  # calls of a retried row that got their old results
         self._kept = 0
         self._output: list[str] = []
         self._output_length = 0
@@ -113,6 +114,7 @@ class Script:
         wanted = self._caller.look_up(name, arguments, script=self._id)
         earlier = self._caller.result_before_retry(wanted, self._scope)
         if earlier and earlier.call:
+            self._ran_before += 1
             return _reply(earlier.call)
         self._asked_for += 1
         call = await asyncio.shield(self._in_order.add(wanted))
@@ -126,6 +128,10 @@ class Script:
     async def _make(self, wanted: CallRequest) -> Call:
         try:
             call = await self._caller.call(self._workspace.request_id, wanted, self._scope, self._as_step)
+        except asyncio.CancelledError:
+            if self._caller.has_left(self._workspace.request_id, wanted):
+                self._calls.append(Call(wanted.server, wanted.tool, wanted.arguments, outcome="unknown"))
+            raise
         except Exception as error:  # such as a full disk, which the script must not be able to catch
             self._host_error = error
             self._end(str(error))
@@ -149,17 +155,21 @@ class Script:
         never_began = self._asked_for - len(self._calls)
         if never_began:
             summary += f". {count(never_began, 'more call')} never began"
-        if self._problem:
-            lines.append(self._problem)
+        if self._ran_before:
+            summary += f". {count(self._ran_before, 'more call')} had run before, and gave the result of that time"
         worth_telling = list(filter(self._is_worth_telling, self._calls))
         if worth_telling and (self._problem or never_began):
             lines.append("Its calls, apart from reads that went well. What they did stands:")
             lines += report.one_by_one(worth_telling)
+        else:
+            lines += report.one_by_one(call for call in self._calls if call.edited)
+        if self._problem:  # near the end, since a long report loses its middle
+            lines.append(self._problem)
         lines.append(f"[{summary}.]")
         return "\n".join(lines)
 
     def _is_worth_telling(self, call: Call) -> bool:
-        return call.outcome != "ok" or not self._caller.is_read_only(call.label)
+        return call.edited or call.outcome != "ok" or not self._caller.is_read_only(call.label)
 
 
 def _reply(call: Call) -> Reply:
