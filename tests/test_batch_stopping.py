@@ -1,14 +1,17 @@
 """What fails one row, and what stops the run so that it can be resumed."""
 
+import asyncio
 import json
 import resource
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from tests.support.batch import records, run_batch
 from tests.support.model import Refuse, results
+from tests.support.on_demand import SAVE, changeable, remember
 from tests.support.remote import Remote, on_calls
 
 COMMAND = ["batch", "in.txt", "-o", "out.jsonl", "--yes", "--resume"]
@@ -85,7 +88,7 @@ def test_a_refused_row_fails_alone(app, refusal, code):
     assert statuses(app) == ["error", "ok", "error", "ok"]
 
 
-def test_a_servers_429_and_a_missed_schema_fail_one_row(app):
+def test_a_call_that_is_too_large_and_a_missed_schema_fail_one_row(app):
     def reply(body):
         if prompt_of(body) != "row 0":
             return "1"
@@ -94,7 +97,7 @@ def test_a_servers_429_and_a_missed_schema_fail_one_row(app):
         return [("s__pid", {})]
 
     remote = app.serve(Remote())
-    remote.intercept = on_calls(lambda request: request.reply("slow down", 429, {"Retry-After": "9999"}))
+    remote.intercept = on_calls(lambda request: request.reply("too large", 413))
     app.configure(reply, servers={"s": {"url": remote.url}})
     write_rows(app, 3)
     app.write("schema.json", json.dumps({"type": "integer"}))
@@ -132,3 +135,20 @@ def test_rows_that_fail_alike_from_the_first_never_burn_the_whole_input(app):
     assert statuses(app) == ["denied"] * 10
     app.run(*unapproved, "--max-failures", "99", code=4)
     assert statuses(app) == ["denied"] * 30
+
+
+def test_a_server_that_fails_to_start_on_demand_stops_the_run(app):
+    def reply(body):
+        if results(body):
+            return "Done."
+        return [("s__save", {})]
+
+    model = app.configure(reply, servers=changeable(app, SAVE))
+    asyncio.run(remember(app))
+    Path("tools.json").rename("away.json")
+    app.write("in.txt", "go\n" * 4)
+    assert run_batch("in.txt", allow=["s:*"], code=3).stopped
+    assert len(model.requests) == 2
+    Path("away.json").rename("tools.json")
+    run_batch("in.txt", allow=["s:*"], resume=True)
+    assert len(app.ran()) == 4

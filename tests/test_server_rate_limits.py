@@ -10,6 +10,7 @@ import pytest
 
 from mcphost.events import Notice
 from mcphost.pace import retry_after
+from tests.support.batch import run_batch
 from tests.support.remote import Limiter, serve
 from tests.support.web import until
 
@@ -66,6 +67,18 @@ def test_every_row_runs_once_with_one_notice_and_few_refusals(app):
     assert 0 < limiter.refused < 200
     assert done.stderr.count("HTTP 429") == 1
     assert [entry["outcome"] for entry in app.audit("--limit", "999")] == ["ok"] * 150
+
+
+def test_a_wait_that_is_too_long_stops_a_batch_and_resume_runs_the_rest(app):
+    remote = serve(app)
+    refuse(remote, "tools/call", ["86400"])
+    app.configure(servers={"s": {"url": remote.url}})
+    write_calls(app, 4)
+    tally = run_batch("rows.jsonl", code=3)
+    assert "Try again in 86,400 s" in tally.stopped.message
+    assert app.ran() == []
+    run_batch("rows.jsonl", resume=True)
+    assert [arguments["a"] for _, arguments in app.ran()] == [0, 1, 2, 3]
 
 
 def test_no_timeout_runs_in_a_pause_also_through_a_keeper(app):

@@ -100,6 +100,11 @@ class Runner:
         self._journal.finish(number, kind, output.record(self._rows[number], answer))
         self._count(number, kind)
         self._row_finished.set()
+        lost_server = self._worker.lost_server(answer)
+        if lost_server:
+            self._journal.excuse([number])
+            self._stop(lost_server)
+            return
         self._streak.add(number, answer.turn_error or error)
         if error:
             self._failed_in_this_run += 1

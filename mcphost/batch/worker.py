@@ -9,6 +9,7 @@ from msgspec import structs
 from mcphost.agent.agents import Agents
 from mcphost.agent.attachments import Attachments, Source
 from mcphost.agent.chat import Chat
+from mcphost.answers import Answer
 from mcphost.batch.attempt import Attempt, DirectCall, Question
 from mcphost.batch.estimate import Estimate, estimate
 from mcphost.batch.options import BatchOptions
@@ -89,6 +90,13 @@ class Worker:
     async def refusal_of_any_question(self) -> Failure | None:
         return await self._agents.get(self._model).refusal_of_any_question()
 
+    def lost_server(self, answer: Answer) -> Failure | None:
+        """Why a call of this row could not run, if the calls of later rows to its server could not either."""
+        for call in answer.tool_calls:
+            if call.error and call.error.stops_the_run and call.server in self._lost_servers():
+                return call.error
+        return None
+
     @asynccontextmanager
     async def time_limit(self, row: Row) -> AsyncIterator[None]:
         """Raises TimeoutError."""
@@ -108,6 +116,12 @@ class Worker:
                 yield
             finally:
                 watcher.cancel()
+
+    def _lost_servers(self) -> list[str]:
+        required = [server for server in self._host.servers if not server.settings.optional]
+        return [
+            server.name for server in required if server.state == "failed" or server.traffic.rate_limit.has_given_up
+        ]
 
     def _clock(self, row: Row) -> float:
         """It stands still while a model or server that the row may need has all jobs wait out a 429."""

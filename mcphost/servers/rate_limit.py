@@ -27,6 +27,7 @@ class Patience:
 class RateLimit:
     def __init__(self, server: str, warn: Callable[[str], None]) -> None:
         self.pace = Pace()
+        self.has_given_up = False  # on a wait that was too long
         self._server = server
         self._warn = warn
         self._queue = asyncio.Lock()
@@ -60,8 +61,10 @@ class RateLimit:
         seconds = self._seconds_for(refusal, patience)
         longer_by = seconds - max(self._pause_ends - now, 0)
         if patience.seconds + seconds > patience.limit:
+            self.has_given_up = True
             raise _give_up(refusal, patience.limit)
         if self._in_vain.seconds + longer_by > self._in_vain.limit:
+            self.has_given_up = True
             raise _give_up(refusal, self._in_vain.limit)
 
         patience.refusals += 1
