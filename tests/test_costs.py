@@ -282,6 +282,11 @@ def test_a_limit_with_no_price_is_a_wrong_command(app, command):
     assert model.requests == []
 
 
+def test_a_profiles_limit_is_called_by_its_own_name(app):
+    app.configure("Fine.", servers={}, profiles={"p": {"max_cost": 1.0}})
+    assert "the profile's max_cost" in app.run("ask", "Hello", "-p", "p", code=2).stderr
+
+
 def test_a_chat_shows_its_cost_and_retry_goes_past_the_limit(app):
     configure_a_dear_model(app, dear_call(), billed(prompt_tokens=1_000))
     chat = app.terminal("--yes", "--max-cost", "0.2")

@@ -90,7 +90,10 @@ class Core:
         from mcphost.models.meter import Meter
 
         if self._meter is None:
-            self._meter = Meter(self.store.usage.add, self.resolved.options.max_cost)
+            limit_name = "--max-cost"
+            if self.options.max_cost is None:
+                limit_name = "the profile's max_cost"
+            self._meter = Meter(self.store.usage.add, self.resolved.options.max_cost, limit_name)
         return self._meter
 
     def new_agents(self, **changes: Any) -> "Agents":

@@ -24,8 +24,9 @@ _MOST_TOKENS = 10**9  # a larger count for one request is a provider's mistake
 class Meter:
     """What one client spends, over all its models. `record` takes a model's label and the usage of one request."""
 
-    def __init__(self, record: Callable[[str, Usage], None], limit: float | None) -> None:
+    def __init__(self, record: Callable[[str, Usage], None], limit: float | None, limit_name: str) -> None:
         self.limit = limit
+        self.limit_name = limit_name  # as the user set it
         self.events = Events()  # a `UsageReported` for each request
         self._record = record
         self._charged = 0.0
@@ -37,9 +38,11 @@ class Meter:
         if self.limit is None:
             return
         if self._unmeasured_model:
-            raise CostLimitError(f"Stopped, since {self._unmeasured_model} reported no usage for --max-cost to count.")
+            raise CostLimitError(
+                f"Stopped, since {self._unmeasured_model} reported no usage for {self.limit_name} to count."
+            )
         if self._charged >= self.limit:
-            raise CostLimitError(f"Stopped at --max-cost: the {dollars(self.limit)} is spent.")
+            raise CostLimitError(f"Stopped at {self.limit_name}: the {dollars(self.limit)} is spent.")
 
     def renew(self) -> None:
         """If the limit has been reached, allow as much again."""
@@ -89,7 +92,7 @@ class MeteredBackend:
             return
         example = f"prices = {{ {dumps(self._model)} = {{ input = 3, output = 15 }} }}"
         raise UsageError(
-            f"--max-cost needs a price, and none is known for {self._label}."
+            f"The limit of {self._meter.limit_name} needs a price, and none is known for {self._label}."
             f" Give its dollars a million tokens in [providers.{self._provider.name}], like: {example}"
         )
 
