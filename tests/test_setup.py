@@ -112,7 +112,7 @@ def test_a_registry_entry_that_cannot_be_used_says_why(registry):
 
 def test_a_registry_entrys_values_come_from_defaults_variables_and_the_user(registry):
     registry.run("add", "--from-registry", "com.example/remote", "--no-check")
-    add = registry.terminal("add", "files", "--from-registry", "com.example/npm", "--no-check")
+    add = registry.terminal("add", "files", "--from-registry", "com.example/npm", "--no-check", "--no-sandbox")
     add.answer("/data", "folder")
     add.answer("typed-secret", "API_KEY")
     add.see("npx -y @example/files@1.2.3 /data")

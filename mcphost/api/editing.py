@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from mcphost.api.core import Core
 from mcphost.config.launch import target
-from mcphost.config.settings import ServerSettings
+from mcphost.config.settings import Config, ServerSettings
 from mcphost.errors import UsageError
 from mcphost.events import Notice, ServerStatus
 from mcphost.servers.keeper.control import ask_keepers
@@ -17,10 +17,24 @@ from mcphost.setup import adding
 from mcphost.setup.adding import AskFor, Needed, names_a_command
 from mcphost.setup.edit import Editor, Servers, as_toml
 from mcphost.setup.importing import Plan, Source, find_sources, plan
+from mcphost.setup.sandboxing import Reach, check_hosts, folders_in_arguments, is_worth_offering, with_sandbox
 from mcphost.setup.sharing import Variables, masked
 from mcphost.text import shorten, suggest
 
-__all__ = ["ConfigEditor", "Draft", "Import", "Needed", "Plan", "Source", "names_a_command", "shown_target"]
+__all__ = [
+    "ConfigEditor",
+    "Draft",
+    "Import",
+    "Needed",
+    "Plan",
+    "Reach",
+    "Source",
+    "check_hosts",
+    "folders_in_arguments",
+    "is_worth_offering",
+    "names_a_command",
+    "shown_target",
+]
 
 
 def shown_target(settings: ServerSettings) -> str:
@@ -100,13 +114,21 @@ class ConfigEditor:
         self._require_free_names(servers)
         return Draft(servers, variables, adding.for_consent(servers, [*own_env.values(), *own_headers.values()]))
 
+    def sandboxed(self, draft: Draft, name: str, reach: Reach) -> Draft:
+        """The draft with that server in a sandbox."""
+        settings = with_sandbox(name, draft.servers[name], reach, portable=self._is_shared)
+        return structs.replace(draft, servers=draft.servers | {name: settings})
+
     async def try_out(self, draft: Draft) -> list[ServerStatus]:
         """Run or reach each server once."""
+        config = Config()
+        if any(settings.sandbox for settings in draft.servers.values()):
+            config = self._core.read_config()  # for the places that its rules deny
         with ExitStack() as stack:
             if draft.variables:
                 stack.callback(_restore_environment, dict(os.environ))
                 draft.variables.export()
-            return await adding.try_out(draft.servers, self.path, self._core.store.memory, self._emit)
+            return await adding.try_out(draft.servers, self.path, config, self._core.store.memory, self._emit)
 
     def plan_import(self, file: str | Path | None = None) -> Import:
         """From one file, or else from each other host's config in the home folder."""

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from mcphost.api.editing import names_a_command
+from mcphost.api.editing import Draft, names_a_command
 from mcphost.errors import UnavailableError, UsageError
 from mcphost.events import ServerStatus
 from mcphost.terminal.plain import can_ask, note
@@ -62,7 +62,7 @@ async def consents(shown: str, *, yes: bool, will_run: bool) -> bool:
     return True
 
 
-def report_check(servers: list[ServerStatus]) -> None:
+def report_check(servers: list[ServerStatus], draft: Draft) -> None:
     """Raises UnavailableError, unless all that is missing is a login."""
     for server in servers:
         if server.error is None:
@@ -71,6 +71,7 @@ def report_check(servers: list[ServerStatus]) -> None:
         elif server.error.kind == "login":
             note(server.error.message)
         else:
-            raise UnavailableError(
-                f"{server.error.message}\nNothing was added. To add it all the same, use --no-check."
-            )
+            advice = "To add it all the same, use --no-check."
+            if draft.servers[server.name].sandbox:
+                advice = f"If it needs more than its sandbox allows, use --read, --write or --network. {advice}"
+            raise UnavailableError(f"{server.error.message}\nNothing was added. {advice}")

@@ -21,7 +21,22 @@ async def add(
     from_registry: Annotated[
         str | None, typer.Option(metavar="NAME[@VERSION]", help="Add an entry of the MCP Registry.")
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Accept the registry's command without a question.")] = False,
+    sandbox: Annotated[
+        bool | None,
+        typer.Option("--sandbox/--no-sandbox", show_default=False, help="Confine it. On a terminal, you are asked."),
+    ] = None,
+    read: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Its sandbox may read this. Repeatable.")
+    ] = None,
+    write: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="Its sandbox may write this. Repeatable.")
+    ] = None,
+    network: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="Its sandbox may reach this, or with '*' all. Repeatable.")
+    ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Accept the registry's command, and ask nothing more.")
+    ] = False,
     no_check: Annotated[bool, typer.Option("--no-check", help="Do not connect to it.")] = False,
     project: Project = False,
 ) -> int:
@@ -30,9 +45,11 @@ async def add(
     JSON is the snippet from a server's README, or - to read it from stdin. To keep a secret out of the file, write
     '${NAME}' in single quotes.
     """
+    from mcphost.api.editing import Reach
     from mcphost.cli.adding import check_words, consents, read_headers, read_variables, report_check
     from mcphost.cli.exit_codes import DENIED
     from mcphost.cli.running import opened
+    from mcphost.cli.sandboxing import choose_sandbox
     from mcphost.terminal.plain import can_ask, note
     from mcphost.terminal.setup import ask_for_value
 
@@ -52,8 +69,10 @@ async def add(
             draft = editor.draft(words, variables, headers)
         if draft.for_consent and not await consents(draft.for_consent, yes=yes, will_run=not no_check):
             return DENIED
+        reach = Reach(tuple(read or ()), tuple(write or ()), tuple(network or ()))
+        draft = await choose_sandbox(editor, draft, sandbox, reach, may_ask=can_ask() and not yes)
         if not no_check:
-            report_check(await editor.try_out(draft))
+            report_check(await editor.try_out(draft), draft)
         await editor.add(draft)
     note(f"Added {', '.join(draft.servers)} to {editor.path}.")
     for text in draft.notes:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, structs
 
 from mcphost import secrets
+from mcphost.calls.guarding import guarded
 from mcphost.config.file import ConfigFile
-from mcphost.config.settings import ServerEntry, ServerSettings
+from mcphost.config.settings import Config, ServerEntry, ServerSettings
 from mcphost.data import Json
 from mcphost.errors import UsageError
 from mcphost.events import Emit, Notice, ServerStatus
@@ -173,7 +174,7 @@ def completed(servers: Servers, env: dict[str, str], headers: dict[str, str]) ->
     return ConfigFile(Path("the new entry.toml"), as_toml(full)).settings.servers
 
 
-async def try_out(servers: Servers, source: Path, memory: Memory, emit: Emit) -> list[ServerStatus]:
+async def try_out(servers: Servers, source: Path, config: Config, memory: Memory, emit: Emit) -> list[ServerStatus]:
     """Connect once to each, as if `source` declared it."""
 
     async def decline(server: str, method: str, params: Json) -> None:
@@ -182,7 +183,7 @@ async def try_out(servers: Servers, source: Path, memory: Memory, emit: Emit) ->
     entries = {}
     for name, settings in servers.items():
         entries[name] = ServerEntry(name, structs.replace(settings, keep_alive=0), source)
-    pool = Pool(entries, memory, emit, Responder(decline, NEED_A_PERSON), {})
+    pool = Pool(guarded(entries, config), memory, emit, Responder(decline, NEED_A_PERSON), {})
     try:
         await pool.start(pool.active)
         return [server.status for server in pool.active]

@@ -12,7 +12,7 @@ from mcphost.config.fetching import shown_command
 from mcphost.config.file import ConfigFile
 from mcphost.config.folder import depends_on_folder
 from mcphost.config.pending import commands_among
-from mcphost.config.settings import ServerSettings
+from mcphost.config.settings import SandboxSettings, ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
@@ -204,8 +204,12 @@ def _anchored(settings: ServerSettings, folder: Path) -> ServerSettings:
 
 
 def _with_each_path(settings: ServerSettings, change: Callable[[str], str]) -> ServerSettings:
+    sandbox = settings.sandbox
+    if isinstance(sandbox, SandboxSettings):
+        sandbox = structs.replace(sandbox, read=list(map(change, sandbox.read)), write=list(map(change, sandbox.write)))
     return structs.replace(
         settings,
+        sandbox=sandbox,
         cwd=settings.cwd and change(settings.cwd),
         env_file=settings.env_file and change(settings.env_file),
         roots=[change(root) for root in settings.roots],

@@ -71,6 +71,7 @@ def _show_start(text: str) -> None:
 
 def show_plans(plans: "list[Plan]") -> None:
     from mcphost.api.editing import shown_target
+    from mcphost.api.servers import sandbox_in_words
 
     for plan in plans:
         note(f"{plan.source.host}: {plan.source.path}")
@@ -79,6 +80,8 @@ def show_plans(plans: "list[Plan]") -> None:
             if settings.disabled:
                 line += " (disabled)"
             note(line)
+            if settings.sandbox:
+                note(f"    in a sandbox: {sandbox_in_words(settings)}")
         for text in plan.notes:
             note(f"  - {text}")
 

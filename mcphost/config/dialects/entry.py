@@ -46,10 +46,16 @@ def translate(entry: Entry, dialect: Dialect) -> Json:
     dialect.finish(entry)
     if dialect.has_unreadable_switches:
         entry.server["disabled"] = True
-    if entry.written.get("sandboxEnabled"):
-        entry.server["disabled"] = True
-        dialect.notes.append(f"{entry.name}: disabled, because mcphost would run it outside the sandbox that it had")
+    if _has_vscodes_sandbox(entry):
+        from mcphost.config.dialects.vscode_sandbox import carry_over
+
+        carry_over(entry, dialect)
     return {key: value for key, value in entry.server.items() if value not in ({}, "")}
+
+
+def _has_vscodes_sandbox(entry: Entry) -> bool:
+    is_on = converted("sandboxEnabled", entry.written.get("sandboxEnabled") or False, bool)
+    return is_on and "command" in entry.server
 
 
 def _with_transport_unnested(written: Json) -> Json:
@@ -67,6 +73,8 @@ def _add_setting(entry: Entry, key: str, written: Any, dialect: Dialect) -> None
         if written:
             dialect.import_notes.append(f"{entry.name}: {key} is left out, because approvals are never carried over")
         return
+    if word == "sandboxenabled" or (word == "sandbox" and _is_in_vscodes_words(written)):
+        return  # `translate` takes the two together
     value = rewrite(written, entry, dialect)
     server = entry.server
     ours = _KEYS.get(word)
@@ -86,6 +94,8 @@ def _add_setting(entry: Entry, key: str, written: Any, dialect: Dialect) -> None
     elif word in ("enabled", "disabled"):
         is_off = converted(key, value, bool) == (word == "disabled")
         server["disabled"] = is_off or server.get("disabled", False)
+    elif word == "sandbox" and value == {}:
+        server["sandbox"] = True  # empty values are left out below
     elif word == "required" and isinstance(value, bool):
         server["optional"] = not value
     elif word == "startuptimeoutms":
@@ -100,6 +110,11 @@ def _add_setting(entry: Entry, key: str, written: Any, dialect: Dialect) -> None
         server[ours] = value
     else:
         dialect.import_notes.append(f"{entry.name}: {key} is left out, because mcphost has no such setting")
+
+
+def _is_in_vscodes_words(sandbox: Any) -> bool:
+    table = as_table(sandbox)
+    return "filesystem" in table or isinstance(table.get("network"), dict)
 
 
 def converted(key: str, value: Any, kind: type[T]) -> T:

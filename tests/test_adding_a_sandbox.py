@@ -1,0 +1,93 @@
+"""How a new entry gets a sandbox: from `add`'s options or questions, or from VS Code's settings."""
+
+import sys
+import tomllib
+
+import pytest
+
+from tests.support.sandbox import PROBE, needs_a_sandbox
+from tests.test_dialects import SCRIPT, read
+
+COMMAND = ["--", sys.executable, "-S", str(PROBE)]
+
+
+def sandbox_of(path, name):
+    return tomllib.loads(path.read_text())["mcpServers"][name].get("sandbox")
+
+
+def test_the_options_write_the_key_and_a_folder_in_the_arguments_is_granted(app):
+    app.configure(servers={})
+    notes = str(app.write("notes/a.md", "").parent)
+    cases = {
+        ("--sandbox",): {"write": [notes]},
+        ("--read", "notes", "--write", "~/out", "--network", "*.a.test"): {
+            "read": [notes],
+            "write": ["~/out"],
+            "network": ["*.a.test"],
+        },
+        ("--network", "*"): {"write": [notes], "network": True},
+        (): None,
+    }
+    for number, (options, sandbox) in enumerate(cases.items()):
+        app.run("add", f"s{number}", "--no-check", *options, *COMMAND, f"--root={notes}", "/", str(app.root))
+        assert sandbox_of(app.config_file, f"s{number}") == sandbox
+    app.run("add", "shared", "--no-check", "--project", "--write", notes, "--", "node")
+    assert sandbox_of(app.folder / "mcphost.toml", "shared") == {"write": ["notes"]}
+
+
+def test_options_that_cannot_hold_add_nothing(app):
+    app.configure(servers={})
+    assert "is a URL" in app.run("add", "a", app.nowhere, "--sandbox", code=2).stderr
+    assert "more than a host" in app.run("add", "a", "--network", "https://a.test", *COMMAND, code=2).stderr
+    assert "--no-sandbox" in app.run("add", "a", "--no-sandbox", "--read", ".", *COMMAND, code=2).stderr
+    assert tomllib.loads(app.config_file.read_text())["mcpServers"] == {}
+
+
+@needs_a_sandbox
+def test_a_terminal_is_offered_one_and_the_check_runs_inside_it(app):
+    keys = app.write("notes/keys/id", "secret").parent
+    app.configure(servers={}, approval={"deny": [{"tool": "*:*", "args": {"path": f"{keys}/"}}]})
+    # It starts only where it can read the notes, and not their keys.
+    check = f"test -d {keys.parent} && ! cat {keys}/id && exec /usr/bin/env {sys.executable} -S {PROBE}"
+    script = app.write("bin/start.py", f"import os\nos.execv('/bin/sh', ['sh', '-c', {check!r}])")
+    add = app.terminal("add", "s", "--", sys.executable, str(script), str(PROBE), str(keys.parent))
+    add.answer("", "Run s in a sandbox?")
+    add.answer("r", "May it write")
+    add.answer("http://a.test", "Which hosts")
+    add.see("more than a host")
+    add.answer("a.test, b.test:8443", "Which hosts")
+    assert add.finish() == 0, add.text
+    assert sandbox_of(app.config_file, "s") == {"read": [str(keys.parent)], "network": ["a.test", "b.test:8443"]}
+
+    refused = app.run("add", "t", "--read", PROBE, "--", sys.executable, script, code=3)
+    assert "If it needs more than its sandbox allows" in refused.stderr
+
+
+WRITES = {"filesystem": {"allowWrite": ["${workspaceFolder}/out"]}, "network": {"allowedDomains": ["*.a.test"]}}
+
+
+@pytest.mark.parametrize(
+    ("for_all", "is_disabled"),
+    [
+        ({}, False),
+        ({"filesystem": {"denyRead": ["${userHome}/.ssh"], "denyWrite": ["src"], "allowWrite": ["/"]}}, False),
+        ({"network": {"deniedDomains": ["b.test"]}}, False),
+        ({"filesystem": {"denyRead": [".env"]}}, True),
+        ({"filesystem": {"denyWrite": ["**/*.lock"]}}, True),
+        ({"network": {"deniedDomains": ["admin.a.test"]}}, True),
+    ],
+)
+def test_vscodes_sandbox_carries_over_and_never_allows_what_it_denied(app, for_all, is_disabled):
+    entries = {"on": SCRIPT | {"sandboxEnabled": True, "sandbox": WRITES}, "off": SCRIPT | {"sandbox": WRITES}}
+    servers, notes = read(app, ".vscode/mcp.json", {"servers": entries, "sandbox": for_all})
+    project = str(app.folder)
+    assert servers["on"]["sandbox"] == {"read": [project], "write": [f"{project}/out"], "network": ["*.a.test"]}
+    assert servers["on"].get("disabled", False) == is_disabled
+    assert ("which VS Code denies" in notes) == is_disabled
+    assert "sandbox" not in servers["off"]
+
+
+def test_our_own_key_holds_in_a_json_file_too(app):
+    entries = {"empty": SCRIPT | {"sandbox": {}}, "hosts": SCRIPT | {"sandbox": {"network": ["a.test"]}}}
+    servers, _ = read(app, "servers.json", {"mcpServers": entries})
+    assert [server["sandbox"] for server in servers.values()] == [True, {"network": ["a.test"]}]
