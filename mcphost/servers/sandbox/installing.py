@@ -26,6 +26,8 @@ from mcphost.servers.sandbox.program import Program
 from mcphost.servers.sandbox.view import View
 from mcphost.servers.stdio.child import find_command
 
+_STARTS_PER_INSTALL = 5  # how many times `startup_timeout` an install may take
+
 
 async def install(launch: Launch, sandbox: Confinement) -> None:
     request = request_of(launch.settings)
@@ -87,7 +89,7 @@ def _projects_own_program(launch: Launch, request: Request) -> str | None:
 
 
 async def _install_in_time(manager: Manager) -> str:
-    seconds = manager.launch.settings.startup_timeout
+    seconds = _STARTS_PER_INSTALL * manager.launch.settings.startup_timeout
 
     async def run(command: list[str], with_settings: bool) -> str:
         with TemporaryDirectory(dir=manager.folder.parent, ignore_cleanup_errors=True) as home:
