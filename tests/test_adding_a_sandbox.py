@@ -48,9 +48,9 @@ def test_a_terminal_is_offered_one_and_the_check_runs_inside_it(app):
     keys = app.write("notes/keys/id", "secret").parent
     app.configure(servers={}, approval={"deny": [{"tool": "*:*", "args": {"path": f"{keys}/"}}]})
     # It starts only where it can read the notes, and not their keys.
-    check = f"test -d {keys.parent} && ! cat {keys}/id && exec /usr/bin/env {sys.executable} -S {PROBE}"
-    script = app.write("bin/start.py", f"import os\nos.execv('/bin/sh', ['sh', '-c', {check!r}])")
-    add = app.terminal("add", "s", "--", sys.executable, str(script), str(PROBE), str(keys.parent))
+    check = f"import os\nassert os.path.isdir('{keys.parent}') and not os.path.exists('{keys}/id')\n"
+    script = app.write("bin/start.py", check + PROBE.read_text())
+    add = app.terminal("add", "s", "--", sys.executable, str(script), str(keys.parent))
     add.answer("", "Run s in a sandbox?")
     add.answer("r", "May it write")
     add.answer("http://a.test", "Which hosts")
@@ -59,7 +59,7 @@ def test_a_terminal_is_offered_one_and_the_check_runs_inside_it(app):
     assert add.finish() == 0, add.text
     assert sandbox_of(app.config_file, "s") == {"read": [str(keys.parent)], "network": ["a.test", "b.test:8443"]}
 
-    refused = app.run("add", "t", "--read", PROBE, "--", sys.executable, script, code=3)
+    refused = app.run("add", "t", "--sandbox", "--", sys.executable, script, code=3)
     assert "If it needs more than its sandbox allows" in refused.stderr
 
 
