@@ -48,7 +48,7 @@ def test_a_terminal_is_offered_one_and_the_check_runs_inside_it(app):
     keys = app.write("notes/keys/id", "secret").parent
     app.configure(servers={}, approval={"deny": [{"tool": "*:*", "args": {"path": f"{keys}/"}}]})
     # It starts only where it can read the notes, and not their keys.
-    check = f"import os\nassert os.path.isdir('{keys.parent}') and not os.path.exists('{keys}/id')\n"
+    check = f"import os\nif not os.path.isdir('{keys.parent}') or os.path.exists('{keys}/id'): os._exit(9)\n"
     script = app.write("bin/start.py", check + PROBE.read_text())
     add = app.terminal("add", "s", "--", sys.executable, str(script), str(keys.parent))
     add.answer("", "Run s in a sandbox?")
