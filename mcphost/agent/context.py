@@ -6,11 +6,12 @@ from mcphost.agent import briefing
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.history import History, result_budget
 from mcphost.agent.summary import Summary
-from mcphost.agent.tokens import message_tokens, tokens
+from mcphost.agent.tokens import TokenCount, message_tokens, tokens
 from mcphost.agent.toolbox import Toolbox
 from mcphost.errors import ContextOverflowError, ModelError
 from mcphost.events import Emit, Notice, Waiting
 from mcphost.models.backend import Request
+from mcphost.models.extending import Extending
 from mcphost.models.model import Model
 from mcphost.steps import Assistant, Compacted, Spent, ToolResult, User
 
@@ -28,6 +29,7 @@ class Context:
         self.used = 0  # tokens in the last request
         self._conversation = conversation
         self._history = History(conversation, model)
+        self._count: Extending[TokenCount] = Extending()
         self._emit = emit
         self._scale = 1.0  # how far the provider's count has been above ours
         self._refused = _NEVER  # the size of the smallest request that the provider found too large
@@ -147,5 +149,5 @@ class Context:
         if opening:
             system += f"\n\n{briefing.describe(opening, self.model.window)}"
         messages, rewritten = self._history.messages()
-        self.used = toolbox.cost + tokens(system) + message_tokens(messages)
+        self.used = toolbox.cost + tokens(system) + self._count.writer_after(messages, TokenCount).total
         return Request(system, messages, toolbox.definitions, rewritten=rewritten)

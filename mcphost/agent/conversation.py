@@ -61,7 +61,7 @@ class Conversation:
         self._tasks: dict[str, TaskHandle] = {}  # by the id of the call
         self.in_doubt: set[str] = set()  # the fingerprints of calls whose outcome is unknown
         self.ran_before_retry: dict[str, ToolResult] = {}  # by fingerprint
-        self._reply_at = 0
+        self.reply_at = 0  # the position of the model's latest reply
         for step in storage.load():
             self._remember(step)
 
@@ -102,7 +102,7 @@ class Conversation:
     @property
     def round_start(self) -> int:
         """The last position at which the history can be cut without parting a call from its result."""
-        return max(self.turn_start, self._reply_at)
+        return max(self.turn_start, self.reply_at)
 
     @property
     def turn(self) -> list[Step]:
@@ -133,7 +133,7 @@ class Conversation:
         return [result.call for result in results if result.call]
 
     def _results(self, wanted: Callable[[ToolResult], bool]) -> list[ToolResult]:
-        return [step for step in self.steps[self._reply_at :] if isinstance(step, ToolResult) and wanted(step)]
+        return [step for step in self.steps[self.reply_at :] if isinstance(step, ToolResult) and wanted(step)]
 
     def _withdraw(self, request_id: str, call: Call) -> None:
         try:
@@ -174,7 +174,7 @@ class Conversation:
         self.compacted_at = 0
         self.briefings.clear()
         self.turn_start = 0
-        self._reply_at = 0
+        self.reply_at = 0
         for position, step in enumerate(self.steps):
             self._note_place(position, step)
 
@@ -183,7 +183,7 @@ class Conversation:
             case User() if step.begins_a_turn:
                 self.turn_start = position
             case Assistant():
-                self._reply_at = position
+                self.reply_at = position
             case Compacted():
                 self.compacted = step
                 self.compacted_at = position

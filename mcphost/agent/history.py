@@ -4,7 +4,7 @@ The messages depend on the steps and on the model, and on nothing that a process
 add messages, also in a later run, until a `Compacted` step says otherwise.
 """
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from mcphost.agent import briefing, results
 from mcphost.agent.conversation import Conversation
@@ -21,21 +21,46 @@ def result_budget(model: Model) -> int:
     return min(model.window // 5, _LONGEST_RESULT)
 
 
+class _Settled(Struct, frozen=True):
+    """The messages that come before the step at `position`, which no later step changes."""
+
+    position: int
+    messages: list[Message]
+    rewritten: int
+    basis: tuple[object, ...]  # all else that they depend on
+
+
 class History:
     def __init__(self, conversation: Conversation, model: Model) -> None:
         self._conversation = conversation
         self._steps = conversation.steps
         self._model = model
         self._outputs: dict[int, tuple[int, ToolOutput]] = {}  # by position, each with the budget that it was cut to
+        self._settled: _Settled | None = None
 
     def messages(self) -> tuple[list[Message], int]:
         """What the model gets now, and how many of these messages came before the last compaction."""
-        compacted = self._conversation.compacted
+        settled = self._settled
+        if settled is None or settled.basis != self._basis(settled.position):
+            settled = self._up_to_the_compaction()
+        messages = list(settled.messages)
+        position = max(settled.position, self._conversation.reply_at)
+        self._extend(messages, settled.position, position)
+        self._settled = _Settled(position, list(messages), settled.rewritten, self._basis(position))
+        self._extend(messages, position, len(self._steps))
+        return messages, settled.rewritten
+
+    def _up_to_the_compaction(self) -> _Settled:
+        position = self._conversation.compacted_at
         messages = self._opening()
-        self._extend(messages, compacted.start, self._conversation.compacted_at)
-        rewritten = len(messages)
-        self._extend(messages, self._conversation.compacted_at, len(self._steps))
-        return messages, rewritten
+        self._extend(messages, self._conversation.compacted.start, position)
+        return _Settled(position, messages, len(messages), self._basis(position))
+
+    def _basis(self, position: int) -> tuple[object, ...]:
+        """An undo replaces every step from some position on, so the step at this one shows whether it reached here."""
+        model = self._model
+        step = self._steps[position : position + 1]
+        return (step, self._conversation.compacted_at, model.window, model.sees, model.reads_pdfs)
 
     def between(self, start: int, end: int) -> list[Message]:
         messages: list[Message] = []

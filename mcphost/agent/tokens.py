@@ -15,13 +15,17 @@ _DIGITS = string.digits.encode()
 
 
 def tokens(text: str) -> int:
+    return int(_weight(text))
+
+
+def _weight(text: str) -> float:
     """Prose has about four characters to a token. Many tokenizers spend one on each digit, and nearly so on marks."""
     data = text.encode(errors="replace")
     not_prose = data.translate(None, _PROSE)
     prose = len(data) - len(not_prose)
     marks = len(not_prose.translate(None, _DIGITS))
     digits = len(not_prose) - marks
-    return int(prose / 3.5 + digits * 1.3 + marks * 0.6)
+    return prose / 3.5 + digits * 1.3 + marks * 0.6
 
 
 def fewest_tokens(size: int) -> int:
@@ -29,19 +33,33 @@ def fewest_tokens(size: int) -> int:
     return size // _MOST_CHARACTERS
 
 
-def message_tokens(messages: list[Message]) -> int:
-    texts = [message.text for message in messages]
-    overhead = _PER_MESSAGE * len(messages)
-    for message in messages:
+class TokenCount:
+    def __init__(self) -> None:
+        self._sum = 0.0
+
+    @property
+    def total(self) -> int:
+        return int(self._sum)
+
+    def add(self, message: Message) -> None:
+        texts = [message.text]
+        self._sum += _PER_MESSAGE
         if isinstance(message, Assistant):
             texts += [dumps([request.name, request.arguments]) for request in message.requests]
             texts += [thought for thought in message.extras.values() if isinstance(thought, str)]
-            overhead += _PER_CALL * len(message.requests)
+            self._sum += _PER_CALL * len(message.requests)
         else:
-            overhead += IMAGE_TOKENS * len(message.images)
+            self._sum += IMAGE_TOKENS * len(message.images)
         if isinstance(message, User):
-            overhead += PAGE_TOKENS * sum(pdf.pages for pdf in message.pdfs)
-    return tokens("".join(texts)) + overhead
+            self._sum += PAGE_TOKENS * sum(pdf.pages for pdf in message.pdfs)
+        self._sum += _weight("".join(texts))
+
+
+def message_tokens(messages: list[Message]) -> int:
+    count = TokenCount()
+    for message in messages:
+        count.add(message)
+    return count.total
 
 
 def head(text: str, budget: int) -> str:

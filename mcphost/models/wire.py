@@ -70,6 +70,11 @@ def source_of(provider: Provider, model: str) -> str:
     return digest(provider.base_url, provider.api, model)[:16]
 
 
+def with_cache_mark(blocks: list[Json], mark: Json) -> list[Json]:
+    """A copy, since the next request uses the same blocks with its marks in other places."""
+    return [*blocks[:-1], blocks[-1] | {"cache_control": mark}]
+
+
 def wire_name(request: ToolRequest) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", request.name)[:64] or "unnamed"
 

@@ -1,6 +1,7 @@
 """Claude caches a prompt only up to a mark. OpenRouter passes the marks on."""
 
 from mcphost.data import Json
+from mcphost.models.wire import with_cache_mark
 
 
 def with_cache_marks(messages: list[Json], mark: Json) -> list[Json]:
@@ -8,11 +9,11 @@ def with_cache_marks(messages: list[Json], mark: Json) -> list[Json]:
     messages = [_in_parts(message) for message in messages]
     replies = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
     if messages and messages[0]["role"] == "system":  # other conversations share this much
-        _mark(messages[0], mark)
+        _mark(messages, 0, mark)
     if replies:  # where the last request ended, since Claude looks back only 20 blocks from a mark
-        _mark(messages[replies[-1] - 1], mark)
+        _mark(messages, replies[-1] - 1, mark)
     if messages:
-        _mark(messages[-1], mark)
+        _mark(messages, -1, mark)
     return messages
 
 
@@ -23,6 +24,7 @@ def _in_parts(message: Json) -> Json:
     return message | {"content": [{"type": "text", "text": content}]}
 
 
-def _mark(message: Json, mark: Json) -> None:
+def _mark(messages: list[Json], position: int, mark: Json) -> None:
+    message = messages[position]
     if isinstance(message["content"], list):
-        message["content"][-1]["cache_control"] = mark
+        messages[position] = message | {"content": with_cache_mark(message["content"], mark)}

@@ -6,15 +6,19 @@ from mcphost.models.backend import Request
 from mcphost.models.completions.cache_marks import with_cache_marks
 from mcphost.models.completions.reader import REASONING_FIELDS, WRITTEN
 from mcphost.models.completions.reasoning import whole_blocks
+from mcphost.models.extending import Extending
 from mcphost.models.providers import Provider
 from mcphost.models.reply_length import held_to
 from mcphost.models.structured import answer_format
 from mcphost.models.wire import CallIds, source_of, wire_name
-from mcphost.steps import Assistant, ToolOutput, ToolRequest, User
+from mcphost.steps import Assistant, Message, ToolOutput, ToolRequest, User
 
 
-def body(request: Request, provider: Provider, model: str) -> Json:
-    messages = _History(provider, source_of(provider, model)).write(request)
+def body(request: Request, provider: Provider, model: str, history: "Extending[History]") -> Json:
+    source = source_of(provider, model)
+    messages = history.writer_after(request.messages, lambda: History(provider, source)).written()
+    if request.system:
+        messages.insert(0, {"role": "system", "content": request.system})
     settings = held_to(request.max_tokens, provider.request)
     if provider.needs_cache_marks(model):
         settings.pop("cache_control", None)  # it is in each mark
@@ -44,7 +48,7 @@ def _content(message: User) -> str | list[Json]:
     return parts
 
 
-class _History:
+class History:
     def __init__(self, provider: Provider, source: str) -> None:
         self._provider = provider
         self._source = source
@@ -52,37 +56,37 @@ class _History:
         self._messages: list[Json] = []
         self._images_of_results: list[Image] = []
 
-    def write(self, request: Request) -> list[Json]:
-        if request.system:
-            self._messages.append({"role": "system", "content": request.system})
-        for message in request.messages:
-            if isinstance(message, ToolOutput):
-                self._add_result(message)
-                continue
-            self._add_images_of_results()
-            if isinstance(message, User):
-                self._add_user(message)
-            else:
-                self._add_reply(message)
-        self._add_images_of_results()
-        return self._messages
+    def add(self, message: Message) -> None:
+        if isinstance(message, ToolOutput):
+            self._add_result(message)
+            return
+        self._messages += self._with_images_of_results()
+        self._images_of_results = []
+        if isinstance(message, User):
+            self._messages += self._from_the_user(message)
+        else:
+            self._add_reply(message)
+
+    def written(self) -> list[Json]:
+        return self._messages + self._with_images_of_results()
 
     def _add_result(self, output: ToolOutput) -> None:
         call_id = self._ids.of_result(output.request_id)
         self._messages.append({"role": "tool", "tool_call_id": call_id, "content": output.text})
         self._images_of_results += output.images
 
-    def _add_images_of_results(self) -> None:
+    def _with_images_of_results(self) -> list[Json]:
         """A tool message holds text alone, and nothing may come between two of them."""
-        if self._images_of_results:
-            self._add_user(User("The images from the tool results above:", self._images_of_results))
-            self._images_of_results = []
+        if not self._images_of_results:
+            return []
+        return self._from_the_user(User("The images from the tool results above:", self._images_of_results))
 
-    def _add_user(self, message: User) -> None:
+    def _from_the_user(self, message: User) -> list[Json]:
+        written: Json = {"role": "user", "content": _content(message)}
         follows_a_result = bool(self._messages) and self._messages[-1]["role"] == "tool"
         if follows_a_result and not self._provider.user_may_follow_tool:
-            self._messages.append({"role": "assistant", "content": "I have the results."})
-        self._messages.append({"role": "user", "content": _content(message)})
+            return [{"role": "assistant", "content": "I have the results."}, written]
+        return [written]
 
     def _add_reply(self, reply: Assistant) -> None:
         own = reply.source == self._source

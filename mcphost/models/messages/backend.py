@@ -6,6 +6,7 @@ from mcphost.data import Json, digest, dumps
 from mcphost.errors import ModelError
 from mcphost.events import Emit, Notice
 from mcphost.models.backend import Limits, Request
+from mcphost.models.extending import Extending
 from mcphost.models.faults import PassingError
 from mcphost.models.http import Poster
 from mcphost.models.limits import learn
@@ -13,7 +14,7 @@ from mcphost.models.messages import refusals
 from mcphost.models.messages.abilities import Capabilities, look_up
 from mcphost.models.messages.body import build
 from mcphost.models.messages.headers import messages_headers
-from mcphost.models.messages.history import FRESH_START
+from mcphost.models.messages.history import FRESH_START, History, write
 from mcphost.models.messages.reader import MessageReader
 from mcphost.models.providers import Provider
 from mcphost.models.wire import source_of
@@ -27,6 +28,7 @@ class MessagesBackend:
         self._provider = provider
         self._model = model
         self._source = source_of(provider, model)
+        self._history: Extending[History] = Extending()
         self._poster = Poster(provider, model, messages_headers(provider))
         self._settings = dict(provider.request)
         self._max_tokens = _ASSUMED_MAX_TOKENS
@@ -73,7 +75,8 @@ class MessagesBackend:
     def _body(self, request: Request) -> Json:
         if request.schema and not self._takes(request.schema):
             request = structs.replace(request, schema=None)
-        body = build(request, self._source, self._settings, self._room_for_reply(request))
+        messages = write(request.messages, self._source, request.rewritten, self._history)
+        body = build(request, messages, self._settings, self._room_for_reply(request))
         return body | {"model": self._model, "stream": True}
 
     def _takes(self, schema: Json) -> bool:

@@ -7,14 +7,15 @@ from mcphost.models.messages import history
 from mcphost.models.messages.formats import output_format
 from mcphost.models.providers import FIVE_MINUTE_MARK
 from mcphost.models.reply_length import held_to
+from mcphost.models.wire import with_cache_mark
 
 
-def build(request: Request, source: str, settings: Json, max_tokens: int) -> Json:
-    """`settings` are the provider's `request`. They win over what is worked out here."""
+def build(request: Request, messages: list[Json], settings: Json, max_tokens: int) -> Json:
+    """`messages` are the request's own, as written. `settings` are the provider's `request`. They win."""
     settings = held_to(request.max_tokens, settings)
     # Passed on, this would be a fifth mark. So it says how long our own four last.
     mark = settings.pop("cache_control", FIVE_MINUTE_MARK)
-    body = _prompt(request, source)
+    body = _prompt(request, messages)
     _mark_for_cache(body, mark)
     body["max_tokens"] = max_tokens
     body |= settings
@@ -25,13 +26,13 @@ def build(request: Request, source: str, settings: Json, max_tokens: int) -> Jso
     return body
 
 
-def _prompt(request: Request, source: str) -> Json:
+def _prompt(request: Request, messages: list[Json]) -> Json:
     prompt: Json = {}
     if request.tools:
         prompt["tools"] = [_tool(tool) for tool in request.tools]
     if request.system.strip():
         prompt["system"] = [text_block(request.system)]
-    prompt["messages"] = history.write(request.messages, source, request.rewritten)
+    prompt["messages"] = messages
     return prompt
 
 
@@ -49,23 +50,25 @@ def _mark_for_cache(prompt: Json, mark: Json) -> None:
     From each mark it looks only 20 blocks back for what it has cached, and one round of calls may add more. So the
     place where the previous request ended has a mark too.
     """
+    for part in ("tools", "system"):
+        if part in prompt:
+            prompt[part] = with_cache_mark(prompt[part], mark)
     messages = prompt["messages"]
-    parts = [prompt.get("tools"), prompt.get("system"), messages[-1]["content"], _end_of_previous_request(messages)]
-    for blocks in parts:
-        if blocks:
-            blocks[-1]["cache_control"] = mark
+    for position in (len(messages) - 1, _end_of_previous_request(messages)):
+        if position is not None:
+            message = messages[position]
+            messages[position] = message | {"content": with_cache_mark(message["content"], mark)}
 
 
-def _end_of_previous_request(messages: list[Json]) -> list[Json]:
-    """The content of the user's last message before the latest reply."""
+def _end_of_previous_request(messages: list[Json]) -> int | None:
+    """The position of the user's last message before the latest reply."""
     reply_seen = False
-    for message in reversed(messages):
-        if message["role"] == "assistant":
+    for position in reversed(range(len(messages))):
+        if messages[position]["role"] == "assistant":
             reply_seen = True
         elif reply_seen:
-            content: list[Json] = message["content"]
-            return content
-    return []
+            return position
+    return None
 
 
 def _thinking(body: Json) -> Json:

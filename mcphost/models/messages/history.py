@@ -4,6 +4,7 @@ import re
 
 from mcphost.content import PDF_TYPE, Image, Pdf, text_block
 from mcphost.data import Json, digest
+from mcphost.models.extending import Extending
 from mcphost.models.wire import wire_name
 from mcphost.steps import Assistant, Message, ToolOutput, User
 
@@ -15,26 +16,46 @@ THINKING_TYPES = ("thinking", "redacted_thinking")
 _LEGAL_ID = re.compile(r"[A-Za-z0-9_-]+")
 
 
-def write(messages: list[Message], source: str, rewritten: int) -> list[Json]:
+class History:
+    """The replies before position `thinking_from` go without their thinking."""
+
+    def __init__(self, source: str, thinking_from: int) -> None:
+        self.written: list[Json] = []
+        self._source = source
+        self._thinking_from = thinking_from
+        self._position = 0
+        self._ids: dict[str, str] = {}
+        self._taken: set[str] = set()
+        self._follows_a_result = False
+
+    def add(self, message: Message) -> None:
+        if isinstance(message, User):
+            self.written.append(_user(message))  # the API itself joins this to any tool results before it
+        elif isinstance(message, ToolOutput):
+            self._add_result(message)
+        else:
+            self._add_reply(message)
+        self._follows_a_result = isinstance(message, ToolOutput)
+        self._position += 1
+
+    def _add_result(self, output: ToolOutput) -> None:
+        earlier = []
+        if self._follows_a_result:
+            earlier = self.written.pop()["content"]
+        self.written.append({"role": "user", "content": [*earlier, _result(output, self._ids[output.request_id])]})
+
+    def _add_reply(self, reply: Assistant) -> None:
+        own = reply.source == self._source
+        self._ids = _call_ids(reply, self._position, own, self._taken)
+        self._taken.update(self._ids.values())
+        self.written.append(_assistant(reply, self._ids, with_thinking=own and self._position >= self._thinking_from))
+
+
+def write(messages: list[Message], source: str, rewritten: int, history: Extending[History]) -> list[Json]:
     """Thinking is signed for the prompt that led to it, so the replies before `rewritten` go without theirs."""
     thinking_from = max(rewritten, _last_fresh_start(messages, source))
-    written: list[Json] = []
-    ids: dict[str, str] = {}
-    taken: set[str] = set()
-    for position, message in enumerate(messages):
-        if isinstance(message, User):
-            # The API itself joins this to any tool results before it.
-            written.append(_user(message))
-        elif isinstance(message, ToolOutput):
-            if not isinstance(messages[position - 1], ToolOutput):
-                written.append({"role": "user", "content": []})
-            written[-1]["content"].append(_result(message, ids[message.request_id]))
-        else:
-            own = message.source == source
-            ids = _call_ids(message, position, own, taken)
-            taken.update(ids.values())
-            written.append(_assistant(message, ids, with_thinking=own and position >= thinking_from))
-    return _between_user_messages(written)
+    writer = history.writer_after(messages, lambda: History(source, thinking_from), thinking_from)
+    return _between_user_messages(list(writer.written))
 
 
 def continues_without_thinking(written: list[Json]) -> bool:

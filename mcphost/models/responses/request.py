@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from mcphost.content import Image, Pdf
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
+from mcphost.models.extending import Extending
 from mcphost.models.providers import Provider
 from mcphost.models.reply_length import held_to
 from mcphost.models.responses.reader import PLACE_OF_A_CALL
 from mcphost.models.structured import answer_format
 from mcphost.models.wire import CallIds, source_of, wire_name
-from mcphost.steps import Assistant, ToolOutput, User
+from mcphost.steps import Assistant, Message, ToolOutput, User
 
 
-def body(request: Request, provider: Provider, model: str) -> Json:
-    fields: Json = {"input": _items(request, provider, source_of(provider, model)), "store": False}
+def body(request: Request, provider: Provider, model: str, history: "Extending[History]") -> Json:
+    source = source_of(provider, model)
+    items = history.writer_after(request.messages, lambda: History(provider, source)).items
+    fields: Json = {"input": list(items), "store": False}
     if request.system:
         fields["instructions"] = request.system
     if request.tools:  # strict mode would make every optional argument required
@@ -35,20 +38,22 @@ def body(request: Request, provider: Provider, model: str) -> Json:
     return fields | {"model": model, "stream": True}
 
 
-def _items(request: Request, provider: Provider, source: str) -> list[Json]:
-    items: list[Json] = []
-    ids = CallIds(provider)
-    for message in request.messages:
+class History:
+    def __init__(self, provider: Provider, source: str) -> None:
+        self.items: list[Json] = []
+        self._ids = CallIds(provider)
+        self._source = source
+
+    def add(self, message: Message) -> None:
         if isinstance(message, User):
             content = _content(message.text, message.images, message.pdfs)
-            items.append({"type": "message", "role": "user", "content": content})
+            self.items.append({"type": "message", "role": "user", "content": content})
         elif isinstance(message, ToolOutput):
-            call_id = ids.of_result(message.request_id)
+            call_id = self._ids.of_result(message.request_id)
             output = _content(message.text, message.images)
-            items.append({"type": "function_call_output", "call_id": call_id, "output": output})
+            self.items.append({"type": "function_call_output", "call_id": call_id, "output": output})
         else:
-            items += _items_of_a_reply(message, ids, own=message.source == source)
-    return items
+            self.items += _items_of_a_reply(message, self._ids, own=message.source == self._source)
 
 
 def _items_of_a_reply(reply: Assistant, ids: CallIds, *, own: bool) -> list[Json]:
