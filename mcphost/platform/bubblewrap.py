@@ -104,3 +104,8 @@ def own_status(status: int) -> int:
     if 0 < number < signal.NSIG:
         return -number
     return status
+
+
+def keep_identity(path: str) -> int:
+    """A descriptor that opens nothing. While it lasts, no new file can get this one's number."""
+    return os.open(path, os.O_PATH | os.O_NOFOLLOW)

@@ -12,8 +12,10 @@ _MARK = stat.S_ISVTX | 0o700  # no folder of the user's has this mode, so one th
 
 
 def is_placeholder(path: str) -> bool:
+    """One that the user has put something in is theirs."""
     try:
-        return os.lstat(path).st_mode & ~stat.S_ISGID == stat.S_IFDIR | _MARK
+        mode = os.lstat(path).st_mode & ~stat.S_ISGID
+        return mode == stat.S_IFDIR | _MARK and not os.listdir(path)
     except OSError:
         return False
 

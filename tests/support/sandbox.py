@@ -1,6 +1,7 @@
 """A probe in a sandbox."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from mcphost.servers.sandbox import why_unavailable
 
 PROBE = Path(__file__).parents[1] / "servers/probe.py"
+_REFUSAL = re.compile(r"(OS|Permission|FileNotFound|ConnectionRefused|IsADirectory|NotADirectory|URL)Error")
 _PROBLEM = why_unavailable()
 needs_a_sandbox = pytest.mark.skipif(bool(_PROBLEM), reason=str(_PROBLEM))
 
@@ -25,14 +27,25 @@ async def attempt(host, code):
 
 async def value(host, code):
     call = await attempt(host, code)
-    assert not call.error, call.error
-    return json.loads(call.result["content"][0]["text"])
+    assert not call.failure, call.failure
+    return json.loads(call.text)
 
 
-async def is_refused(host, code):
-    """By the system, and not for a slip in the code."""
-    call = await attempt(host, code)
-    if not call.error:
-        return False
-    assert any(name in call.error.message for name in ("OSError", "Permission", "NotFound", "Refused", "IsADirectory"))
-    return True
+async def possible(host, *codes):
+    """Those that the system does not refuse."""
+    done = []
+    for code in codes:
+        call = await attempt(host, code)
+        if call.failure:
+            assert _REFUSAL.match(call.failure.message), call.failure
+        else:
+            done.append(code)
+    return done
+
+
+def reading(path):
+    return f"Path({str(path)!r}).read_text()"
+
+
+def writing(path):
+    return f"Path({str(path)!r}).write_text('new')"

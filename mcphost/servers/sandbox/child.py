@@ -9,6 +9,7 @@ from mcphost.errors import UnavailableError
 from mcphost.platform import bubblewrap
 from mcphost.servers.sandbox.gateway import Gateway
 from mcphost.servers.sandbox.view import View
+from mcphost.servers.sandbox.watch import Watch
 from mcphost.servers.stdio.child import Child
 
 _WATCH_SECONDS = 0.1
@@ -30,12 +31,15 @@ class ConfinedChild(Child):
         self._view = view
         self._gateway = gateway
         self._placeholders = view.placeholders
-        self._hidden = {place: _identity(place) for place in view.watched}
+        self._watch = Watch()
         self._refusals: dict[str, float] = {}  # when each host was last refused
 
     async def confine(self, command: list[str], env: dict[str, str], folder: str, *, network: bool) -> None:
         """Start the process. Raises OSError and ValueError."""
-        with ExitStack() as stack:
+        with ExitStack() as stack, ExitStack() as undo:
+            undo.callback(self._watch.close)
+            for place in self._view.watched:
+                self._watch.add(place, is_covered=self._view.is_mounted(place))
             options = bubblewrap.options(self._view.mounts(), env, folder, network=network)
             stack.callback(os.close, options)
             shared = [options]
@@ -44,24 +48,25 @@ class ConfinedChild(Child):
                 shared.append(self._gateway.descriptor)
             whole = [find_bubblewrap(self._launch), "--args", str(options), "--", *command]
             await self.start(whole, cwd="/", env={}, shared=shared)
+            undo.pop_all()
         if self._gateway:
             self._gateway.open(self._note_refusal)
-        if self._hidden:
-            self._watch()
+        if self._view.watched:
+            self._keep_checking()
 
     def check(self) -> str | None:
         """Linux drops a mount when its place is replaced from outside, so the sandbox must then be made anew."""
-        for place, identity in self._hidden.items():
-            if _identity(place) != identity:
-                reason = f"was stopped because {place}, which its sandbox hides, was made or replaced"
-                self._end(reason)
-                self._group.kill()
-                return reason
-        return None
+        place = self._watch.uncovered()
+        if not place:
+            return None
+        reason = f"was stopped because {place}, which its sandbox hides, was made or replaced"
+        self._end(reason)
+        self._group.kill()
+        return reason
 
-    def _watch(self) -> None:
+    def _keep_checking(self) -> None:
         if self._group.alive() and not self.check():
-            self._loop.call_later(_WATCH_SECONDS, self._watch)
+            self._loop.call_later(_WATCH_SECONDS, self._keep_checking)
 
     def _note_refusal(self, host: str) -> None:
         self._refusals.pop(host, None)
@@ -96,6 +101,7 @@ class ConfinedChild(Child):
         try:
             await super()._stop()
         finally:
+            self._watch.close()
             if self._gateway:
                 self._gateway.close()
 
@@ -104,11 +110,3 @@ class ConfinedChild(Child):
         if status is not None:
             self.status = bubblewrap.own_status(status)
         return self.status
-
-
-def _identity(path: str) -> tuple[int, int] | None:
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return None
-    return found.st_dev, found.st_ino

@@ -179,4 +179,4 @@ class Uv(Manager):
     def show_interpreter(self, program: Program) -> None:
         for link in self.folder.glob("tools/*/bin/python"):
             if link.is_symlink():
-                program.show(os.readlink(link))
+                program.show_interpreter(os.readlink(link))

@@ -17,6 +17,7 @@ _BUILD_FOLDERS = ("dist", "build")
 _INTERPRETER = re.compile(r"(python|pypy|node|nodejs|bun|deno|tsx|ts-node|ruby|perl|php|sh|bash|java)[\d.]*t?")
 _CODE_IS_IN_THE_ARGUMENTS = ("-c", "-m", "-e", "--eval", "-cp")
 _LONGEST_FIRST_LINE = 512
+_BINARY = b"\x7fELF"
 
 
 class Program:
@@ -37,7 +38,11 @@ class Program:
     def show_from_path(self, name: str) -> None:
         found = shutil.which(name, path=self._search_path)
         if found:
-            self.show(found)
+            self.show_interpreter(found)
+
+    def show_interpreter(self, program: str) -> None:
+        if _runs_other_code(os.path.realpath(os.path.join(self._folder, program))):
+            self.show(program)
 
     def show(self, program: str) -> None:
         program = os.path.join(self._folder, program)
@@ -45,6 +50,8 @@ class Program:
             return
         self._seen.add(program)
         real, links = route(program)
+        if self._view.may_be_redirected(program) and not _runs_other_code(real):
+            return
         for path in [real, *links]:
             self._show_installation(Path(path))
         self._show_node_packages(Path(real))
@@ -75,10 +82,12 @@ class Program:
 
     def _show_base_python(self, settings: Path) -> None:
         """A virtual environment may hold a copy of Python, with no link to where its library is."""
+        if self._view.may_be_redirected(str(settings)):
+            return
         for line in settings.read_text(errors="replace").splitlines():
             key, _, value = line.partition("=")
             if key.strip() == "home":
-                self.show(os.path.join(value.strip(), "python3"))
+                self.show_interpreter(os.path.join(value.strip(), "python3"))
 
     def _show_interpreter(self, script: str) -> None:
         if not os.access(script, os.R_OK):
@@ -90,7 +99,7 @@ class Program:
         words = os.fsdecode(first_line[2:]).split()
         if not words:
             return
-        self.show(words[0])
+        self.show_interpreter(words[0])
         if os.path.basename(words[0]) == "env":
             names = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
             for name in names[:1]:
@@ -132,6 +141,16 @@ class Program:
             if os.path.exists(candidate / name):
                 self._show_parts(candidate, (name,))
                 return
+
+
+def _runs_other_code(real: str) -> bool:
+    """Whether it can be an interpreter. A script of the user's own cannot, and may hold a password."""
+    if _INTERPRETER.fullmatch(os.path.basename(real)) or "/node_modules/" in real:
+        return True
+    if not os.path.isfile(real) or not os.access(real, os.R_OK):
+        return False
+    with open(real, "rb") as file:
+        return file.read(len(_BINARY)) == _BINARY
 
 
 def _holds_more_than_programs(prefix: Path) -> bool:

@@ -172,6 +172,9 @@ class View:
         if path not in self._mounts and self._is_writable(path):
             self._mounts[path] = Mount("write", path, path)
 
+    def is_mounted(self, path: str) -> bool:
+        return path in self._mounts
+
     def _is_writable(self, path: str) -> bool:
         return self._kind_at(path) == "write"
 
