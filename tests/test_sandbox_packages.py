@@ -16,7 +16,6 @@ import pytest
 from tests.support import tools
 from tests.support.sandbox import PROBE, attempt, needs_a_sandbox, possible, reading, value, writing
 from tests.support.web import Request, Web
-from tests.test_sandbox import Site
 
 pytestmark = [pytest.mark.anyio, needs_a_sandbox]
 
@@ -59,6 +58,11 @@ class Registry(Web):
             request.send_file(wheel())
         else:
             request.reply(status=404)
+
+
+class Page(Web):
+    def handle(self, request):
+        request.reply("<html><body><p>hello</p></body></html>", headers={"Content-Type": "text/html"})
 
 
 def tarball(files):
@@ -147,11 +151,12 @@ def test_real_servers_do_their_jobs_from_add_alone(app, uvx, monkeypatch):
     app.configure(servers={})
     note = app.write("note.txt", "tea")
     subprocess.run(["git", "init", "-q"], check=True)
-    site = app.serve(Site())
+    site = app.serve(Page())
     files = ["npx", "-y", "@modelcontextprotocol/server-filesystem", app.folder]
+    fetch = [uvx, "mcp-server-fetch", "--allow-private-ips"]  # or it refuses loopback itself
     app.run("add", "files", "--sandbox", "--write", app.folder, "--", *files)
     app.run("add", "git", "--sandbox", "--write", app.folder, "--", uvx, "mcp-server-git")
-    app.run("add", "fetch", "--sandbox", "--network", f"127.0.0.1:{site.port}", "--", uvx, "mcp-server-fetch")
+    app.run("add", "fetch", "--sandbox", "--network", f"127.0.0.1:{site.port}", "--", *fetch)
     assert app.run("call", "files", "read_text_file", f"path={note}").stdout == "tea\n"
     assert "note.txt" in app.run("call", "git", "git_status", f"repo_path={app.folder}").stdout
-    assert "hello" in app.run("call", "fetch", "fetch", f"url={site.url}", "raw=true").stdout
+    assert "hello" in app.run("call", "fetch", "fetch", f"url={site.url}").stdout

@@ -16,7 +16,7 @@ import mcphost
 from tests.benchmarks.bench import config, enter_scratch_home, stub
 from tests.support.tools import ROOT
 
-RUNS = 21
+RUNS = 9
 
 
 async def time_one_start(file):
