@@ -171,10 +171,22 @@ class Uv(Manager):
         for receipt in self.folder.glob("tools/*/uv-receipt.toml"):
             if receipt.resolve().is_relative_to(self.folder.resolve()):
                 receipt.unlink()  # it repeats the index's address, which may hold a password
+        self._keep_readabilipy_from_node()
         for found in self.folder.glob("tools/*/bin/*"):
             if found.name == self.request.program:
                 return f"{PACKAGES}/{found.relative_to(self.folder)}"
         raise ConfigError(f"its package has no program '{self.request.program}'. Write: --from PACKAGE PROGRAM")
+
+    def _keep_readabilipy_from_node(self) -> None:
+        """The fetch server's library. Where Node works, it runs `npm install` in its own folder at its first use.
+
+        That folder is read-only by then. Where `node` fails, the library does its job in Python.
+        """
+        for programs in self.folder.glob("tools/*/bin"):
+            has_the_library = any(programs.parent.glob("lib/*/site-packages/readabilipy"))
+            is_ours = programs.resolve().is_relative_to(self.folder.resolve())
+            if has_the_library and is_ours and not os.path.lexists(programs / "node"):
+                (programs / "node").symlink_to("/bin/false")
 
     def show_interpreter(self, program: Program) -> None:
         for link in self.folder.glob("tools/*/bin/python"):
