@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -16,40 +17,66 @@ from tests.support import tools
 
 RELAY = Path(__file__).with_name("relay.py")
 
+# The scenarios that the suite marks with `allowClientError`: a client is right to give up in them.
+MAY_GIVE_UP = {
+    "auth/iss-normalized",
+    "auth/iss-supported-missing",
+    "auth/iss-unexpected",
+    "auth/iss-wrong-issuer",
+    "auth/metadata-issuer-mismatch",
+    "auth/resource-mismatch",
+    "auth/scope-retry-limit",
+    "http-invalid-tool-headers",
+}
 
-def play_the_client(listener):
+
+def read_requirements(programs, revision):
+    """Gives the required scenarios, and how many more the suite starts without scoring them."""
+    path = programs.parent / f"@modelcontextprotocol/conformance/requirements/{revision}.yaml"
+    listed = yaml.safe_load(path.read_text())
+    unscored = [entry for entry in listed["not_scored"] if entry["leg"] == "client"]
+    return listed["client"], len(unscored)
+
+
+def play_the_next(listener, scenarios):
+    """Gives the scenario's name, and the message of the failure that ended it, if any."""
     connection, _ = listener.accept()
     with connection, connection.makefile("rw") as stream:
         url, scenario, context = json.loads(stream.readline())
-        failure = asyncio.run(driver.play(url, scenario, context))
+        failure = None
+        if scenario in scenarios:
+            failure = asyncio.run(driver.play(url, scenario, context))
         print(json.dumps(failure), file=stream, flush=True)
-
-
-def run_scenario(suite, scenario, revision):
-    """Gives the suite's exit code and its report."""
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryFile("w+") as report:
-        listener.settimeout(90)
-        relay = f"{sys.executable} -S {RELAY} {listener.getsockname()[1]}"
-        options = ["--command", relay, "--scenario", scenario, "--spec-version", revision, "--timeout", "90000"]
-        with subprocess.Popen([suite, "client", *options], stdout=report, stderr=report) as process:
-            play_the_client(listener)
-        report.seek(0)
-        return process.returncode, report.read()
+    return scenario, failure
 
 
 @pytest.mark.timeout(500)
 @pytest.mark.parametrize(("revision", "required"), [("2026-07-28", 32), ("2025-11-25", 18)])
 def test_every_required_scenario_passes(app, monkeypatch, revision, required):
     programs = tools.node_bin(22)
-    listed = programs.parent / f"@modelcontextprotocol/conformance/requirements/{revision}.yaml"
-    scenarios = yaml.safe_load(listed.read_text())["client"]
+    scenarios, unscored = read_requirements(programs, revision)
     assert len(scenarios) == required
 
-    monkeypatch.setenv("NODE_COMPILE_CACHE", str(app.root / "compiled"))
-    failures = []
-    for scenario in scenarios:  # one at a time, since the suite would start them all at once and some measure time
+    listener = app.serve(socket.create_server(("127.0.0.1", 0)))
+    listener.settimeout(90)
+    relay = f"{sys.executable} -S {RELAY} {listener.getsockname()[1]}"
+    command = [programs / "conformance", "client", "--command", relay, "--requirements", revision]
+    with open("report.txt", "w") as file:
+        suite = subprocess.Popen([*command, "--timeout", "500000", "--verbose"], stdout=file, stderr=file)
+    app.stack.enter_context(suite)
+    app.stack.callback(suite.kill)
+
+    gave_up = {}
+    for _ in range(required + unscored):  # the suite starts them all at once, but some measure time, so they queue
         monkeypatch.setenv("MCPHOST_HOME", tempfile.mkdtemp(dir=app.root))
-        code, report = run_scenario(programs / "conformance", scenario, revision)
-        if code != 0 or "OVERALL: PASSED" not in report:
-            failures.append(f"{scenario}\n{report[-3000:]}")
-    assert not failures, "\n".join(failures)
+        scenario, failure = play_the_next(listener, scenarios)
+        if failure and scenario not in MAY_GIVE_UP:
+            gave_up[scenario] = failure
+    code = suite.wait()
+
+    # Its exit code overlooks warnings and a client that gave up. A scenario gets a tick only without a warning.
+    summary = Path("report.txt").read_text(encoding="utf-8").rpartition("SUITE SUMMARY")[2]
+    ticked = re.findall(r"^✓ (\S+): ", summary, re.MULTILINE)
+    assert set(scenarios) - set(ticked) == set(), summary
+    assert gave_up == {}
+    assert code == 0, summary
