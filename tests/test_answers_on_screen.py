@@ -19,6 +19,7 @@ from mcphost.terminal.console import console
 from mcphost.terminal.footer import LiveFooter
 from mcphost.terminal.markdown import MarkdownStream
 from tests.support.model import Events, delta
+from tests.support.terminal import Screen
 
 # Colours, and what the live area needs: hide and show the cursor, go up a line, clear it.
 OUR_OWN_CODES = re.compile(r"\x1b\[(?:[\d;]*m|\?25[lh]|1A|2K)|\r|\n")
@@ -63,11 +64,9 @@ def show(monkeypatch):
         terminal.size = (columns, 24)
         asyncio.run(stream(pieces, terminal))
         written = terminal.file.getvalue()
-        screen = pyte.HistoryScreen(columns, 24, history=100_000)
+        screen = Screen(columns, 24)
         pyte.Stream(screen).feed(written.replace("\n", "\r\n"))
-        rows = [*screen.history.top, *(screen.buffer[y] for y in range(24))]
-        lines = ["".join(row[x].data for x in range(columns)).rstrip() for row in rows]
-        return "\n".join(lines).rstrip(), written
+        return screen.text, written
 
     return show
 

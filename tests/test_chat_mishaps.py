@@ -12,7 +12,7 @@ from tests.test_typing import WRITE, Held, begin, said
 
 PROGRAM = """
 import os, signal, time
-signal.signal(signal.SIGINT, lambda *_: print("took Ctrl-C", flush=True))
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"took Ctrl-C\\n"))  # print may not interrupt a print
 signal.signal(signal.SIGHUP, signal.SIG_IGN)  # none would come if a shell had started the chat
 signal.alarm(40)
 open("pid", "w").write(str(os.getpid()))
@@ -56,7 +56,7 @@ def test_a_signal_ends_the_chat_while_a_message_is_in_the_editor(app):
 
 
 def test_lines_that_are_taken_back_never_become_part_of_a_command(app):
-    model = app.configure(Events([delta(content="It begins. "), 30]), "Second.")
+    model = app.configure(Events([delta(content="It begins. "), 30]), "Second.", servers={})
     chat = app.terminal()
     chat.say("go")
     chat.see("It begins.")

@@ -6,11 +6,56 @@ import pexpect
 import pyte
 
 
+class Screen(pyte.Screen):
+    """Keeps the text that scrolls off the top. With pyte's own `HistoryScreen`, drawing is many times slower."""
+
+    def __init__(self, columns, rows):
+        self._gone = []
+        self._shown = {}
+        super().__init__(columns, rows)
+
+    @property
+    def display(self):
+        """Only the rows that have changed are read again."""
+        for row in self.dirty:
+            self._shown[row] = self._read(row)
+        self.dirty.clear()
+        return [self._shown[row] for row in range(self.lines)]
+
+    @property
+    def text(self):
+        shown = [line.rstrip() for line in self.display]
+        return "\n".join(self._gone + shown).rstrip()
+
+    def _read(self, row):
+        cells = self.buffer[row]
+        characters = [" "] * self.columns
+        for column, cell in cells.items():
+            if column < self.columns:
+                characters[column] = cell.data
+        return "".join(characters)
+
+    def index(self):
+        top, bottom = self.margins or (0, self.lines - 1)
+        if self.cursor.y == bottom:
+            self._gone.append(self._read(top).rstrip())
+        super().index()
+
+    def erase_in_display(self, how=0, *args, **kwargs):
+        super().erase_in_display(how, *args, **kwargs)
+        if how == 3:
+            self._gone.clear()
+
+    def reset(self):
+        super().reset()
+        self._gone.clear()
+
+
 class Terminal:
     def __init__(self, command, env, cwd, columns=100, rows=40):
         self.child = pexpect.spawn(command[0], command[1:], env=env, cwd=cwd, dimensions=(rows, columns))
         self.child.delaybeforesend = None
-        self.screen = pyte.HistoryScreen(columns, rows, history=100_000)
+        self.screen = Screen(columns, rows)
         self.screen.write_process_input = self.child.send  # answers the program's questions about the cursor
         self.stream = pyte.ByteStream(self.screen)
         self.raw = b""
@@ -28,8 +73,7 @@ class Terminal:
 
     @property
     def text(self):
-        gone = ["".join(line[x].data for x in range(self.screen.columns)) for line in self.screen.history.top]
-        return "\n".join(line.rstrip() for line in [*gone, *self.screen.display]).rstrip()
+        return self.screen.text
 
     def wait(self, condition, seconds=30):
         deadline = time.monotonic() + seconds
