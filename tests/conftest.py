@@ -1,5 +1,7 @@
 """Each test gets a home, a working folder and an environment of its own, and may leave no process behind."""
 
+import asyncio
+import gc
 import json
 import os
 import re
@@ -15,6 +17,8 @@ import pytest
 import tomli_w
 
 import mcphost
+from mcphost.cli.exit_codes import exit_code
+from mcphost.store import Store
 from tests.support import tools
 from tests.support.model import Model
 from tests.support.terminal import Terminal
@@ -27,6 +31,12 @@ COMMAND = str(Path(sys.executable).with_name("mcphost"))
 def pytest_configure():
     # A shell starts a background job with Ctrl-C ignored, and each command that a test starts would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # What has been imported stays for good, so the collector need not go through it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 class App:
@@ -43,6 +53,7 @@ class App:
         holder.bind(("127.0.0.1", 0))
         self.nowhere = f"http://127.0.0.1:{holder.getsockname()[1]}"
         self.model = None
+        self._older_processes = set(psutil.pids())
 
     def stub(self, entry=None, **options):
         options = json.dumps({"ledger": str(self.ledger_file)} | options)
@@ -112,6 +123,27 @@ class App:
     def open(self, **options):
         return mcphost.open_host(**options)
 
+    def use(self, act, **options):
+        """Await `act(client)` on a client of its own. It takes a tenth of the time of a command."""
+
+        async def use():
+            async with mcphost.Client(mcphost.Options(**options)) as client:
+                return await act(client)
+
+        return asyncio.run(use())
+
+    def call(self, server, tool, arguments=None, *, code=0, **options):
+        """Call through the Python API, and check the exit code that the outcome stands for."""
+        call = self.use(lambda client: client.call(server, tool, arguments), **options)
+        assert exit_code([call.failure]) == code, call
+        return call
+
+    def ask(self, prompt, *, code=0, resume=None, **options):
+        """Ask through the Python API, and check the exit code that the answer stands for."""
+        answer = self.use(lambda client: client.ask(prompt, resume=resume), **options)
+        assert exit_code([answer.error]) == code, answer
+        return answer
+
     def ledger(self, key="tool"):
         """What the stubs themselves recorded."""
         if not self.ledger_file.exists():
@@ -123,13 +155,20 @@ class App:
         return [(entry["tool"], entry["arguments"]) for entry in self.ledger()]
 
     def audit(self, *words):
-        return [json.loads(line) for line in self.run("audit", "--json", *words).stdout.splitlines()]
+        """The audit log. With any words, it is read by the command."""
+        if words:
+            lines = self.run("audit", "--json", *words).stdout.splitlines()
+        else:
+            with closing(Store()) as store:
+                lines = list(store.audit.entries(None, None, None, None, None))
+        return [json.loads(line) for line in lines]
 
     def processes(self):
         """The live stubs of this test, and their children."""
         found = []
-        for process in psutil.process_iter():
+        for pid in sorted(set(psutil.pids()) - self._older_processes):
             with suppress(psutil.Error):
+                process = psutil.Process(pid)
                 if str(self.ledger_file) in " ".join(process.cmdline()):
                     found.append(process)
         return found

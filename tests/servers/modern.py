@@ -1,10 +1,18 @@
 """An `MCPServer` of the SDK. Arguments: the transport, a port, and the tools to keep."""
 
+import gc
 import operator
+import os
 import sys
 
-import mcp_types as types
-from mcp.server.mcpserver import Context, MCPServer
+from pydantic import BaseModel
+
+# Importing the SDK is most of this server's work. It makes no garbage, and few of its models are ever used.
+gc.disable()
+BaseModel.model_config["defer_build"] = True
+
+import mcp_types as types  # noqa: E402
+from mcp.server.mcpserver import Context, MCPServer  # noqa: E402
 
 transport, port, *kept = sys.argv[1:]
 server = MCPServer("modern", instructions="Prefer whole numbers.", log_level="ERROR")
@@ -57,3 +65,4 @@ if not kept:
 
 
 server.run(transport, **({} if transport == "stdio" else {"host": "127.0.0.1", "port": int(port)}))
+os._exit(0)  # tearing the SDK down is slow too

@@ -6,7 +6,6 @@ Its one argument is a JSON object of options. It appends every call and cancella
 import json
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -162,6 +161,8 @@ def main():
     if "needs" in options and not os.path.exists(options["needs"]):
         sys.exit(f"{options['needs']} is missing")
     if options.get("grandchild"):
+        import subprocess  # it is slow to load, and hundreds of stubs start without it
+
         subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)", options["ledger"]])
     time.sleep(options.get("delay", 0))
     stub = Stub(options, send)
