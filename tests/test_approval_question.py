@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 import tomli_w
 
 from tests.support.model import Events, delta, fragment, results
@@ -11,19 +10,19 @@ WRITE = [("s__write", {"path": "/tmp/a", "content": "one"})]
 RAN = ("write", {"path": "/tmp/a", "content": "one"})
 
 
-@pytest.mark.parametrize("keys", ["n\r", "\r", "\x04", "yes please\rn\r"])
-def test_anything_but_a_yes_never_reaches_the_server(app, keys):
-    model = app.configure(WRITE, "Understood.")
+def test_anything_but_a_yes_never_reaches_the_server(app):
+    model = app.configure(WRITE, WRITE, WRITE, WRITE, "Understood.")
     ask = app.terminal("ask", "go")
-    *others, last = keys.splitlines(keepends=True)
-    for line in others:
-        ask.answer(line.strip())
-        ask.see("Answer with one of those letters")
+    ask.answer("n")
+    ask.answer("")
+    ask.answer("yes please")
+    ask.see("Answer with one of those letters")
+    ask.answer("n")
     ask.at("Allow")
-    ask.keys(last)
+    ask.keys("\x04")
     assert ask.finish() == 4
     assert app.ran() == []
-    assert "denied" in results(model.requests[-1])[0]
+    assert ["denied" in result for result in results(model.requests[-1])] == [True] * 4
 
 
 def test_once_this_chat_and_no_with_a_reason(app):
@@ -56,7 +55,7 @@ def test_always_holds_in_scripts_until_the_tool_or_its_launch_changes(app):
     ask.answer("a")
     assert ask.finish() == 0
     configure()
-    app.run("ask", "go")
+    app.ask("go")
     assert app.ran() == [RAN] * 2
     assert app.audit()[-1]["rule"] == "saved grant"
 
@@ -70,7 +69,7 @@ def test_always_holds_in_scripts_until_the_tool_or_its_launch_changes(app):
     configure()
     assert app.json("approvals", "explain", "s", "write") == {"action": "allow", "rule": "saved grant"}
     app.run("approvals", "revoke", "s:write")
-    app.run("ask", "go", code=4)
+    app.ask("go", code=4)
     assert app.ran() == [RAN] * 2
 
 

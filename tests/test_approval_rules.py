@@ -156,9 +156,9 @@ def test_a_denied_tool_is_not_offered_and_stops_even_the_users_own_call(app):
 def test_with_another_config_the_users_deny_rules_hold_and_allow_rules_do_not(app):
     app.configure([("s__add", {"a": 1, "b": 1})], "Done.", approval={"deny": ["*:write"], "allow": ["s:*"]})
     other = app.write("other.json", json.dumps({"mcpServers": {"s": app.stub()}}))
-    app.run("call", "s", "write", "--config", other, code=4)
+    app.call("s", "write", config=other, code=4)
     assert app.json("--config", other, "approvals", "explain", "s", "add")["action"] == "ask"
-    assert app.json("approvals", "explain", "s", "add")["action"] == "allow"
+    assert app.use(lambda client: client.approvals.explain("s", "add")).action == "allow"
 
 
 def test_a_project_file_takes_effect_only_as_it_was_trusted(app):
@@ -166,7 +166,7 @@ def test_a_project_file_takes_effect_only_as_it_was_trusted(app):
     text = tomli_w.dumps({"mcpServers": {"mine": app.stub()}, "approval": {"deny": ["s:write"], "allow": ["*:*"]}})
     app.write("mcphost.toml", text)
     assert "not trusted" in app.run("call", "mine", "pid", code=2).stderr
-    app.run("call", "s", "write", code=4)
+    app.call("s", "write", code=4)
     assert [rule["action"] for rule in app.json("approvals")] == ["deny"]
     assert "[mcpServers.mine]" in app.run("trust").stderr
     assert app.run("call", "mine", "pid").stderr == ""
@@ -179,7 +179,7 @@ def test_the_audit_log_is_written_before_the_call_leaves(app):
     process = app.spawn("call", "s", "sleep", "seconds=30")
     until(app.ledger)
     process.kill()
-    app.run("call", "s", "add", "a=1", "b=2")
+    app.call("s", "add", {"a": 1, "b": 2})
     assert [(entry["tool"], entry["outcome"]) for entry in app.audit()] == [("sleep", "unknown"), ("add", "ok")]
 
 

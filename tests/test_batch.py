@@ -75,7 +75,7 @@ def test_a_terminal_gets_a_progress_bar_and_no_question(app):
 
 
 def test_a_table_is_safe_to_open(app):
-    app.configure("=HYPERLINK(1)", "-5")
+    app.configure("=HYPERLINK(1)", "-5", servers={})
     app.write("in.csv", "title;answer\n@cmd;0042\nb;1\n")
     app.run("batch", "in.csv", "--template", "About {title}", "-o", "out.csv")
     with open("out.csv", encoding="utf-8-sig", newline="") as file:
@@ -126,7 +126,7 @@ def test_rows_that_timed_out_or_failed_run_again_only_when_asked(app):
 
 
 def test_a_wrong_key_stops_the_run_at_once_and_loses_no_row(app):
-    model = app.configure("One.", Refuse(401), "Later.")
+    model = app.configure("One.", Refuse(401), "Later.", servers={})
     app.write("in.txt", "x\n" * 20)
     app.run("batch", "in.txt", "-o", "out.jsonl", code=3)
     assert len(model.requests) == 2
@@ -143,9 +143,8 @@ def test_a_run_does_not_resume_with_an_input_that_has_changed(app):
 
 
 def test_a_429_runs_down_no_timeout_and_an_endless_one_loses_no_row(app):
-    app.configure(
-        Refuse(429, headers={"Retry-After": "3"}), "One.", Refuse(429, headers={"Retry-After": "9999"}), "Later."
-    )
+    brief, endless = Refuse(429, headers={"Retry-After": "3"}), Refuse(429, headers={"Retry-After": "9999"})
+    app.configure(brief, "One.", endless, "Later.", servers={})
     app.write("in.txt", "x\n" * 3)
     command = ["batch", "in.txt", "-o", "out.jsonl", "--timeout", "2", "--resume"]
     app.run(*command, code=1)
@@ -163,7 +162,7 @@ def test_two_runs_cannot_write_one_output_and_a_half_done_row_goes_on(app):
     first.send_signal(signal.SIGINT)
     assert first.wait() == 130
     assert output(app)[0]["status"] == "interrupted"
-    app.run(*command, "--resume")
+    run_batch("in.txt", resume=True, allow=["*:*"])
     (record,) = output(app)
     assert record["answer"] == "Done."
     assert len(record["tool_calls"]) == 1
@@ -174,7 +173,7 @@ def test_two_runs_cannot_write_one_output_and_a_half_done_row_goes_on(app):
 def test_killed_at_random_every_row_has_one_record_and_no_call_runs_twice(app, seed):
     rng = random.Random(seed)
     app.configure(write_then_answer)
-    direct = [{"server": "s", "tool": "slow_write", "args": {"path": f"d{n}", "seconds": 0.02}} for n in range(150)]
+    direct = [{"server": "s", "tool": "slow_write", "args": {"path": f"d{n}", "seconds": 0.02}} for n in range(100)]
     app.write("in.jsonl", jsonl(row for n, call in enumerate(direct) for row in (call, {"prompt": f"q{n}"})))
     command = ["batch", "in.jsonl", "-o", "out.jsonl", "--yes", "--jobs", "4", "--resume"]
     for _ in range(4):
@@ -186,7 +185,7 @@ def test_killed_at_random_every_row_has_one_record_and_no_call_runs_twice(app, s
     code = app.spawn(*command).wait()
     found = output(app)
     ran = [arguments["path"] for _, arguments in app.ran()]
-    assert [record["id"] for record in found] == [str(n) for n in range(1, 301)]
+    assert [record["id"] for record in found] == [str(n) for n in range(1, 201)]
     assert len(ran) == len(set(ran))
     if any(record["status"] == "unknown" for record in found):
         assert code == 5

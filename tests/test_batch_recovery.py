@@ -46,7 +46,7 @@ def test_a_killed_run_resumes_from_its_journal_alone(app):
     run.kill()
     run.wait()
     Path("out.jsonl.journal-wal").unlink()
-    app.run(*command, "--resume", code=5)
+    run_batch("in.jsonl", resume=True, jobs=4, code=5)
     assert len(app.ran()) == 201
     assert len(output()) == 201
 
@@ -104,7 +104,7 @@ def test_an_output_that_was_cut_short_is_written_anew(app, name):
     run_batch("in.txt", name, resume=True)
     whole = Path(name).read_bytes()
     Path(name).write_bytes(whole[:-7])
-    app.run("batch", "in.txt", "-o", name, "--resume")
+    run_batch("in.txt", name, resume=True)
     assert Path(name).read_bytes() == whole
 
 
@@ -117,7 +117,7 @@ def test_a_retry_goes_on_from_the_last_good_step(app):
     app.write("in.txt", "order\n")
     assert "--retry-failed" in app.run(*ASK, "--allow", "s:write", code=4).stderr
     run_batch("in.txt", retry_failed=True, allow=["s:write"], code=4)
-    app.run(*ASK, "--retry-failed", "--yes")
+    run_batch("in.txt", retry_failed=True, allow=ANY_TOOL)
     assert tools_run(app) == ["write", "echo"]
     assert [call["outcome"] for call in output()[0]["tool_calls"]] == ["ok", "ok"]
 
@@ -140,7 +140,7 @@ def test_a_retry_that_is_killed_and_resumed_still_repeats_nothing(app):
     until(lambda: len(model.requests) == 3)
     run.kill()
     run.wait()
-    app.run(*ASK, "--yes", "--resume")
+    run_batch("in.txt", resume=True, allow=ANY_TOOL)
     assert tools_run(app) == ["write"]
 
 

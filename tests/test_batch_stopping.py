@@ -133,7 +133,7 @@ def test_rows_that_fail_alike_from_the_first_never_burn_the_whole_input(app):
     unapproved = [word for word in COMMAND if word != "--yes"]
     assert "The first 10 rows all failed alike" in app.run(*unapproved, code=1).stderr
     assert statuses(app) == ["denied"] * 10
-    app.run(*unapproved, "--max-failures", "99", code=4)
+    run_batch("in.txt", resume=True, max_failures=99, code=4)
     assert statuses(app) == ["denied"] * 30
 
 

@@ -230,7 +230,7 @@ def test_a_modern_server_asks(app):
         call.answer(line, prompt)
     call.see("accept: {'name': 'world'}")
     assert call.finish() == 0
-    assert app.run("call", "m", "greet").stdout == "decline: None\n"
+    assert app.call("m", "greet").text == "decline: None"
 
 
 @pytest.mark.anyio

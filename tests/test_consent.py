@@ -81,6 +81,10 @@ def test_a_variable_that_chooses_a_mode_names_no_file(app, name, depends):
     assert launch.depends_on_folder is depends
 
 
+async def rule_actions(client):
+    return [rule.action for rule in client.approvals.rules()]
+
+
 @pytest.mark.parametrize("line", ["{} trust 2>&1 | cat", "{} trust </dev/null", "{} trust >/dev/null 2>&1"])
 @pytest.mark.parametrize(("answer", "actions"), [("n", []), ("y", ["allow"])])
 def test_a_person_at_a_terminal_is_asked_to_trust_however_the_streams_are_led(app, line, answer, actions):
@@ -89,7 +93,7 @@ def test_a_person_at_a_terminal_is_asked_to_trust_however_the_streams_are_led(ap
     shell.see('allow = ["*:*"]')
     shell.answer(answer, "Trust")
     shell.finish()
-    assert [rule["action"] for rule in app.json("approvals")] == actions
+    assert app.use(rule_actions) == actions
 
 
 def test_a_script_at_a_terminal_gives_its_trust_with_yes(app):

@@ -54,6 +54,11 @@ def test_a_kill_at_any_point_loses_no_finished_step(app, seed):
             return "Stopped."
         return [("s__slow_write", {"seconds": 0.01, "path": str(len(results(body)))})]
 
+    async def resume_the_last(client):
+        (saved,) = client.history.search()
+        answer = await client.ask("stop", resume=saved.id)
+        assert answer.status == "ok"
+
     model = app.configure(count_on)
     process = app.spawn("ask", "go", "--yes", "--max-steps", "5000")
     until(app.ledger)
@@ -61,7 +66,7 @@ def test_a_kill_at_any_point_loses_no_finished_step(app, seed):
     process.kill()
     process.wait()
     seen = results(model.requests[-1])
-    app.run("ask", "stop", "--continue")
+    app.use(resume_the_last)
     told = results(model.requests[-1])
     ran = app.ran()
     assert told[: len(seen)] == seen

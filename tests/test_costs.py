@@ -255,9 +255,9 @@ async def test_conversations_of_the_first_release_have_tokens_and_no_cost(app):
         assert saved.cost is None
 
 
-def configure_a_dear_model(app, *script):
+def configure_a_dear_model(app, *script, **settings):
     """Each `billed(prompt_tokens=1_000)` costs $0.25."""
-    return app.configure(*script, provider={"prices": {"m": {"input": 250, "output": 0}}})
+    return app.configure(*script, provider={"prices": {"m": {"input": 250, "output": 0}}}, **settings)
 
 
 def dear_call():
@@ -302,7 +302,7 @@ def test_a_chat_shows_its_cost_and_retry_goes_past_the_limit(app):
 
 
 def test_a_batch_that_the_limit_stops_says_what_it_spent_and_how_to_go_on(app):
-    configure_a_dear_model(app, billed(prompt_tokens=1_000))
+    configure_a_dear_model(app, billed(prompt_tokens=1_000), servers={})
     rows = app.write("in.txt", "Hello\n" * 4)
     said = app.run("batch", rows, "-o", "out.csv", "--max-cost", "0.5", code=1).stderr
     assert "2 ok, 2 not finished; 2,000 tokens in, 0 out; $0.50." in said

@@ -9,7 +9,8 @@ from contextlib import closing
 
 import pytest
 
-from mcphost.errors import StoreError
+from mcphost.cli.moments import read_moment
+from mcphost.errors import StoreError, UsageError
 from mcphost.steps import User
 from mcphost.store import Store, database
 from mcphost.store.conversations import UsedServers
@@ -109,7 +110,7 @@ def test_the_last_entries_that_match_are_listed_across_pages(store):
 @pytest.mark.parametrize(
     "words",
     [
-        *(["--prune", age] for age in ("6M", "6m", "6", "1.000s", "20991231", "2099-W01", "2099-01-31+02:00")),
+        ["--prune", "6m"],
         ["--prune", "0s", "--server", ""],
         ["--since", "6M"],
         ["--until", "6M"],
@@ -120,6 +121,12 @@ def test_an_age_that_can_be_misread_is_refused(app, store, words):
     log_calls(store, 1, age=DAY)
     app.run("audit", *words, code=2)
     assert store.database.value("SELECT count(*) FROM audit") == 1
+
+
+@pytest.mark.parametrize("age", ["6M", "6", "1.000s", "20991231", "2099-W01", "2099-01-31+02:00"])
+def test_no_other_age_with_two_readings_is_taken_for_a_deletion(age):
+    with pytest.raises(UsageError):
+        read_moment(age, deleting=True)
 
 
 def test_ages_with_one_reading_are_taken(app, store):

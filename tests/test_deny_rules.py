@@ -46,18 +46,25 @@ def test_another_unicode_form_is_the_same_path(app, project):
     serve(app, project, {"path": "~/project/Privé/**"})
     decomposed = unicodedata.normalize("NFD", f"{project}/Privé/diary")
     app.run("call", "files", "read_text_file", f"path={decomposed}", code=4)
-    app.run("call", "files", "write_file", f"path={decomposed}", "content=gone", code=4)
+    app.call("files", "write_file", {"path": decomposed, "content": "gone"}, code=4)
     assert (project / "Privé/diary").read_text() == SECRET
 
 
 @pytest.mark.parametrize("args", [{"*": "~/project/notes/private/**"}, {"path": "**/notes/private/*"}])
 def test_moving_a_folder_above_a_denied_place_is_asked_about_whatever_allows_it(app, project, args):
+    async def move_unattended(client):
+        answer = await client.ask("go")
+        assert answer.status == "denied"
+        assert "may move or copy a folder" in answer.error.message
+        above = await client.call("files", "move_file", {"source": "notes", "destination": "n2"})
+        assert above.failure.kind == "denied"
+        assert (project / "notes/private/plan").exists()
+        beside = await client.call("files", "move_file", {"source": "notes/open", "destination": "notes/shown"})
+        assert beside.outcome == "ok"
+
     move = {"source": f"{project}/notes", "destination": "n*2"}
     serve(app, project, args, [("files__move_file", move)], "Done.")
-    assert "may move or copy a folder" in app.run("ask", "go", "--yes", "--allow", "files:*", code=4).stderr
-    app.run("call", "files", "move_file", "source=notes", "destination=n2", code=4)
-    assert (project / "notes/private/plan").exists()
-    app.run("call", "files", "move_file", "source=notes/open", "destination=notes/shown")
+    app.use(move_unattended, yes=True, allow=["files:*"])
 
     call = app.terminal("call", "files", "move_file", "source=notes", "destination=n2")
     call.see("Allow? [y/e/v/n]")

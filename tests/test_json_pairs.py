@@ -28,8 +28,7 @@ def unions(app):
 def test_call_takes_json_as_written_and_a_plain_value_as_text(unions):
     done = unions.run("call", "s:set", "value:=500", "title:=null", 'free:={"a": "1"}', "name=a:=1")
     assert json.loads(done.stdout) == {"value": 500, "title": None, "free": {"a": "1"}, "name": "a:=1"}
-    done = unions.run("call", "s", "set", "value=500", "title=null")
-    assert json.loads(done.stdout) == {"value": "500", "title": "null"}
+    assert typed_pairs(["value=500", "title=null"], SET["inputSchema"]) == {"value": "500", "title": "null"}
 
 
 def test_json_of_the_wrong_type_is_refused_and_not_converted(unions):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from mcphost.errors import UsageError
+from mcphost.schema.arguments import typed_pairs
 from tests.servers.stub import tool
 from tests.support.imports import loaded_by
 from tests.support.model import Refuse, results, tool_names
@@ -80,13 +82,10 @@ def test_json_arguments_pass_unchanged_from_a_file_or_stdin(app):
     ("words", "said"),
     [
         (["z", "add"], "There is no server 'z'"),
-        (["s", "ad", "a=1", "b=2"], "Did you mean 'add'?"),
         (["s", "echo", "txet=1"], "Did you mean 'text'?"),
-        (["s", "add", "a=1"], '"b" is a required property'),
         (["s", "add", "a=one", "b=2"], 'a: "one" is not of type "number"'),
         (["s", "add", "--args", "{a: 1}"], "not JSON"),
         (["s", "add", "--args", "[" * 200 + "]" * 200], "nested deeper than 100"),
-        (["s", "add", "1"], "is not KEY=VALUE"),
         (["s"], "Missing argument"),
     ],
 )
@@ -98,10 +97,25 @@ def test_a_wrong_call_runs_nothing(app, words, said):
     assert app.ran() == []
 
 
+@pytest.mark.anyio
+async def test_a_wrong_name_a_missing_argument_and_a_bare_value_run_nothing(app):
+    app.configure()
+    async with app.open() as client:
+        with pytest.raises(UsageError, match=r"Did you mean 'add'\?"):
+            await client.offers.tool("s", "ad")
+        add = await client.offers.tool("s", "add")
+        with pytest.raises(UsageError, match="is not KEY=VALUE"):
+            typed_pairs(["1"], add.schema)
+        incomplete = await client.call("s", "add", {"a": 1})
+    assert incomplete.failure.kind == "usage"
+    assert '"b" is a required property' in incomplete.failure.message
+    assert app.ran() == []
+
+
 def test_a_required_argument_with_a_default_is_left_to_the_server(app):
     shot = tool("shot", {"scale": {"type": "string", "default": "css"}}, ["scale"])
     app.configure(servers={"s": app.stub(tools=[shot])})
-    assert app.run("call", "s", "shot").stdout == "{}\n"
+    assert app.call("s", "shot").text == "{}"
 
 
 def test_a_tool_error_goes_to_stderr_and_fails(app):
@@ -210,18 +224,18 @@ def test_ask_needs_every_server_unless_some_are_chosen(app):
 
 def test_ask_goes_on_without_an_optional_server(app):
     app.configure("Fine.", servers={"bad": app.stub({"optional": True}, die="no luck")})
-    assert app.run("ask", "hi").stdout == "Fine.\n"
+    assert app.ask("hi").answer == "Fine."
 
 
 def test_a_model_that_always_refuses_fails_the_command(app):
-    app.configure(Refuse(429, headers={"Retry-After": "0"}))
+    app.configure(Refuse(429, headers={"Retry-After": "0"}), servers={})
     done = app.run("ask", "hi", code=1)
     assert done.stdout == ""
     assert "HTTP 429" in done.stderr
 
 
 def test_a_silent_pipe_is_named_and_not_dropped(app):
-    model = app.configure("Got it.")
+    model = app.configure("Got it.", servers={})
     process = app.spawn("ask", "hi", stdin=subprocess.PIPE)
     assert "--no-stdin" in process.stderr.readline()
     assert process.communicate("late")[0] == "Got it.\n"

@@ -166,7 +166,8 @@ async def test_endless_calling_is_stopped_and_a_call_in_text_is_not_run(app):
 def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app):
     local, bare = app.serve(Model("Local hello.")), app.serve(Model())
     ollama(bare, ["completion"], 4096)
-    app.configure(providers={"lmstudio": {"base_url": f"{local.url}/v1"}, "ollama": {"base_url": f"{bare.url}/v1"}})
+    providers = {"lmstudio": {"base_url": f"{local.url}/v1"}, "ollama": {"base_url": f"{bare.url}/v1"}}
+    app.configure(servers={}, providers=providers)
     done = app.run("ask", "hi", code=2)
     assert "--model lmstudio/m" in done.stderr
     assert "ollama pull" in done.stderr

@@ -16,7 +16,7 @@ def states(app):
 
 
 def tools(app):
-    return [tool["name"] for tool in app.json("tools")]
+    return [tool.name for tool in app.use(lambda client: client.tools())]
 
 
 def test_an_untrusted_project_can_switch_a_server_off_but_not_on(app):
@@ -33,8 +33,8 @@ def test_a_project_can_only_narrow_the_tools_and_the_users_rules_still_hold(app)
     app.write("mcphost.toml", '[mcpServers.s]\ninclude_tools = ["e*", "pid", "write"]\nexclude_tools = ["pid"]\n')
     app.run("trust")
     assert tools(app) == ["echo"]
-    app.run("call", "s", "add", "a=1", "b=2", code=2)
-    app.run("ask", "go")
+    app.call("s", "add", {"a": 1, "b": 2}, code=2)
+    app.ask("go")
     assert app.ran() == [("echo", {})]
 
 

@@ -11,66 +11,81 @@ from tests.conftest import SERVERS
 from tests.support import tools
 from tests.support.web import free_port
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.anyio, pytest.mark.timeout(400)]
 
 
-def names(app, kind):
-    return {item["name"] for item in app.json(kind, "s")}
+def names(tools):
+    return {tool.name for tool in tools}
 
 
 @pytest.mark.parametrize(("transport", "path"), [("stdio", None), ("sse", "sse"), ("streamableHttp", "mcp")])
-def test_server_everything(app, transport, path):
+async def test_server_everything(app, transport, path):
     program = str(tools.node_bin() / "mcp-server-everything")
+    server = {"command": program}
     if path:
-        app.start([program, transport], port := free_port(), PORT=str(port))
-    app.configure(servers={"s": {"url": f"http://127.0.0.1:{port}/{path}"} if path else {"command": program}})
+        port = free_port()
+        app.start([program, transport], port, PORT=str(port))
+        server = {"url": f"http://127.0.0.1:{port}/{path}"}
+    app.configure(servers={"s": server})
     assert app.run("call", "s", "get-sum", "a=2", "b=3").stdout == "The sum of 2 and 3 is 5.\n"
-    if transport == "stdio":  # it takes seconds
-        assert "Research Report: wrens" in app.run("call", "s", "simulate-research-query", "topic=wrens").stdout
-    uri = app.json("resources", "s")[0]["uri"]
-    assert app.json("resources", "s", uri)["contents"][0]["text"]
-    assert "Lima" in app.run("prompts", "s", "args-prompt", "city=Lima").stdout
+    async with app.open() as client:
+        if transport == "stdio":  # it takes seconds
+            report = await client.call("s", "simulate-research-query", {"topic": "wrens"})
+            assert "Research Report: wrens" in report.text
+        resources = await client.resources("s")
+        read = await client.read_resource("s", resources[0]["uri"])
+        assert read.result["content"][0]["resource"]["text"]
+        assert "Lima" in str(await client.offers.prompt("s", "args-prompt", {"city": "Lima"}))
 
 
-def test_server_filesystem(app):
+async def test_server_filesystem(app):
     app.configure(
         servers={"s": {"command": str(tools.node_bin() / "mcp-server-filesystem"), "args": [str(app.folder)]}}
     )
     app.run("call", "s", "write_file", f"path={app.folder}/a.txt", "content=0042")
     assert (app.folder / "a.txt").read_text() == "0042"
-    assert "read_text_file" in names(app, "tools")
-    assert app.json("resources", "s") == app.json("prompts", "s") == []
+    async with app.open() as client:
+        assert "read_text_file" in names(await client.tools("s"))
+        assert await client.resources("s") == []
+    assert app.json("prompts", "s") == []
 
 
-def test_the_git_and_time_servers(app):
+async def test_the_git_and_time_servers(app):
     tools.need(shutil.which("git"), "git")
     programs = tools.install_python("mcp1", *tools.PYPI)
     subprocess.run(["git", "init", "-q"], check=True)
     app.write("new.txt", "")
     app.configure(servers={name: {"command": str(programs / f"mcp-server-{name}")} for name in ("git", "time")})
-    assert "new.txt" in app.run("call", "git", "git_status", f"repo_path={app.folder}").stdout
     done = app.run("call", "time", "get_current_time", "timezone=Asia/Tokyo")
     assert json.loads(done.stdout)["datetime"].endswith("+09:00")
     assert done.stderr == ""
-    assert {tool["server"] for tool in app.json("tools")} == {"git", "time"}
-    assert app.json("resources") == app.json("prompts") == []
+    async with app.open() as client:
+        status = await client.call("git", "git_status", {"repo_path": str(app.folder)})
+        assert "new.txt" in status.text
+        assert {tool.server for tool in await client.tools()} == {"git", "time"}
+        assert await client.resources() == []
+        assert await client.prompts() == []
 
 
-def test_a_low_level_server_on_mcp_1(app):
+async def test_a_low_level_server_on_mcp_1(app):
     python = tools.install_python("mcp1", *tools.PYPI) / "python"
     app.configure(servers={"s": {"command": str(python), "args": [str(SERVERS / "lowlevel_v1.py")]}})
-    assert app.run("call", "s", "shout", "text=hi").stdout == "HI\n"
-    assert names(app, "tools") == {"shout"}
-    assert app.run("resources", "s", "old://motto").stdout == "Old but gold.\n"
     assert app.run("prompts", "s", "hello").stdout == "Say hello.\n"
+    async with app.open() as client:
+        assert (await client.call("s", "shout", {"text": "hi"})).text == "HI"
+        assert names(await client.tools("s")) == {"shout"}
+        assert (await client.read_resource("s", "old://motto")).text == "Old but gold."
 
 
 def test_an_mcpserver_on_streamable_http(app):
     app.configure(servers={"s": app.modern_at("streamable-http")})
-    assert app.run("call", "s", "multiply", "a=6", "b=7").stdout == "42\n"
+    assert app.call("s", "multiply", {"a": 6, "b": 7}).text == "42"
     assert app.json("servers")[0]["protocol"] == "2026-07-28"
     assert app.run("resources", "s", "city://Oslo").stdout == "All about Oslo.\n"
+    uri = app.json("resources", "s")[0]["uri"]
+    assert app.json("resources", "s", uri)["contents"][0]["text"] == "Buy oat milk."
     assert "language=" in app.run("prompts", "s", "review", code=2).stderr
+    assert "Rust" in app.run("prompts", "s", "review", "language=Rust").stdout
 
 
 def configure_real_model(app, api, **stub):

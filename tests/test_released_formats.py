@@ -123,7 +123,7 @@ def test_every_conversation_is_exported_as_it_was(app):
 def test_the_audit_log_keeps_its_rows(app):
     open_store(app)
     old = records(restore.read(app, "expected/audit.jsonl"))
-    assert with_keys_of(old, app.audit()) == old
+    assert with_keys_of(old, records(app.run("audit", "--json").stdout)) == old
 
 
 def test_a_saved_file_stays_until_its_conversation_is_deleted(app):

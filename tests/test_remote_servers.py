@@ -216,7 +216,7 @@ def test_tokens_are_private_refreshed_once_between_processes_and_gone_after_logo
     assert "refresh_token" in guarded.grants
     assert stat.S_IMODE((app.home / "oauth.sqlite3").stat().st_mode) == 0o600
     app.run("logout", "s")
-    app.run("call", "s", "pid", code=3)
+    app.call("s", "pid", code=3)
 
 
 async def test_a_remote_server_is_not_contacted_until_needed_and_its_listing_goes_with_the_login(app):
@@ -250,9 +250,9 @@ def test_a_login_asks_for_the_scopes_that_a_script_lacked(app):
     guarded.scope_for_calls = "write"
     app.configure(servers={"s": {"url": f"{guarded.url}/mcp"}})
     log_in(app)
-    assert "more scopes" in app.run("call", "s", "pid", code=3).stderr
+    assert "more scopes" in app.call("s", "pid", code=3).error.message
     log_in(app)
-    app.run("call", "s", "pid")
+    app.call("s", "pid")
 
 
 @pytest.mark.parametrize(("secret", "outcome"), [("ci-secret", "ok"), ("wrong-secret", "not_run")])

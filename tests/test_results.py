@@ -126,8 +126,8 @@ def test_call_prints_a_path_in_place_of_the_base64_in_structured_content(app):
 def test_a_later_run_sends_the_same_results(app):
     calls = [("s__give", {"result": SUMMARISED}), ("s__give", {"result": result({"b": 1, "a": PNG}, CSV)})]
     model = app.configure(calls, "Done.")
-    app.run("ask", "go", "--yes")
-    app.run("ask", "again", "--continue", "--yes")
+    first = app.ask("go", yes=True)
+    app.run("ask", "again", "--resume", first.conversation, "--yes")
     before = model.requests[1]["messages"]
     assert model.requests[2]["messages"][: len(before)] == before
 

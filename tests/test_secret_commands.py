@@ -137,7 +137,7 @@ def test_joining_a_kept_server_runs_no_command(app):
 def test_an_untrusted_projects_command_is_shown_and_never_runs(app):
     app.configure()
     app.write("mcphost.toml", '[mcpServers.s]\ncommand = "cat"\nenv.A = { command = ["touch", "runs"] }\n')
-    app.run("call", "s", "pid")
+    app.call("s", "pid")
     assert '["touch", "runs"]' in app.run("trust").stderr
     assert not (app.folder / "runs").exists()
 

@@ -240,5 +240,5 @@ def test_what_a_schema_marks_as_secret_is_masked_at_any_depth():
 def test_the_audit_log_masks_what_the_schema_marks_as_secret(app):
     schema = {"type": "object", "properties": {"phrase": {"type": "string", "writeOnly": True}}}
     app.configure(servers={"s": app.stub(tools=[{"name": "unlock", "inputSchema": schema}])})
-    app.run("call", "s", "unlock", "phrase=open sesame")
+    app.call("s", "unlock", {"phrase": "open sesame"})
     assert app.audit()[0]["arguments"] == {"phrase": "***"}

@@ -104,7 +104,7 @@ def test_a_call_that_is_cut_off_in_a_pause_has_not_run_and_is_resumed(app, stop,
     run.send_signal(stop)
     run.wait()
     assert [entry["outcome"] for entry in app.audit()] == ["not_run"]
-    app.run(*BATCH, "--yes", "--resume")
+    run_batch("rows.jsonl", resume=True, allow=["*:*"])
     assert statuses(app) == ["ok"]
     assert len(app.ran()) == 1
 

@@ -26,15 +26,11 @@ def test_reading_the_records_loads_no_host(app, command):
     assert not loaded_by(command) & {"mcphost.calls.host", "mcphost.servers.server", "mcphost.secrets.patterns"}
 
 
-def test_a_call_with_no_rule_loads_no_matching(app):
+def test_a_call_with_no_rule_loads_no_matching_and_nothing_of_conversations(app):
     app.configure()
     loaded = loaded_by("call", "s", "add", "a=1", "b=2")
     assert "mcphost.calls.rules.matching" not in loaded
-
-
-def test_a_call_loads_nothing_of_conversations(app):
-    app.configure()
-    assert "mcphost.store.conversations" not in loaded_by("call", "s", "add", "a=1", "b=2")
+    assert "mcphost.store.conversations" not in loaded
 
 
 def test_a_command_loads_no_web_server_and_leaves_the_sdks_validators_unbuilt():

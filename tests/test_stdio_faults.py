@@ -274,7 +274,7 @@ def test_home_and_folders_with_spaces(app):
         {"command": "~/work/my tools/run it", "cwd": "../data", "env": {"A": "$${KEPT} ${NO:-~x}", "N": 8}}
     )
     app.configure(servers={"s": entry})
-    seen = json.loads(app.run("call", "s", "env").stdout)
+    seen = json.loads(app.call("s", "env").text)
     assert seen["cwd"] == str(app.root / "data")
     assert seen["env"]["A"] == "${KEPT} ~x"
     assert seen["env"]["N"] == "8"

@@ -10,7 +10,7 @@ import pytest
 from mcphost import Answerers, Client
 from mcphost.events import CallProgress
 from tests.support.backend import ScriptedBackend
-from tests.support.batch import jsonl, records
+from tests.support.batch import jsonl, records, run_batch
 from tests.support.tasks import task_server
 from tests.support.web import until
 
@@ -140,7 +140,7 @@ def test_a_server_that_has_taken_the_name_is_not_shown_the_task(app):
     cut_off_while_waiting(app, signal.SIGKILL, "ask", "--yes", "Render")
     app.write("finish", "")
     model = app.configure("Done.", servers={"s": task_server(app, another=True)})
-    app.run("ask", "--continue", "Well?")
+    app.ask("Well?", resume=app.json("history")[0]["id"])
     assert "has changed since the task began" in json.dumps(model.requests[-1])
 
 
@@ -154,7 +154,7 @@ def test_a_resumed_batch_fetches_the_result(app, row, number):
     batch = ["batch", "in.jsonl", "-o", "out.jsonl", "--yes"]
     cut_off_while_waiting(app, number, *batch)
     app.write("finish", "")
-    app.run(*batch, "--resume")
+    run_batch("in.jsonl", resume=True, allow=["*:*"])
     (record,) = records(Path("out.jsonl").read_text())
     assert [call["outcome"] for call in record["tool_calls"]] == ["ok"]
     assert len(app.ran()) == 1

@@ -61,7 +61,7 @@ def test_a_message_is_queued_can_be_taken_back_and_reaches_the_model_at_its_next
 
 def test_esc_interrupts_and_gives_back_what_was_queued(app):
     stalled = Events([delta(content="It begins. "), 30])
-    model = app.configure(stalled, "Second.")
+    model = app.configure(stalled, "Second.", servers={})
     chat = app.terminal()
     chat.say("go")
     chat.see("It begins.")
@@ -123,7 +123,7 @@ def test_random_typing_never_approves_and_all_of_it_arrives(app, seed):
 
 
 def test_a_shell_command_is_shown_and_goes_with_the_next_message_only(app):
-    model = app.configure("Noted.")
+    model = app.configure("Noted.", servers={})
     chat = app.terminal(MY_API_KEY="hunter2-hunter2")
     chat.say(r"!printf 'one\033[2J\n'; echo $MY_API_KEY >&2; exit 3")
     chat.see(r"one\x1b[2J hunter2-hunter2 It exited with status 3.")
@@ -154,7 +154,7 @@ def test_a_shell_command_is_shown_and_goes_with_the_next_message_only(app):
 
 
 def test_a_piped_line_never_runs_in_a_shell(app):
-    model = app.configure("Noted.")
+    model = app.configure("Noted.", servers={})
     app.run("chat", input="!touch piped\n")
     assert said(model.requests[0]) == ["!touch piped"]
     assert not (app.folder / "piped").exists()
