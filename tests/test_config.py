@@ -117,7 +117,7 @@ def test_every_host_is_found_and_what_is_left_out_is_named(app, other_hosts):
             "url": "https://v.example.com//sse",
             "headers": {"Authorization": "Bearer ${API_KEY}"},
         },
-        "boxed": {"command": "boxed", "disabled": True},
+        "boxed": {"command": "boxed", "sandbox": True},
         "windsurf": {"url": "https://w.example.com/mcp", "disabled": True, "exclude_tools": ["drop"]},
         "gemini": {"type": "http", "url": "https://g.example.com/mcp", "headers": {"X-Key": "${G_KEY}"}}
         | {"timeout": 3, "include_tools": ["a"]},
