@@ -28,6 +28,7 @@ class Program:
         self._search_path = search_path
         self._folder = folder
         self._seen: set[str] = set()
+        self._prefixes: set[Path] = set()
 
     def show_command(self, command: list[str]) -> None:
         program, *args = command
@@ -65,6 +66,9 @@ class Program:
             self._show_nearest(Path(self._folder), ".python-version")
         if program.parent.name != "bin" or prefix in (Path("/"), Path("/usr")):
             return
+        if prefix in self._prefixes:
+            return
+        self._prefixes.add(prefix)
         if _holds_more_than_programs(prefix):
             libraries = [*prefix.glob("lib/python3*"), *prefix.glob("lib/libpython3*")]
             self._show_parts(prefix, tuple(map(str, libraries)))
@@ -162,4 +166,7 @@ def _holds_more_than_programs(prefix: Path) -> bool:
 def _is_an_interpreters(prefix: Path) -> bool:
     if any(os.path.isfile(prefix / "bin" / name) for name in ("node", "ruby", "perl", "java")):
         return True
-    return any(prefix.glob("lib/p*3*/os.py"))
+    if not os.path.isdir(prefix / "lib"):
+        return False
+    libraries = [name for name in os.listdir(prefix / "lib") if name.startswith(("python3", "pypy3"))]
+    return any(os.path.isfile(prefix / "lib" / name / "os.py") for name in libraries)

@@ -157,8 +157,9 @@ class View:
         return real
 
     def mounts(self) -> list[Mount]:
-        for path in [*self._mounts, *self.watched]:
-            self._pin_parents(path)
+        if self._named:
+            for path in [*self._mounts, *self.watched]:
+                self._pin_parents(path)
         links = [Mount("link", path, target) for path, target in self._links.items() if not self._is_shown(path)]
         return [*self._mounts.values(), *links]
 
