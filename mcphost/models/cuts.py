@@ -50,5 +50,5 @@ def _count_before_the_results(request: Request, source: str) -> int:
 
 
 def _text(request: Request) -> bytes:
-    texts = [request.system, *(message.text for message in request.messages)]
-    return " ".join(texts).encode(errors="replace")
+    texts = [message.text for message in request.messages]
+    return " ".join([request.system, *texts]).encode(errors="replace")

@@ -70,8 +70,8 @@ def untried(request: Request, source: str) -> list[Media]:
 def refused_before(request: Request, source: str) -> list[Media]:
     marks: set[str] = set()
     for message in request.messages:
-        if isinstance(message, Assistant) and message.source == source:
-            marks.update(message.extras.get(_REFUSED, ()))
+        if isinstance(message, Assistant) and _REFUSED in message.extras and message.source == source:
+            marks.update(message.extras[_REFUSED])
     if not marks:
         return []
     return [item for item in dispensable(request) if _mark(item) in marks]
