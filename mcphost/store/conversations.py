@@ -184,8 +184,9 @@ class OpenConversation:
         return steps
 
     def save(self, position: int, step: Step) -> None:
-        if position > 0 and _is_in_mid_request(step):  # one write, since a script may make thousands of calls
-            self._insert(position, step)
+        if position > 0 and _is_in_mid_request(step):  # little work, since a script may make thousands of calls
+            with self._db.transaction():
+                self._insert(position, step)
             return
         usage = self._usage + _usage_of(step)
         is_first_question = isinstance(step, User) and not self._has_a_question
@@ -213,10 +214,12 @@ class OpenConversation:
         words = None
         if isinstance(step, User | Assistant):
             words = step.text.casefold()
-        self._db.run(
-            "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, ?)",
-            *(self._id, position, words, msgspec.json.encode(step)),
+        data = msgspec.json.encode(step)
+        added = self._db.run(
+            "INSERT INTO steps (conversation, position, words, step) VALUES (?, ?, ?, zeroblob(?))",
+            *(self._id, position, words, len(data)),
         )
+        self._db.fill_blob("steps", "step", added.lastrowid or 0, data)
 
     def _create(self) -> None:
         self._db.run(

@@ -57,6 +57,11 @@ class Database:
             return None
         return row[0]
 
+    def fill_blob(self, table: str, column: str, row: int, data: bytes) -> None:
+        """One that was inserted as a `zeroblob`. As a parameter, a large value would be copied twice on its way."""
+        with self._errors(), self._db.blobopen(table, column, row) as blob:
+            blob.write(data)
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.run("BEGIN IMMEDIATE")
