@@ -110,16 +110,17 @@ async def test_no_call_is_unapproved_unlogged_repeated_or_late(app, seed):
     rules = {"allow": [f"s:{tool}" for tool in allowed], "ask": [f"s:{always_asked}"]}
     rules["deny"] = [{"tool": f"s:{denied}", "args": {"seconds": 0.03}}]
     app.configure(approval=rules)
-    trials = [Trial(f"t{number}", chance) for number in range(25)]
+    trials = []
     backend = ScriptedBackend()
     async with backend.client(allow=(), answerers=Answerers(lambda question: trial.approve(question))) as client:
         await client.tools()
-        for trial in trials:
+        while len(trials) < 20 or len(app.ledger()) < 50:  # how many calls arrive before a Ctrl-C depends on the speed
+            trial = Trial(f"t{len(trials)}", random.Random(f"{seed} {len(trials)}"))
+            trials.append(trial)
             await trial.run(client, backend)
 
     arrived = [(entry["tool"], entry["arguments"]) for entry in app.ledger()]
     logged = {entry["arguments"]["tag"]: entry for entry in app.audit() if entry["outcome"] != "not_run"}
-    assert len(arrived) > 50
     assert max(Counter(arguments["tag"] for _, arguments in arrived).values()) == 1
     for trial in trials:
         assert trial.started == (trial.started_by_the_end or []), trial.code
