@@ -2,9 +2,13 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
+from platformdirs.macos import MacOS
+from platformdirs.unix import Unix
 
+from mcphost import files
 from mcphost.cli.app import COMMANDS
 
 needs_dev_full = pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
@@ -77,3 +81,15 @@ def test_the_largest_number_works_and_a_larger_one_is_refused(app, words):
     app.run(*words.split(), 2**63 - 1)
     refused = app.run(*words.split(), 10**20, code=2)
     assert f"{words.split()[-1]} is too large" in only_line(refused)
+
+
+@pytest.mark.parametrize("system", ["linux", "darwin"])
+@pytest.mark.parametrize("chosen", ["", "relative", "{root}/elsewhere"])
+def test_the_folders_are_those_that_platformdirs_gives(app, monkeypatch, system, chosen):
+    monkeypatch.delenv("MCPHOST_HOME")
+    monkeypatch.setenv("XDG_CONFIG_HOME", chosen.format(root=app.root / "config"))
+    monkeypatch.setenv("XDG_DATA_HOME", chosen.format(root=app.root / "data"))
+    monkeypatch.setattr(sys, "platform", system)
+    usual = {"linux": Unix, "darwin": MacOS}[system]("mcphost")
+    assert files.user_config() == usual.user_config_path / "config.toml"
+    assert files.data_folder() == usual.user_data_path

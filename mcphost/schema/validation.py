@@ -1,20 +1,23 @@
 """Checking a value against a JSON Schema."""
 
 from functools import lru_cache
-from typing import Any
-
-import jsonschema_rs
+from typing import TYPE_CHECKING, Any
 
 from mcphost.data import Json, dumps, loads
 from mcphost.errors import UsageError
 from mcphost.schema.shape import follow
 
+if TYPE_CHECKING:
+    import jsonschema_rs
+
 _MAX_UNFOLDED = 1_000_000
 
 
 @lru_cache(maxsize=256)
-def _validator(schema: str, formats: bool) -> jsonschema_rs.Validator | str:
+def _validator(schema: str, formats: bool) -> "jsonschema_rs.Validator | str":
     """A validator, or why there is none. It is offline, because a server's `$ref` could name any address."""
+    import jsonschema_rs
+
     try:
         if '"$ref"' in schema and _unfolded_size(loads(schema)) > _MAX_UNFOLDED:
             return f"its references unfold to over {_MAX_UNFOLDED:,} parts"
