@@ -73,5 +73,5 @@ def report_check(servers: list[ServerStatus], draft: Draft) -> None:
         else:
             advice = "To add it all the same, use --no-check."
             if draft.servers[server.name].sandbox:
-                advice = f"If it needs more than its sandbox allows, use --read, --write or --network. {advice}"
+                advice = f"To allow it more, use --read, --write or --network. {advice}"
             raise UnavailableError(f"{server.error.message}\nNothing was added. {advice}")
