@@ -216,7 +216,37 @@ def attachments(table, options):
     table.add(f"`join`, those {rows:,} rows as CSV", [MCPHOST, "join", OUTPUT, "-o", "all.csv", "--overwrite"])
 
 
-PARTS = {part.__name__: part for part in (servers, answers, chat, audit, batches, attachments)}
+def features(table, options):
+    """What 0.1.0 lacks, on small and large inputs."""
+    if len(table.programs) > 1:
+        return
+    plain = config("plain", {"s": stub()}, Model("Seen."), context_window=2_000_000, pdf=True)
+    Path("plain.toml").write_text(Path("plain.toml").read_text() + '[profiles.p]\nservers = []\nsystem = "Be brief."\n')
+    table.add("`ask` with a profile and no tools", [*plain, "ask", "go", "-p", "p"])
+    Path("large.txt").write_text("A line of a long log, with a few words in it.\n" * 100_000)
+    Path("large.png").write_bytes(b"\x89PNG\r\n\x1a\n" + os.urandom(19 * 10**6))
+    table.add("`ask --attach`, 5 MB of text", [*plain, "ask", "go", "-p", "p", "-a", "large.txt"])
+    table.add("`ask --attach`, a 19 MB image", [*plain, "ask", "go", "-p", "p", "-a", "large.png"])
+    table.add("`call --file`, 5 MB", [*plain, "call", "s", "write", "--file", "content=large.txt"])
+
+    call = 'call("s:add", {"a": 1, "b": 2})'
+    one_call = f"await {call}"
+    scripts = {
+        "one call": one_call,
+        "a 50 MB result": 'len((await call("s:big", {"size": 50000000}))["text"])',
+        "`gather` over 10,000 calls": f"import asyncio\nawait asyncio.gather(*[{call} for _ in range(10000)])\n0",
+    }
+    for number, (title, code) in enumerate(scripts.items()):
+        command = config(f"script{number}", {"s": stub()}, call_then_answer("run_script", {"code": code}))
+        table.add(f"`ask`, a script with {title}", [*command, "ask", "go", "--yes"], "Done.")
+    Path("scripts.txt").write_text("go\n" * 500)
+    command = [*config("scripts", {"s": stub()}, call_then_answer("run_script", {"code": one_call})), "batch"]
+    table.add("`batch`, 500 rows with a script each", [*command, "scripts.txt", "-j", "32", "--yes"], once=True)
+    confined = config("confined", {"s": stub() | {"sandbox": True}})
+    table.add("`call` in a sandbox", [*confined, "call", "s", "add", "a=1", "b=2"])
+
+
+PARTS = {part.__name__: part for part in (servers, answers, chat, audit, batches, attachments, features)}
 
 
 def installed(command):
