@@ -96,6 +96,11 @@ def test_vscodes_sandbox_carries_over_and_never_allows_what_it_denied(app, for_a
     assert "sandbox" not in servers["off"]
 
 
+def test_another_spelling_of_vscodes_switch_confines_too(app):
+    servers, _ = read(app, ".vscode/mcp.json", {"servers": {"s": SCRIPT | {"sandbox_enabled": True}}})
+    assert servers["s"].get("sandbox")
+
+
 def test_our_own_key_holds_in_a_json_file_too(app):
     entries = {"empty": SCRIPT | {"sandbox": {}}, "hosts": SCRIPT | {"sandbox": {"network": ["a.test"]}}}
     servers, _ = read(app, "servers.json", {"mcpServers": entries})

@@ -11,6 +11,10 @@ from pathlib import Path
 import pytest
 
 from mcphost import platform
+from mcphost.config.sandbox import reaches_no_further
+from mcphost.config.settings import SandboxSettings
+from mcphost.servers.sandbox.program import Program
+from mcphost.servers.sandbox.view import View
 from tests.support.sandbox import PROBE, attempt, needs_a_sandbox, possible, probe, reading, value, writing
 from tests.support.web import Web
 
@@ -163,7 +167,7 @@ async def test_a_new_deny_rule_counts_after_a_reload(app):
         ({"read": ["~/missing"]}, "does not exist"),
         ({"read": ["/"]}, "cannot show"),
         ({"read": ["${UNSET:-}"]}, "is empty"),
-        ({"read": ["~/home/config.toml"]}, "from every sandbox"),
+        ({"read": ["~/home/config.toml"]}, "must stay hidden"),
         ({"write": ["~/work/a"], "read": ["~/work/a/planted"]}, "a link that the server could change"),
         ({"write": ["~/work/b"]}, "could replace the link"),
     ],
@@ -201,6 +205,53 @@ async def test_a_virtual_environment_that_it_may_write_leads_to_no_file_of_the_u
     )
     async with app.open() as host:
         assert not await possible(host, reading(private))
+
+
+async def test_a_link_in_place_of_its_certificates_shows_nothing(app):
+    key = app.write("../.ssh/id", "key")
+    authority = app.write("../authority.pem", "text")
+    (app.folder / "planted.pem").symlink_to(key.parent)
+    env = {"PIP_CERT": str(app.folder / "planted.pem"), "GIT_SSL_CAINFO": str(authority)}
+    app.configure(servers={"s": probe(app, {"write": ["~/work"], "network": ["localhost:1"]}, env=env)})
+    async with app.open() as host:
+        assert await possible(host, reading(key), reading(authority)) == [reading(authority)]
+
+
+async def test_it_cannot_change_the_env_file_that_its_next_start_reads(app):
+    env = app.write(".env", "TOKEN=made-up-token")
+    writer = probe(app, {"write": ["~/work"]}, env_file=str(env))
+    app.configure(servers={"s": writer, "reader": writer | {"sandbox": {"read": ["~/work"]}}})
+    async with app.open() as host:
+        assert not await possible(host, writing(env), "os.remove('.env')")
+        assert await value(host, "os.environ['TOKEN']") == "made-up-token"
+        assert not (await host.call("reader", "run", {"code": reading(env)})).failure
+
+
+@pytest.mark.parametrize(
+    ("args", "shown"),
+    [
+        ("-u script data", ["script"]),
+        ("-X utf8 server.py data", ["server.py"]),
+        ("--env-file data server.py", ["server.py"]),
+        (". data", []),
+        ("-um server data", []),
+        ("-um package server.py", []),
+        ("-mserver data", []),
+        ("run npm:server data", []),
+    ],
+)
+def test_an_argument_that_is_not_its_script_opens_no_file(app, args, shown):
+    files = [app.write(name, "text") for name in ("script", "server.py", "data")]
+    view = View()
+    Program(view, os.defpath, str(app.folder)).show_command([sys.executable, *args.split()])
+    assert [file.name for file in files if view.is_mounted(str(file))] == shown
+
+
+def test_making_a_read_only_part_writable_loosens_it():
+    before = SandboxSettings(read=["/notes/fixed"], write=["/notes"])
+    assert not reaches_no_further(SandboxSettings(write=["/notes"]), before)
+    assert not reaches_no_further(SandboxSettings(write=["/notes/fixed/part"]), before)
+    assert reaches_no_further(SandboxSettings(read=["/notes"], write=["/notes/other"]), before)
 
 
 async def test_it_reaches_only_the_listed_hosts_and_a_refusal_names_the_line_to_add(app):

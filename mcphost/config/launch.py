@@ -109,7 +109,7 @@ def _confinement(entry: ServerEntry) -> Confinement | None:
 
     base = _base_folder(entry)
     own = _own_variables(entry.settings, base)
-    return confinement(entry, lambda path: expand(path, own), base)
+    return confinement(entry, lambda path: expand(path, own), base, _env_file(entry.settings, base))
 
 
 async def with_secrets(launch: Launch) -> Launch:
@@ -265,8 +265,9 @@ def _expanded(settings: ServerSettings, base: Path) -> tuple[ResolvedSettings, P
 def _own_variables(settings: ServerSettings, base: Path) -> Own:
     """Each value of `env` may name those of `env_file`, and the others, in any order."""
     own: dict[str, Parts] = {}
-    if settings.env_file:
-        for name, text in _read_env_file(_expand_path(settings.env_file, base, {})).items():
+    env_file = _env_file(settings, base)
+    if env_file:
+        for name, text in _read_env_file(env_file).items():
             own[name] = [text]
     waiting = dict(settings.env)
 
@@ -291,6 +292,12 @@ def _root_uri(root: str, base: Path, own: Own) -> str:
     if root.startswith("file://"):
         return root
     return Path(_expand_path(root, base, own)).as_uri()
+
+
+def _env_file(settings: ServerSettings, base: Path) -> str | None:
+    if not settings.env_file:
+        return None
+    return _expand_path(settings.env_file, base, {})
 
 
 def _read_env_file(path: str) -> dict[str, str]:

@@ -10,6 +10,8 @@ from mcphost.data import digest
 from mcphost.errors import ConfigError
 from mcphost.files import user_config
 
+_NO_ACCESS, _READ, _WRITE = range(3)
+
 
 def as_table(sandbox: bool | SandboxSettings) -> SandboxSettings:
     if isinstance(sandbox, SandboxSettings):
@@ -17,7 +19,7 @@ def as_table(sandbox: bool | SandboxSettings) -> SandboxSettings:
     return SandboxSettings()
 
 
-def confinement(entry: ServerEntry, expand: Callable[[str], str], base: Path) -> Confinement:
+def confinement(entry: ServerEntry, expand: Callable[[str], str], base: Path, env_file: str | None) -> Confinement:
     written = as_table(entry.settings.sandbox)
     read = [_absolute(expand(path), base) for path in written.read]
     write = [_absolute(expand(path), base) for path in written.write]
@@ -27,7 +29,8 @@ def confinement(entry: ServerEntry, expand: Callable[[str], str], base: Path) ->
         source = os.path.abspath(entry.source)
         files.add(source)
     owner = digest(entry.name, ascii(source))[:12]  # a project may reuse the name of one of the user's servers
-    return Confinement(SandboxSettings(read, write, written.network), owner, sorted(files), entry.denied_places)
+    reach = SandboxSettings(read, write, written.network)
+    return Confinement(reach, owner, sorted(files), entry.denied_places, env_file)
 
 
 def _absolute(path: str, base: Path) -> str:
@@ -41,6 +44,10 @@ def is_inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def is_inside_any(path: str, folders: list[str]) -> bool:
+    return any(is_inside(path, folder) for folder in folders)
+
+
 def with_real_paths(reach: SandboxSettings) -> SandboxSettings:
     read = [os.path.realpath(path) for path in reach.read]
     write = [os.path.realpath(path) for path in reach.write]
@@ -49,10 +56,9 @@ def with_real_paths(reach: SandboxSettings) -> SandboxSettings:
 
 def reaches_no_further(now: SandboxSettings, before: SandboxSettings) -> bool:
     """Both have real paths."""
-    if not _all_inside(now.write, before.write):
-        return False
-    if not _all_inside(now.read, before.read + before.write):
-        return False
+    for path in [*now.read, *now.write, *before.read]:
+        if _access(now, path) > _access(before, path):
+            return False
     if not now.network or before.network is True:
         return True
     if now.network is True or not before.network:
@@ -62,12 +68,14 @@ def reaches_no_further(now: SandboxSettings, before: SandboxSettings) -> bool:
     return Hosts(before.network).covers(Hosts(now.network))
 
 
-def _all_inside(paths: list[str], folders: list[str]) -> bool:
-    return all(_is_inside_any(path, folders) for path in paths)
-
-
-def _is_inside_any(path: str, folders: list[str]) -> bool:
-    return any(is_inside(path, folder) for folder in folders)
+def _access(reach: SandboxSettings, path: str) -> int:
+    """The innermost of the named paths that hold it decides."""
+    holding = [folder for folder in [*reach.read, *reach.write] if is_inside(path, folder)]
+    if not holding:
+        return _NO_ACCESS
+    if max(holding, key=len) in reach.write:
+        return _WRITE
+    return _READ
 
 
 def in_words(sandbox: bool | SandboxSettings) -> str:

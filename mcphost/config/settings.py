@@ -53,6 +53,7 @@ class Confinement(Struct, frozen=True):
     owner: str  # tells its private folders from those of another server of the same name
     config_files: list[str]
     denied_places: list[str]
+    env_file: str | None
 
 
 class ServerSettings(Struct, frozen=True, omit_defaults=True):

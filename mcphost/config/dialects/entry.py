@@ -54,7 +54,8 @@ def translate(entry: Entry, dialect: Dialect) -> Json:
 
 
 def _has_vscodes_sandbox(entry: Entry) -> bool:
-    is_on = converted("sandboxEnabled", entry.written.get("sandboxEnabled") or False, bool)
+    by_word = {folded(key): value for key, value in entry.written.items()}
+    is_on = converted("sandboxEnabled", by_word.get("sandboxenabled") or False, bool)
     return is_on and "command" in entry.server
 
 

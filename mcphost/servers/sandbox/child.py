@@ -87,7 +87,7 @@ class ConfinedChild(Child):
             allowed = self._launch.sandbox.reach.network
         line = f"network = [{', '.join(map(dumps, [*allowed, *hosts]))}]"
         refused = f"The sandbox of server '{self._launch.name}' refused {', '.join(hosts)}."
-        return f"{refused} To allow that, write in its `sandbox`: {line}"
+        return f"{refused} To allow that, put this in its `sandbox`: {line}"
 
     def start_advice(self) -> str:
         problem = bubblewrap.why_unavailable()

@@ -67,8 +67,8 @@ def _manager(launch: Launch, sandbox: Confinement, request: Request) -> Manager:
     name = digest(request.manager, request.packages, request.options, request.program)[:16]
     folder = places.private_folder(launch, sandbox, "packages") / name
     if request.manager == "npm":
-        return Npm(launch, request, folder)
-    return Uv(launch, request, folder)
+        return Npm(launch, sandbox, request, folder)
+    return Uv(launch, sandbox, request, folder)
 
 
 def _record(manager: Manager) -> Path:
@@ -108,15 +108,14 @@ async def _run(manager: Manager, command: list[str], home: str, *, with_settings
     env = variables.basic(launch, network=True)
     view = View()
     view.show_system(network=True)
-    view.show(variables.certificate_paths(env))
+    view.show(variables.certificate_paths(env, manager.sandbox))
     view.add(Mount("write", variables.HOME, home))
     view.add(Mount("write", PACKAGES, str(manager.folder)))
     program = Program(view, env["PATH"], "/")
     program.show(command[0])
     if with_settings:
         manager.give_settings(view, env, program)
-    if launch.sandbox:
-        view.hide(places.hidden(launch.sandbox))
+    view.hide(places.hidden(manager.sandbox))
 
     child = ConfinedChild(launch, view)
     await child.confine(command, env, variables.HOME, network=True)

@@ -7,9 +7,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from mcphost.config.launch import Launch
+from mcphost.config.settings import Confinement
 from mcphost.data import Json, loads
 from mcphost.errors import ConfigError
 from mcphost.platform.bubblewrap import Mount
+from mcphost.servers.sandbox import places
 from mcphost.servers.sandbox.packages import Request
 from mcphost.servers.sandbox.program import Program
 from mcphost.servers.sandbox.variables import HOME
@@ -26,17 +28,20 @@ class Manager(ABC):
 
     variable_prefix: str
 
-    def __init__(self, launch: Launch, request: Request, folder: Path) -> None:
+    def __init__(self, launch: Launch, sandbox: Confinement, request: Request, folder: Path) -> None:
         self.launch = launch
+        self.sandbox = sandbox
         self.request = request
         self.folder = folder
 
     def is_setting(self, variable: str) -> bool:
         return variable.upper().startswith(self.variable_prefix)
 
+    def all_variables(self) -> dict[str, str]:
+        return dict(os.environ) | self.launch.settings.env
+
     def own_variables(self) -> dict[str, str]:
-        given = dict(os.environ) | self.launch.settings.env
-        return {name: value for name, value in given.items() if self.is_setting(name)}
+        return {name: value for name, value in self.all_variables().items() if self.is_setting(name)}
 
     def beside_the_runner(self, name: str) -> str:
         runner = Path(find_command(self.launch))
@@ -69,8 +74,9 @@ class Npm(Manager):
         for kind, paths in (("user", [users]), ("global", systems)):
             inside = f"{OWN_FOLDER}/{kind}.npmrc"
             env[f"npm_config_{kind}config"] = inside
-            for path in list(filter(os.path.isfile, paths))[:1]:
-                self._give_file(path, inside, view, env)
+            existing = [path for path in paths if os.path.isfile(path)]
+            if existing:
+                self._give_file(existing[0], inside, view, env)
         projects = self._projects_settings()
         if projects:
             self._give_file(projects, f"{PACKAGES}/.npmrc", view, env)
@@ -78,7 +84,7 @@ class Npm(Manager):
     def _give_file(self, path: str, inside: str, view: View, env: dict[str, str]) -> None:
         view.add(Mount("read", inside, path))
         text = Path(path).read_text(errors="replace")
-        given = dict(os.environ) | self.launch.settings.env
+        given = self.all_variables()
         for name in re.findall(r"\$\{(\w+)\??\}", text):
             if name in given:
                 env.setdefault(name, given[name])
@@ -90,13 +96,10 @@ class Npm(Manager):
         projects = [folder for folder in (start, *start.parents) if (folder / "package.json").exists()]
         if not projects or not (projects[0] / ".npmrc").is_file():
             return None
-        path = projects[0] / ".npmrc"
-        writable = []
-        if self.launch.sandbox:
-            writable = self.launch.sandbox.reach.write
-        if any(projects[0].resolve().is_relative_to(os.path.realpath(folder)) for folder in writable):
-            raise ConfigError(f"it could write {path}, which steers its own install. Give it another `cwd`")
-        return str(path)
+        path = str(projects[0] / ".npmrc")
+        if places.may_be_changed(path, self.sandbox):
+            raise ConfigError(f"it could write {path}, which decides what is installed for it. Give it another `cwd`")
+        return path
 
     async def install(self, run: Run) -> str:
         npm = self.beside_the_runner("npm")
@@ -127,7 +130,9 @@ class Npm(Manager):
             return short_name
         if isinstance(programs, dict) and len(set(map(str, programs.values()))) == 1:
             return os.path.basename(str(next(iter(programs))))
-        raise ConfigError(f"{package} has no one program to run. Write its `args` as: --package {package} PROGRAM")
+        raise ConfigError(
+            f"it is not clear which program of {package} to run. Set `args` to: --package {package} PROGRAM"
+        )
 
     def _read(self, name: str) -> Json:
         data: Json = loads((self.folder / name).read_bytes())

@@ -81,7 +81,9 @@ def _split(words: list[str], needless: tuple[str, ...], with_value: tuple[str, .
         elif word in alone:
             options.append((word, ""))
         elif name not in needless:
-            raise ConfigError(f"a sandbox cannot install with the option {name}. Remove it, or install it yourself")
+            raise ConfigError(
+                f"a sandbox cannot install with the option {name}. Remove the option, or install the package yourself"
+            )
     if not left:
         raise ConfigError("its `args` name no package. Add one")
     return _Words(options, left[0], left[1:])
@@ -99,5 +101,7 @@ def _joined(options: list[tuple[str, str]]) -> list[str]:
 def _fetchable(packages: list[str]) -> list[str]:
     for package in packages:
         if package.startswith((".", "/", "file:")):
-            raise ConfigError(f"a sandbox installs no package from a path. Install {package}, and name its program")
+            raise ConfigError(
+                f"a sandbox cannot install from a path. Install {package} yourself, and put its program in `command`"
+            )
     return packages

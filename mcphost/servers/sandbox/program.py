@@ -15,7 +15,10 @@ _INSTALLED_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "ssl",
 _VERSION_MANAGERS_PARTS = ("shims", "bin", "libexec", "versions", "version", "pyenv.d", "rbenv.d", "plugins")
 _BUILD_FOLDERS = ("dist", "build")
 _INTERPRETER = re.compile(r"(python|pypy|node|nodejs|bun|deno|tsx|ts-node|ruby|perl|php|sh|bash|java)[\d.]*t?")
-_CODE_IS_IN_THE_ARGUMENTS = ("-c", "-m", "-e", "--eval", "-cp")
+_RUNS_NO_SCRIPT = re.compile(r"-[cm].*|-[A-Za-z]*[cm]|-e|--eval")  # as in -c CODE, -mMODULE and -um MODULE
+_SHORT_OPTION = re.compile(r"-[^-].*")
+_NODE_SUFFIXES = (".js", ".mjs", ".cjs", ".ts")
+_SCRIPT_SUFFIXES = (*_NODE_SUFFIXES, ".mts", ".tsx", ".py", ".pyz", ".rb", ".pl", ".php", ".phar", ".sh", ".jar")
 _LONGEST_FIRST_LINE = 512
 _BINARY = b"\x7fELF"
 
@@ -57,7 +60,7 @@ class Program:
             self._show_installation(Path(path))
         self._show_node_packages(Path(real))
         self._view.show([program])
-        self._show_interpreter(real)
+        self._follow_first_line(real)
 
     def _show_installation(self, program: Path) -> None:
         prefix = program.parent.parent
@@ -75,7 +78,7 @@ class Program:
         elif (prefix / "pyvenv.cfg").is_file():
             self._show_parts(prefix, _INSTALLED_PARTS)
             self._show_base_python(prefix / "pyvenv.cfg")
-        elif _is_an_interpreters(prefix):
+        elif _holds_an_interpreter(prefix):
             self._show_parts(prefix, _INSTALLED_PARTS)
 
     def _show_parts(self, folder: Path, names: tuple[str, ...]) -> None:
@@ -93,7 +96,7 @@ class Program:
             if key.strip() == "home":
                 self.show_interpreter(os.path.join(value.strip(), "python3"))
 
-    def _show_interpreter(self, script: str) -> None:
+    def _follow_first_line(self, script: str) -> None:
         if not os.access(script, os.R_OK):
             return
         with open(script, "rb") as file:
@@ -106,8 +109,8 @@ class Program:
         self.show_interpreter(words[0])
         if os.path.basename(words[0]) == "env":
             names = [word for word in words[1:] if not word.startswith("-") and "=" not in word]
-            for name in names[:1]:
-                self.show_from_path(name)
+            if names:
+                self.show_from_path(names[0])
         elif words[0] == "/bin/sh":  # as pip starts a script whose Python has a long path
             self._show_python_beside(script)
 
@@ -116,24 +119,30 @@ class Program:
             self.show(os.path.join(os.path.dirname(script), "python"))
 
     def _show_script(self, args: list[str]) -> None:
-        """Only the first file is the script. Any later one is the user's data."""
+        script = self._find_script(args)
+        if script and not self._view.may_be_redirected(script):
+            self._show_node_packages(Path(route(script).real))
+            self._view.show([script])
+
+    def _find_script(self, args: list[str]) -> str | None:
+        """After a folder, a module or a long option, a file may be the user's data. Then only its suffix tells."""
+        is_next = True
         for word in args:
-            if word in _CODE_IS_IN_THE_ARGUMENTS:
-                return
+            if _RUNS_NO_SCRIPT.fullmatch(word):
+                return None
             path = os.path.join(self._folder, word)
-            if not os.path.isfile(path):
-                continue
-            if not self._view.may_be_redirected(path):
-                self._show_node_packages(Path(route(path).real))
-                self._view.show([path])
-            return
+            if os.path.isfile(path) and (is_next or os.path.realpath(path).endswith(_SCRIPT_SUFFIXES)):
+                return path
+            if not _SHORT_OPTION.fullmatch(word):
+                is_next = False
+        return None
 
     def _show_node_packages(self, script: Path) -> None:
         if "node_modules" in script.parts:
             outermost = script.parts.index("node_modules")
             self._show_parts(Path(*script.parts[:outermost]), ("node_modules",))
             return
-        if script.suffix not in (".js", ".mjs", ".cjs", ".ts"):
+        if script.suffix not in _NODE_SUFFIXES:
             return
         self._show_nearest(script.parent, "node_modules")
         self._show_nearest(script.parent, "package.json")
@@ -163,7 +172,7 @@ def _holds_more_than_programs(prefix: Path) -> bool:
     return prefix.name == ".local" or home.is_relative_to(prefix) or prefix == (home / ".local").resolve()
 
 
-def _is_an_interpreters(prefix: Path) -> bool:
+def _holds_an_interpreter(prefix: Path) -> bool:
     if any(os.path.isfile(prefix / "bin" / name) for name in ("node", "ruby", "perl", "java")):
         return True
     if not os.path.isdir(prefix / "lib"):

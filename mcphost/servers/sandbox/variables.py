@@ -4,6 +4,8 @@ import os
 from fnmatch import fnmatchcase
 
 from mcphost.config.launch import Launch
+from mcphost.config.settings import Confinement
+from mcphost.servers.sandbox import places
 from mcphost.servers.sandbox.view import OWN_FOLDER
 
 HOME = f"{OWN_FOLDER}/home"
@@ -39,5 +41,7 @@ def for_server(launch: Launch, *, network: bool) -> dict[str, str]:
     return passed | basic(launch, network=network) | launch.settings.env
 
 
-def certificate_paths(env: dict[str, str]) -> list[str]:
-    return [env[name] for name in _CERTIFICATES if os.path.isabs(env.get(name, ""))]
+def certificate_paths(env: dict[str, str], sandbox: Confinement) -> list[str]:
+    """Not by way of a link that the server may have made, since that could lead to any of the user's files."""
+    paths = [env[name] for name in _CERTIFICATES if os.path.isabs(env.get(name, ""))]
+    return [path for path in paths if not places.may_be_redirected(path, sandbox)]

@@ -113,11 +113,13 @@ class View:
     def _hide(self, place: str, way: Route) -> None:
         for named in self._named:
             if is_inside(named, way.real):
-                reason = f"mcphost's own files or a `deny` rule keep {place} from every sandbox"
-                raise ConfigError(f"its sandbox names {named}, but {reason}. Name another path")
+                reason = "because it holds settings or data of mcphost's, or a `deny` rule names it"
+                raise ConfigError(
+                    f"its sandbox names {named}, but {place} must stay hidden, {reason}. Name another path"
+                )
         for link in way.links:
             if self._is_writable(link):
-                problem = f"it could replace the link {link}, and so take the place of {place}"
+                problem = f"it could replace the link {link}, which leads to {place}, a hidden place"
                 raise ConfigError(f"{problem}. Name narrower folders in its sandbox's `write`")
         if way.real in self._mounts or not self._is_shown(way.real):
             return
