@@ -73,3 +73,10 @@ async def test_a_batch_needs_a_job(app):
 async def test_a_string_is_not_taken_for_a_list(name):
     with pytest.raises(McphostError, match="takes a list"):
         Options(**{name: "s:*"})
+
+
+@pytest.mark.parametrize("option", ["allow", "deny"])
+async def test_one_rule_is_not_taken_for_a_list_of_letters(app, option):
+    with pytest.raises(McphostError, match=f"`{option}` takes a list"):
+        async with app.open(**{option: "s:*"}):
+            pass

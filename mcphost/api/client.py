@@ -251,9 +251,15 @@ async def open_host(
         system=system,
         max_steps=max_steps,
         max_cost=max_cost,
-        allow=[*allow],
-        deny=[*deny],
+        allow=_rule_list(allow),
+        deny=_rule_list(deny),
     )
     async with Client(options, answerers=Answerers(approve), on_event=on_event, in_process=servers) as client:
         client.servers.status()  # reads the config, so that a wrong one raises here
         yield client
+
+
+def _rule_list(rules: Iterable[str]) -> Sequence[str]:
+    if isinstance(rules, str):
+        return rules  # for `Options` to refuse. As a list, each letter would be a rule
+    return list(rules)
