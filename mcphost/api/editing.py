@@ -134,7 +134,7 @@ class ConfigEditor:
         """From one file, or else from each other host's config in the home folder."""
         sources = find_sources(in_folder=False)
         if file:
-            sources = [Source("File", Path(file).expanduser().absolute())]
+            sources = [Source("File", Path(os.path.expanduser(file)).absolute())]
         return Import(plan(sources, self._file.servers(), named=bool(file), shared=self._is_shared))
 
     def sources(self) -> tuple[list[Source], list[Source]]:

@@ -47,9 +47,9 @@ async def _ask_to_send() -> str:
         answer = await ask_line([("bold", "Send these answers?"), ("", " [y/e(dit)/n] ")])
         if answer is None:
             return "n"
-        key = answer.strip().lower()[:1]
-        if key in ("y", "e", "n"):
-            return key
+        word = answer.strip().lower()
+        if word in ("y", "yes", "e", "edit", "n", "no"):
+            return word[0]
 
 
 async def _ask_field(console: Console, name: str, field: Json, default: Any, *, required: bool) -> Any:
@@ -76,7 +76,8 @@ async def _ask_field(console: Console, name: str, field: Json, default: Any, *, 
 def _options(field: Json) -> dict[str, str]:
     """The values of a choice, each with its title."""
     field = field.get("items", field)
-    titled = field.get("oneOf") or field.get("anyOf")
+    branches = field.get("oneOf") or field.get("anyOf") or []
+    titled = [branch for branch in branches if "const" in branch]  # a field that may be null has branches too
     if titled:
         return {option["const"]: option.get("title", option["const"]) for option in titled}
     values = field.get("enum", ())

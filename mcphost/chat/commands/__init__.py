@@ -4,7 +4,7 @@ import re
 import shlex
 
 from mcphost.chat.commands import approvals, calls, conversation, general, offers, profile, servers
-from mcphost.chat.commands.table import COMMANDS
+from mcphost.chat.commands.table import COMMANDS, wrong_usage
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
 from mcphost.text import suggest
@@ -42,7 +42,10 @@ async def run_command(session: Session, line: str) -> None:
     name, words = _name_and_words(line)
     name = _ALIASES.get(name, name)
     if name in COMMANDS:
-        await COMMANDS[name].run(session, words)
+        command = COMMANDS[name]
+        if command.most_words is not None and len(words) > command.most_words:
+            raise wrong_usage(name)
+        await command.run(session, words)
         return
     if ":" in name:
         session.client.servers.status_of(name[1:].partition(":")[0])  # raises, with the nearest server's name

@@ -1,9 +1,10 @@
 """The conversation itself: going on with it, shortening it, leaving it for another, and writing it out."""
 
+import os
 from pathlib import Path
 
 from mcphost.answers import Usage
-from mcphost.chat.commands.table import command, wrong_usage
+from mcphost.chat.commands.table import command
 from mcphost.chat.completion import Suggestions
 from mcphost.chat.resuming import choose_conversation
 from mcphost.chat.session import Session
@@ -29,17 +30,15 @@ async def usage(session: Session, words: list[str]) -> None:
     out(f"The last request filled about {chat.context_used:.0%} of the window.")
 
 
-@command("/retry")
+@command("/retry", most_words=0)
 async def retry(session: Session, words: list[str]) -> None:
     """Go on with a turn that failed, or else ask the last question again."""
     await session.retry()
 
 
-@command("/undo")
+@command("/undo", most_words=0)
 async def undo(session: Session, words: list[str]) -> None:
     """Take the last turn out of what the model gets. Its calls are not undone."""
-    if words:
-        raise wrong_usage("/undo")
     with session.screen.busy():
         steps = await session.chat.undo()
     question = next(step.text for step in steps if isinstance(step, User))
@@ -56,7 +55,7 @@ async def undo(session: Session, words: list[str]) -> None:
             session.say(f"The outcome of {call.label} is still unknown.", "yellow")
 
 
-@command("/copy")
+@command("/copy", most_words=0)
 async def copy(session: Session, words: list[str]) -> None:
     """Copy the last answer to the clipboard."""
     steps = without_undone(session.chat.steps)
@@ -68,7 +67,7 @@ async def copy(session: Session, words: list[str]) -> None:
     session.say("If it does not paste, allow OSC 52 in the terminal or tmux, or use /export.", "dim")
 
 
-@command("/compact")
+@command("/compact", most_words=0)
 async def compact(session: Session, words: list[str]) -> None:
     """Give the model a summary in place of the conversation so far."""
     session.require_model()
@@ -77,7 +76,7 @@ async def compact(session: Session, words: list[str]) -> None:
             raise UsageError("There is nothing to summarise.")
 
 
-@command("/new")
+@command("/new", most_words=0)
 async def new(session: Session, words: list[str]) -> None:
     """Start a new conversation."""
     session.start_new_chat()
@@ -90,7 +89,7 @@ async def _saved_ids(session: Session, words: list[str]) -> Suggestions:
     return {saved.id: saved.title for saved in session.client.history.search(limit=30)}
 
 
-@command("/resume [ID]", _saved_ids)
+@command("/resume [ID]", _saved_ids, most_words=1)
 async def resume(session: Session, words: list[str]) -> None:
     """Choose a saved conversation, and go on with it."""
     if words:
@@ -105,12 +104,12 @@ async def resume(session: Session, words: list[str]) -> None:
         session.say("To go on with one, write /resume ID.", "dim")
 
 
-@command("/export [FILE]")
+@command("/export [FILE]", most_words=1)
 async def export(session: Session, words: list[str]) -> None:
     """Write the conversation as Markdown, or as JSON to a .json file."""
     chat = session.chat
     path = Path(f"mcphost-{chat.id}-{len(chat.steps)}.md")
     if words:
-        path = Path(words[0]).expanduser()
+        path = Path(os.path.expanduser(words[0]))
     write_new(path, transcript(chat.id, chat.steps, as_json=path.suffix == ".json"))
     session.say(f"Wrote {path}.", "dim")

@@ -28,7 +28,7 @@ async def show_help(session: Session, words: list[str]) -> None:
     table(("command or key", "effect"), [*commands, *_KEYS])
 
 
-@command("/model [PROVIDER/MODEL]", completion.models)
+@command("/model [PROVIDER/MODEL]", completion.models, most_words=1)
 async def choose_model(session: Session, words: list[str]) -> None:
     """Choose the model of this chat."""
     chat = session.chat

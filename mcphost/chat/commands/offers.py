@@ -30,7 +30,7 @@ async def tools(session: Session, words: list[str]) -> None:
             listings.show_tools(await client.offers.tools(search=" ".join(words)), is_denied, searched=True)
 
 
-@command("/resources [SERVER [URI]]", completion.resources)
+@command("/resources [SERVER [URI]]", completion.resources, most_words=2)
 async def resources(session: Session, words: list[str]) -> None:
     """List resources, or show one."""
     if len(words) > 1:
@@ -39,10 +39,10 @@ async def resources(session: Session, words: list[str]) -> None:
         listings.show_resources(await session.client.offers.resources(*words))
 
 
-@command("/prompts [SERVER]", completion.servers)
+@command("/prompts [SERVER]", completion.servers, most_words=1)
 async def prompts(session: Session, words: list[str]) -> None:
     """List the servers' prompts."""
-    listings.show_prompts(await session.client.offers.prompts(*words[:1]))
+    listings.show_prompts(await session.client.offers.prompts(*words))
 
 
 async def run_prompt(session: Session, server: str, name: str, pairs: list[str]) -> None:

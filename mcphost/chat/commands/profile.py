@@ -4,7 +4,7 @@ import shlex
 
 from mcphost.api.profiles import NO_PROFILE, Profile
 from mcphost.chat import completion
-from mcphost.chat.commands.table import command, wrong_usage
+from mcphost.chat.commands.table import command
 from mcphost.chat.session import Session
 from mcphost.terminal.profiles import show_profiles
 
@@ -15,11 +15,9 @@ async def _names(session: Session, words: list[str]) -> completion.Suggestions:
     return {NO_PROFILE: "no profile"} | {shlex.quote(name): "" for name in session.client.profiles.names()}
 
 
-@command("/profile [NAME|none]", _names)
+@command("/profile [NAME|none]", _names, most_words=1)
 async def profile(session: Session, words: list[str]) -> None:
     """List the profiles, or switch this chat to one."""
-    if len(words) > 1:
-        raise wrong_usage("/profile")
     if words:
         await _switch(session, words[0])
     else:

@@ -35,7 +35,7 @@ async def servers(session: Session, words: list[str]) -> None:
             raise wrong_usage("/servers")
 
 
-@command("/logs SERVER", completion.servers)
+@command("/logs SERVER", completion.servers, most_words=1)
 async def logs(session: Session, words: list[str]) -> None:
     """Show what a server has logged."""
     if not words:
@@ -43,7 +43,7 @@ async def logs(session: Session, words: list[str]) -> None:
     records.show_log(words[0], session.client.servers.log(words[0])[-_LOG_LINES:])
 
 
-@command("/login SERVER", completion.servers)
+@command("/login SERVER", completion.servers, most_words=1)
 async def login(session: Session, words: list[str]) -> None:
     """Log in to a remote server."""
     if not words:

@@ -16,16 +16,19 @@ class Command(Struct, frozen=True):
     usage: str
     about: str
     complete: Complete | None
+    most_words: int | None
 
 
 COMMANDS: dict[str, Command] = {}
 
 
-def command(usage: str, complete: Complete | None = None) -> Callable[[Run], Run]:
-    """Add a function to the table. Its docstring is its line in /help."""
+def command(usage: str, complete: Complete | None = None, *, most_words: int | None = None) -> Callable[[Run], Run]:
+    """Add a function to the table. Its docstring is its line in /help. More than `most_words` are refused."""
 
     def register(run: Run) -> Run:
-        COMMANDS[usage.split()[0]] = Command(run, usage, (run.__doc__ or "").rstrip("."), complete)
+        name = usage.split()[0]
+        about = (run.__doc__ or "").rstrip(".")
+        COMMANDS[name] = Command(run, usage, about, complete, most_words)
         return run
 
     return register

@@ -1,6 +1,7 @@
 """The line under the input: the model, the servers, the window and the cost."""
 
 from mcphost.chat.session import Session
+from mcphost.errors import McphostError
 from mcphost.terminal.costs import brief_figures
 from mcphost.text import count, visible
 
@@ -10,7 +11,7 @@ def toolbar(session: Session, width: int) -> str:
     ready = sum(server.state == "ready" for server in servers)
     model = visible(session.chat.model or "no model")
     tools = count(sum(len(server.tools) for server in servers), "tool")
-    context = f"{session.chat.context_used:.0%}"
+    context = _context_used(session)
     readiness = f"{ready}/{len(servers)} servers"
     for state in ("idle", "failed"):
         number = sum(server.state == state for server in servers)
@@ -26,3 +27,10 @@ def toolbar(session: Session, width: int) -> str:
         figures += f" · {spending[-1]}"
     room_for_model = max(width - len(figures) - 1, 4)
     return model[-room_for_model:] + figures
+
+
+def _context_used(session: Session) -> str:
+    try:
+        return f"{session.chat.context_used:.0%}"
+    except McphostError:  # /reload may have removed the model's provider, and the prompt must still be drawn
+        return "?"
