@@ -174,6 +174,7 @@ def test_with_no_model_a_script_lists_candidates_and_a_terminal_offers_them(app)
     assert local.requests == []
     assert app.run("models").stdout == "lmstudio/m\n"
     chat = app.terminal()
+    chat.answer("n", "Ollama has no model")
     chat.answer("1", "Choose a model")
     chat.answer("y", "Use it from now on")
     assert chat.leave() == 0

@@ -1,5 +1,6 @@
 """Getting set up: adding and importing servers, trusting a project's file, choosing a model, and checking it all."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,11 +16,12 @@ from mcphost.threads import preload
 if TYPE_CHECKING:
     from mcphost.agent.instructions import Instructions, InstructionsFile
     from mcphost.api.editing import ConfigEditor
-    from mcphost.models.discover import Offer
+    from mcphost.models.discover import Download, Offer
+    from mcphost.models.pulling import PullProgress
     from mcphost.setup.doctor import Check
     from mcphost.setup.registry import Entry
 
-__all__ = ["Check", "Entry", "InstructionsFile", "Offer", "ProjectFile", "Setup"]
+__all__ = ["Check", "Download", "Entry", "InstructionsFile", "Offer", "ProjectFile", "PullProgress", "Setup"]
 
 
 class ProjectFile(Struct, frozen=True):
@@ -101,6 +103,15 @@ class Setup:
         from mcphost.models.discover import discover
 
         return await discover(self._core.host.config.providers)
+
+    async def pull_model(self, model: str, on_progress: "Callable[[PullProgress], None]") -> str:
+        """Have Ollama download a model. Returns it as `PROVIDER/MODEL`, or raises UnavailableError."""
+        from mcphost.models.providers import resolve_provider
+        from mcphost.models.pulling import pull
+
+        ollama = resolve_provider("ollama", self._core.host.config.providers)
+        await pull(ollama, model, on_progress)
+        return f"ollama/{model}"
 
     @property
     def configured_model(self) -> str | None:

@@ -1,10 +1,16 @@
 """What a chat offers before its first prompt: trust in a project's file, an import, a model and AGENTS.md."""
 
+import asyncio
+from typing import TYPE_CHECKING
+
 from mcphost.api.client import Client
-from mcphost.errors import UsageError
+from mcphost.errors import UnavailableError, UsageError
 from mcphost.terminal import setup
 from mcphost.terminal.plain import note
 from mcphost.text import count
+
+if TYPE_CHECKING:
+    from mcphost.api.setup import Offer
 
 
 async def offer_trust(client: Client) -> bool:
@@ -63,6 +69,39 @@ async def ask_about_instructions(client: Client) -> None:
 async def pick_model(client: Client) -> str | None:
     """None if there is none to choose from, or the person chooses none."""
     offers = await client.setup.models()
+    chosen = await _offer_download(client, offers)
+    if not chosen:
+        chosen = await _choose_among(client, offers)
+    if chosen and not client.setup.configured_model:
+        await _offer_to_keep(client, chosen)
+    return chosen
+
+
+async def _offer_download(client: Client, offers: "list[Offer]") -> str | None:
+    """The model that was downloaded, if any. Someone who has named a model already is not asked."""
+    downloads = [offer.download for offer in offers if offer.download]
+    if client.model or not downloads:
+        return None
+    from mcphost.terminal.download import ask_to_download, progress_bar
+
+    download = downloads[0]
+    if not await ask_to_download(download):
+        return None
+    try:
+        async with progress_bar() as move_bar:
+            model = await client.setup.pull_model(download.model, move_bar)
+    except asyncio.CancelledError:
+        note(f"The download was stopped. `ollama pull {download.model}` goes on from where it left off.")
+        raise
+    except UnavailableError as error:
+        note(str(error))
+        return None
+    note(f"Downloaded {download.model}. The model is {model}.")
+    client.setup.note_picked_model(model)
+    return model
+
+
+async def _choose_among(client: Client, offers: "list[Offer]") -> str | None:
     setup.show_notes(offers)
     if not setup.short_list(offers):
         return None
@@ -75,10 +114,8 @@ async def pick_model(client: Client) -> str | None:
             client.setup.note_picked_model(chosen)
         except UsageError as error:
             note(str(error))
-            continue
-        if not client.setup.configured_model:
-            await _offer_to_keep(client, chosen)
-        return chosen
+        else:
+            return chosen
 
 
 async def explain_no_model(client: Client) -> UsageError:

@@ -13,6 +13,14 @@ from mcphost.models.providers import BUILT_IN, GOOD_LOCAL_MODEL, Provider, resol
 
 _NOT_FOR_CHAT = ("embed", "whisper", "tts", "dall-e", "moderation", "transcribe", "rerank", "realtime", "gpt-image")
 _LARGEST_PAGE = 1000  # of Anthropic's list, which gives 20 models unless it is asked for more
+_GOOD_LOCAL_MODEL_SIZE = 5_200_000_000  # Ollama cannot tell a size before it begins the download
+
+
+class Download(Struct, frozen=True):
+    """A model that Ollama could fetch, by Ollama's name for it, and about how many bytes that takes."""
+
+    model: str
+    size: int
 
 
 class Offer(Struct):
@@ -22,6 +30,7 @@ class Offer(Struct):
     local: bool
     models: list[str] = []
     note: str | None = None
+    download: Download | None = None
 
 
 async def discover(configured: dict[str, ProviderSettings]) -> list[Offer]:
@@ -37,7 +46,7 @@ async def list_models(provider: Provider) -> list[str]:
     if _lists_as_anthropic_does(provider):
         query["limit"] = _LARGEST_PAGE
     try:
-        async with _client(provider) as client:
+        async with client_for(provider) as client:
             response = await client.get(f"{provider.base_url}/models", params=query)
         listed = response.raise_for_status().json()["data"]
         return sorted(str(entry["id"]).removeprefix("models/") for entry in listed or ())
@@ -71,6 +80,7 @@ async def _offer(name: str, configured: dict[str, ProviderSettings]) -> Offer | 
         names = await _those_that_take_tools(provider, names)
         if not names:
             offer.note = f"Ollama has no model that takes tools. Run `ollama pull {GOOD_LOCAL_MODEL}`."
+            offer.download = Download(GOOD_LOCAL_MODEL, _GOOD_LOCAL_MODEL_SIZE)
     offer.models = [f"{name}/{model}" for model in names]
     return offer
 
@@ -79,7 +89,7 @@ def _is_for_chat(model: str) -> bool:
     return not any(word in model for word in _NOT_FOR_CHAT)
 
 
-def _client(provider: Provider) -> httpx.AsyncClient:
+def client_for(provider: Provider) -> httpx.AsyncClient:
     seconds = 8
     if network.is_loopback(provider.base_url):
         seconds = 2
@@ -102,7 +112,7 @@ def _usual_headers(provider: Provider) -> dict[str, str]:
 
 
 async def _those_that_take_tools(provider: Provider, models: list[str]) -> list[str]:
-    async with _client(provider) as client:
+    async with client_for(provider) as client:
         able = await asyncio.gather(*(_takes_tools(client, provider, model) for model in models))
     return [model for model, takes_tools in zip(models, able, strict=True) if takes_tools]
 
