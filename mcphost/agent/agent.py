@@ -68,7 +68,7 @@ class Agent:
         tools = await self.host.servers.tools()
         rules = self.host.gate.rules
         config = self.host.config
-        if self._toolbox and self._toolbox.fits(tools, rules, self.model):
+        if self._toolbox and self._toolbox.is_built_from(tools, rules, self.model):
             return self._toolbox
         mode = config.tool_search
         self._toolbox = Toolbox(tools, rules, self.model, mode, config.code_mode)

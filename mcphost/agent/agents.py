@@ -36,8 +36,9 @@ class Agents:
                 _expanded(name), self.host.config.providers, self._open_metered, retries=self._options.retries
             )
             self._models.append(model)
-            agent = Agent(self.host, model, self._options)
-            self._by_name[name] = self._by_name.setdefault(model.label, agent)
+            if model.label not in self._by_name:  # two names may stand for one model
+                self._by_name[model.label] = Agent(self.host, model, self._options)
+            self._by_name[name] = self._by_name[model.label]
         return self._by_name[name]
 
     async def price(self, model: Model) -> Price | None:

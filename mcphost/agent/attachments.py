@@ -143,7 +143,7 @@ class Attachments:
 
     async def _read(self, source: Source) -> Attachment:
         if source.server is None:
-            self._status(source)
+            self._require_a_file(source)
             return await in_thread(lambda: of_file(source.location))  # a pipe may keep it waiting
         self._require_a_resource(source.server, source)
         request = CallRequest(source.server, RESOURCE_TOOL, {"uri": source.location}, by_user=True)
@@ -158,7 +158,7 @@ class Attachments:
     def _server_names(self) -> list[str]:
         return [server.name for server in self._host.servers]
 
-    def _status(self, source: Source) -> os.stat_result:
+    def _require_a_file(self, source: Source) -> os.stat_result:
         if not source.location:
             raise UsageError("The name of an attachment is empty. Give a path, or SERVER:URI.")
         try:
@@ -166,7 +166,7 @@ class Attachments:
         except FileNotFoundError:
             raise self._not_found(source.name) from None
         except OSError as error:
-            raise UsageError(f"Cannot read {source.name}: {error.strerror}. Check the path.") from None
+            raise _cannot_read(source, error) from None
         except ValueError:
             raise UsageError(f"{source.name!r} cannot be the name of a file. Check the path.") from None
         if stat.S_ISDIR(status.st_mode):
@@ -183,7 +183,7 @@ class Attachments:
         return UsageError(f"There is no file {name}. Check the path.")
 
     def _size_of_regular_file(self, source: Source) -> int:
-        status = self._status(source)
+        status = self._require_a_file(source)
         if not stat.S_ISREG(status.st_mode):
             raise UsageError(f"{source.name} is a pipe or a device. Save what it gives as a file.")
         _require_small(source.name, status.st_size)
@@ -263,7 +263,11 @@ def _read_head(source: Source) -> bytes:
         with open(os.path.expanduser(source.location), "rb", buffering=kinds.HEAD_BYTES) as file:
             return file.read(kinds.HEAD_BYTES)
     except OSError as error:
-        raise UsageError(f"Cannot read {source.name}: {error.strerror}. Check the path.") from None
+        raise _cannot_read(source, error) from None
+
+
+def _cannot_read(source: Source, error: OSError) -> UsageError:
+    return UsageError(f"Cannot read {source.name}: {error.strerror}. Check the path.")
 
 
 def _require_small(name: str, size: int) -> None:

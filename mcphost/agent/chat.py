@@ -138,7 +138,7 @@ class Chat:
 
     async def retry(self) -> Answer:
         """Go on with a turn that ended without an answer, or else ask its question again. Its schema holds."""
-        question = self._require_a_question()
+        question = self._conversation.require_a_question()
         reply = self._conversation.last_reply
         if reply and not reply.requests:
             return await self.ask(question, schema=self._last_schema)
@@ -146,7 +146,7 @@ class Chat:
             await self._prepare()
             await recovery.start_servers_of_tasks(self._conversation, self._host)
             await self._take_up_tasks()
-            self.add([])
+            self._end_open_calls()
             return await self._run_turn(len(self._conversation.steps), self._last_schema)
 
     async def finish_turn(self, *, schema: Json | None = None) -> Answer:
@@ -169,8 +169,7 @@ class Chat:
 
     def add(self, messages: Iterable[User | Assistant]) -> None:
         """Put messages in the conversation, such as those of a server's prompt, without asking the model."""
-        self._end_calls_in_flight()
-        recovery.drop_open_requests(self._conversation)
+        self._end_open_calls()
         for message in messages:
             self._conversation.add(message)
 
@@ -186,11 +185,9 @@ class Chat:
         for sending, _ in tasks:
             self.events.emit(Notice(f"{sending.call.label} was left running as a task. Going on fetches its result."))
 
-    def _require_a_question(self) -> User:
-        turn = self._conversation.turn
-        if not turn or not isinstance(turn[0], User):
-            raise UsageError("Nothing has been asked yet.")
-        return turn[0]
+    def _end_open_calls(self) -> None:
+        self._end_calls_in_flight()
+        recovery.drop_open_requests(self._conversation)
 
     def _require_open(self) -> None:
         if self._is_closed:
@@ -231,9 +228,9 @@ class Chat:
     async def undo(self) -> list[Step]:
         """Take the last turn out of what the model gets, and return its steps. Its calls are not undone."""
         with self._one_thing_at_a_time():
-            self._require_a_question()
+            self._conversation.require_a_question()
             await self._take_up_tasks()
-            self.add([])
+            self._end_open_calls()
             turn = self._conversation.turn
             self._conversation.add(Undone(self._conversation.turn_start))
             self._context = None
@@ -243,7 +240,7 @@ class Chat:
         """Give the model a summary in place of the conversation so far. False if there is nothing to summarise."""
         with self._one_thing_at_a_time():
             await self._take_up_tasks()
-            self.add([])
+            self._end_open_calls()
             await self._agent.model.prepare(self._emit)
             return await self._current_context().compact(len(self._conversation.steps))
 

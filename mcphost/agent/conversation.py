@@ -5,7 +5,7 @@ from functools import partial
 
 from mcphost.answers import Usage
 from mcphost.calls.scope import Tracker
-from mcphost.errors import StoreError
+from mcphost.errors import StoreError, UsageError
 from mcphost.steps import (
     Assistant,
     Briefing,
@@ -97,7 +97,11 @@ class Conversation:
 
     def tasks_in_flight(self) -> list[tuple[Sending, TaskHandle]]:
         """The calls that have not ended, and whose results can still be fetched."""
-        return [(step, self._tasks[step.call.id]) for step in self.in_flight.values() if step.call.id in self._tasks]
+        tasks = []
+        for sending in self.in_flight.values():
+            if sending.call.id in self._tasks:
+                tasks.append((sending, self._tasks[sending.call.id]))
+        return tasks
 
     @property
     def round_start(self) -> int:
@@ -117,6 +121,13 @@ class Conversation:
             if isinstance(step, User):
                 return None
         return None
+
+    def require_a_question(self) -> User:
+        """The question of the last turn."""
+        turn = self.turn
+        if not turn or not isinstance(turn[0], User):
+            raise UsageError("Nothing has been asked yet.")
+        return turn[0]
 
     def open_requests(self) -> list[ToolRequest]:
         """The requests of the last reply that have no result yet."""

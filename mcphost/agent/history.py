@@ -100,7 +100,8 @@ class History:
 
     def _extend(self, messages: list[Message], start: int, end: int) -> None:
         for position in range(start, end):
-            match step := self._steps[position]:
+            step = self._steps[position]
+            match step:
                 case User():
                     if messages and isinstance(messages[-1], User):  # some chat templates demand that roles alternate
                         messages.append(Assistant("(No answer was given.)"))
@@ -130,7 +131,11 @@ class History:
                 break
             if isinstance(step, ToolResult) and step.answers_its_request:
                 outputs[step.request_id] = self._output(at, step)
-        return [self._as_seen(outputs.get(request.id) or results.lost(request.id)) for request in reply.requests]
+        messages = []
+        for request in reply.requests:
+            output = outputs.get(request.id) or results.lost(request.id)
+            messages.append(self._as_seen(output))
+        return messages
 
     def _output(self, position: int, result: ToolResult) -> ToolOutput:
         output = self._cut(position, result, self._budget_at(position))
@@ -148,9 +153,13 @@ class History:
 
     def _cut(self, position: int, result: ToolResult, budget: int) -> ToolOutput:
         """Remembered, since a result may be megabytes long and goes with every request."""
-        if position not in self._outputs or self._outputs[position][0] != budget:
-            self._outputs[position] = budget, results.output(result, position, budget)
-        return self._outputs[position][1]
+        if position in self._outputs:
+            earlier_budget, output = self._outputs[position]
+            if earlier_budget == budget:
+                return output
+        output = results.output(result, position, budget)
+        self._outputs[position] = (budget, output)
+        return output
 
     def _as_seen(self, message: Message) -> Message:
         if not self._model.sees:

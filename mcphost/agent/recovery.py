@@ -1,10 +1,10 @@
 """Putting a conversation in order after Ctrl-C, a crash or a full disk cut a turn off."""
 
-import asyncio
 from contextlib import suppress
 
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.scripts import report
+from mcphost.agent.together import run_each_to_its_end
 from mcphost.agent.tool_search import unwrapped
 from mcphost.agent.words import pass_on_words
 from mcphost.calls.host import Host
@@ -28,18 +28,16 @@ async def take_up_tasks(conversation: Conversation, host: Host, scope: Scope) ->
         call = await host.take_up(sending.call, task, scope)
         conversation.add(ToolResult(sending.request_id, call))
 
-    waits = [take_up(sending, task) for sending, task in conversation.tasks_in_flight()]
-    for outcome in await asyncio.gather(*waits, return_exceptions=True):
-        if isinstance(outcome, BaseException):
-            raise outcome
+    await run_each_to_its_end(take_up(sending, task) for sending, task in conversation.tasks_in_flight())
 
 
 def end_calls_in_flight(conversation: Conversation) -> list[Call]:
     """Close all that had begun, so that none of it runs again. Returns the calls whose outcome is unknown."""
     unknown = []
     for sending in list(conversation.in_flight.values()):
-        unknown.append(sending.call.interrupted())
-        conversation.add(ToolResult(sending.request_id, unknown[-1]))
+        call = sending.call.interrupted()
+        conversation.add(ToolResult(sending.request_id, call))
+        unknown.append(call)
     for request in conversation.open_requests():
         calls = conversation.calls_under(request.id)
         if calls:
@@ -53,5 +51,6 @@ def drop_open_requests(conversation: Conversation) -> None:
     for request in conversation.open_requests():
         with suppress(ValueError):
             request = unwrapped(request)
-        conversation.add(ToolResult(request.id, Call(None, request.name, request.arguments, error=error, id=new_id())))
+        never_begun = Call(None, request.name, request.arguments, error=error, id=new_id())
+        conversation.add(ToolResult(request.id, never_begun))
     pass_on_words(conversation)

@@ -51,7 +51,9 @@ def _outcome(call: Call) -> str:
         if call.outcome == "error":
             return f"The tool failed: {text}"
         return text
-    reason = call.error.message if call.error else ""
+    reason = ""
+    if call.error:
+        reason = call.error.message
     if call.outcome == "unknown":
         return f"Outcome unknown. {reason} Do not repeat it: check its effect, or tell the user."
     if call.decision == "denied" and not call.words:  # the user's own words may well ask for another way

@@ -1,13 +1,13 @@
 """Answering the requests of one reply. Every request gets a result that says what happened to it."""
 
-import asyncio
 from collections.abc import Iterator
 
 from mcphost.agent.caller import Caller
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.host_tools import HostTool, Workspace, checked_arguments
 from mcphost.agent.results import whole_text
-from mcphost.agent.tool_search import unwrapped, was_found_otherwise, written_out
+from mcphost.agent.together import run_each_to_its_end
+from mcphost.agent.tool_search import has_changed_since_found, unwrapped, written_out
 from mcphost.agent.toolbox import Toolbox
 from mcphost.agent.words import pass_on_words
 from mcphost.calls.host import Host
@@ -49,11 +49,7 @@ class Round:
                 yield meant
 
     async def _answer_together(self, requests: list[ToolRequest]) -> None:
-        """Each runs to its end, even if another fails."""
-        outcomes = await asyncio.gather(*map(self._answer, requests), return_exceptions=True)
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                raise outcome
+        await run_each_to_its_end(map(self._answer, requests))
 
     async def _answer(self, request: ToolRequest) -> None:
         host_tool = self._toolbox.host_tools.get(request.name)
@@ -68,18 +64,18 @@ class Round:
             return
 
         def as_step(call: Call) -> ToolResult:
-            return ToolResult(request.id, call, self._word_of_a_change(call))
+            return ToolResult(request.id, call, self._note_if_the_tool_changed(call))
 
         await self._caller.call(request.id, wanted, self._scope, as_step)
 
-    def _word_of_a_change(self, call: Call) -> str:
+    def _note_if_the_tool_changed(self, call: Call) -> str:
         """The call met the tool as it is now. The model may have gone by an older definition."""
         live = self._host.servers.listed_tool(call.server, call.tool)
         if live is None:
             return ""
         known = self._toolbox.offer.named(live.label)
         if self._toolbox.searching:
-            has_changed = was_found_otherwise(live, self._conversation.steps)
+            has_changed = has_changed_since_found(live, self._conversation.steps)
         else:
             has_changed = known is not None and known is not live and written_out(known) != written_out(live)
         if has_changed:

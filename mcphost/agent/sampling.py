@@ -17,10 +17,13 @@ async def sample(model: Model, params: Json, emit: Emit) -> tuple[Json, Usage]:
         messages = [without_images(message) for message in messages]
     request = Request(params.get("systemPrompt", ""), messages, max_tokens=params["maxTokens"])
     reply = await model.reply_unseen(request, emit)
+    stop_reason = "endTurn"
+    if reply.cut_off:
+        stop_reason = "maxTokens"
     result = {
         "role": "assistant",
         "content": text_block(reply.text),
         "model": model.name,
-        "stopReason": "maxTokens" if reply.cut_off else "endTurn",
+        "stopReason": stop_reason,
     }
     return result, reply.usage

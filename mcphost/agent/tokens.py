@@ -65,8 +65,10 @@ def message_tokens(messages: list[Message]) -> int:
 def head(text: str, budget: int) -> str:
     """As much from the start of `text` as fits in `budget` tokens."""
     part = text[: budget * _MOST_CHARACTERS]
-    while (spent := tokens(part)) > budget:
+    spent = tokens(part)
+    while spent > budget:
         part = part[: len(part) * budget // (spent + 1)]
+        spent = tokens(part)
     return part
 
 

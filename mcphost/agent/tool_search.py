@@ -84,8 +84,8 @@ def written_out(tool: Tool) -> str:
     return dumps({"name": tool.label, "description": tool.description, "parameters": tool.schema})
 
 
-def was_found_otherwise(tool: Tool, steps: Sequence[Step]) -> bool:
-    """Whether the last definition that the model was given for this tool is another."""
+def has_changed_since_found(tool: Tool, steps: Sequence[Step]) -> bool:
+    """Whether the tool differs from the last definition of it that the model was given."""
     opening = f'{{"name":{dumps(tool.label)},"description":'
     for step in reversed(steps):
         if isinstance(step, ToolResult) and opening in step.text:

@@ -34,7 +34,7 @@ class Toolbox:
         self.definitions = self._choose([tool.definition for tool in more])
         self.cost = tokens(dumps(self.definitions))
 
-    def fits(self, tools: list[Tool], rules: Rules, model: Model) -> bool:
+    def is_built_from(self, tools: list[Tool], rules: Rules, model: Model) -> bool:
         return self._built_from == (tools, rules, model.window)
 
     def is_named_in(self, text: str) -> bool:
@@ -60,15 +60,16 @@ class Toolbox:
         return tokens(dumps(self._listed)) > self._budget
 
     def _choose(self, more: list[Json]) -> list[Json]:
+        most = self._provider.max_tools
         if self.searching:
-            return self._own([tool_search.FIND_TOOLS, tool_search.CALL_TOOL, READ_RESULT, *more])[
-                : self._provider.max_tools
-            ]
+            definitions = self._repaired([tool_search.FIND_TOOLS, tool_search.CALL_TOOL, READ_RESULT, *more])
+            return definitions[:most]
         if not self._listed:
             return []  # so that a model which takes no tools can still chat
         # At the provider's very limit, a server's tool counts for more than the host's do.
-        return [*self._listed, *self._own([READ_RESULT, *more])][: self._provider.max_tools]
+        definitions = self._listed + self._repaired([READ_RESULT, *more])
+        return definitions[:most]
 
-    def _own(self, definitions: list[Json]) -> list[Json]:
+    def _repaired(self, definitions: list[Json]) -> list[Json]:
         plain = self._provider.plain_schemas
         return [tool | {"parameters": repaired(tool["parameters"], plain=plain)} for tool in definitions]

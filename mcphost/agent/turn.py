@@ -114,7 +114,7 @@ class Turn:
             except ContextOverflowError as error:
                 self._context.overflowed(error, self._context.used)
             except ToolRefusedError as error:
-                raise _with_the_fix(error, request, toolbox) from error
+                raise _naming_the_tool_to_exclude(error, request, toolbox) from error
             else:
                 self._context.calibrate(reply.usage.input_tokens)
                 return reply
@@ -173,7 +173,7 @@ class Turn:
         self._conversation.add(User(text, repair=True))
 
 
-def _with_the_fix(error: ToolRefusedError, request: Request, toolbox: Toolbox) -> ModelError:
+def _naming_the_tool_to_exclude(error: ToolRefusedError, request: Request, toolbox: Toolbox) -> ModelError:
     """The provider names the tool that it objects to by its position or by its name."""
     for position, definition in enumerate(request.tools):
         tool = toolbox.offer.by_alias.get(definition["name"])
