@@ -124,7 +124,7 @@ class Core:
 
     async def reload(self) -> None:
         before = self.resolved
-        config = self._announced(self.read_config())
+        config = self._read_config_and_warn()
         resolved = self._resolve(config, before.options.profile or "")
         self._config = config
         await self._change_to(resolved, reset_servers=resolved.servers != before.servers)
@@ -147,7 +147,7 @@ class Core:
 
     def _read_config_once(self) -> "Config":
         if self._config is None:
-            self._config = self._announced(self.read_config())
+            self._config = self._read_config_and_warn()
         return self._config
 
     def _resolve(self, config: "Config", profile: str) -> "Resolved":
@@ -205,9 +205,10 @@ class Core:
         host.servers.keep_only(self.resolved.servers, eager=bool(self.options.servers))
         return host
 
-    def _announced(self, config: "Config") -> "Config":
+    def _read_config_and_warn(self) -> "Config":
         from mcphost.config.layers import untrusted_notice
 
+        config = self.read_config()
         if config.untrusted:
             self.notices.emit(Notice(untrusted_notice(config.untrusted)))
         for text in config.left_out:

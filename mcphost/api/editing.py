@@ -126,7 +126,7 @@ class ConfigEditor:
             config = self._core.read_config()  # for the places that its rules deny
         with ExitStack() as stack:
             if draft.variables:
-                stack.callback(_restore_environment, dict(os.environ))
+                stack.callback(_remove_added_variables, dict(os.environ))
                 draft.variables.export()
             return await adding.try_out(draft.servers, self.path, config, self._core.store.memory, self._emit)
 
@@ -186,6 +186,6 @@ class ConfigEditor:
             raise self._file.taken(min(taken))
 
 
-def _restore_environment(before: dict[str, str]) -> None:
+def _remove_added_variables(before: dict[str, str]) -> None:
     for name in os.environ.keys() - before.keys():
         del os.environ[name]

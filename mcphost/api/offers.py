@@ -23,7 +23,7 @@ _SEARCH_LIMIT = 10
 
 
 class Listing(Struct, Generic[T], frozen=True):
-    """What could be listed, and the failure of each server that is missing from it and is not `optional`."""
+    """What could be listed, and why any server is missing. An `optional` one that does not start is no failure."""
 
     items: list[T]
     failures: list[Failure]

@@ -48,8 +48,9 @@ class Profiles:
 
     def of_conversation(self, conversation: str) -> str | None:
         """The name of the profile that it last had."""
-        conversations = self._core.store.conversations
-        used = conversations.used_servers(conversations.find(conversation).id)
+        from mcphost.api.resuming import last_used
+
+        used = last_used(self._core, conversation)
         if used is None or used.profile is None:
             return None
         return used.profile.name
@@ -68,7 +69,7 @@ class Profiles:
         from mcphost.batch.formats import Entry
         from mcphost.batch.template import Template
 
-        name = self._the("template")
+        name = self._name_in_messages("template")
         template = Template(options.template, name)
         if not template.fields:
             raise UsageError(f"{name} has no {{prompt}}, so the question would be left out. Put one in.")
@@ -90,9 +91,9 @@ class Profiles:
         try:
             return read_schema_file(path)
         except McphostError as error:
-            raise UsageError(f"{self._the('schema')} cannot be used. {error}") from None
+            raise UsageError(f"{self._name_in_messages('schema')} cannot be used. {error}") from None
 
-    def _the(self, key: str) -> str:
+    def _name_in_messages(self, key: str) -> str:
         if self.current is None or getattr(self._core.options, key):
             return f"The {key}"
         return f"The {key} of the profile '{self.current.name}'"

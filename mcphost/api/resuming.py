@@ -22,7 +22,7 @@ def used_servers(core: Core) -> UsedServers:
 
 async def restore_profile(core: Core, id: str) -> None:
     wanted = core.first_profile
-    used = _used(core, id)
+    used = last_used(core, id)
     if used and used.profile:
         _require_still_there(core, used.profile)
         wanted = used.profile.name
@@ -32,7 +32,7 @@ async def restore_profile(core: Core, id: str) -> None:
 
 def require_its_profile(core: Core, id: str) -> None:
     """A conversation goes on without its profile only where the caller has named another, or none."""
-    used = _used(core, id)
+    used = last_used(core, id)
     if used is None or used.profile is None or core.options.profile is not None:
         return
     _require_still_there(core, used.profile)
@@ -43,7 +43,7 @@ def require_its_profile(core: Core, id: str) -> None:
 
 async def restore_servers(core: Core, id: str) -> list[str]:
     """Returns what the user should be told. No server is started."""
-    used = _used(core, id)
+    used = last_used(core, id)
     if used is None or _are_chosen_anew(core, used):
         return []
     pool = core.host.servers
@@ -65,7 +65,7 @@ async def restore_servers(core: Core, id: str) -> list[str]:
     return remarks
 
 
-def _used(core: Core, id: str) -> UsedServers | None:
+def last_used(core: Core, id: str) -> UsedServers | None:
     conversations = core.store.conversations
     return conversations.used_servers(conversations.find(id).id)
 

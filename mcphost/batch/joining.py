@@ -14,7 +14,7 @@ from mcphost.text import count
 
 
 class _Run:
-    """A finished one."""
+    """A finished batch. Raises UsageError for any other."""
 
     def __init__(self, output: Path, journal: Journal) -> None:
         if journal.plan is None:
@@ -28,7 +28,7 @@ class _Run:
             raise UsageError(f"{output} has {count(left, 'row')} to go. Run its batch with --resume first.")
 
     def records(self) -> Iterator[tuple[int, bytes]]:
-        """Each after its position in the input."""
+        """Each record, with the position of its row in the whole input."""
         for number, position in enumerate(self.plan.positions):
             yield position, self._journal.record(number)
 
@@ -36,7 +36,10 @@ class _Run:
 def join(outputs: Sequence[Path], target: Path | None, *, overwrite: bool) -> Tally:
     """Raises UsageError, with nothing written, unless the runs together hold each row of one input once."""
     with ExitStack() as stack:
-        runs = [_Run(output, stack.enter_context(closing(_open_journal(output)))) for output in _distinct(outputs)]
+        runs = []
+        for output in _distinct(outputs):
+            journal = stack.enter_context(closing(_open_journal(output)))
+            runs.append(_Run(output, journal))
         _require_one_whole(runs)
         if target:
             _check_target(target, outputs, overwrite=overwrite)

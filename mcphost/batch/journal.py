@@ -63,7 +63,8 @@ class Journal:
     """
 
     def __init__(self, path: Path, *, durable: bool, jobs: int) -> None:
-        self.path, self.durable = path, durable
+        self.path = path
+        self.durable = durable
         self._is_new = not path.exists()
         self._flushed = True
         self._jobs = jobs

@@ -46,7 +46,9 @@ class _Matcher:
     """Finds the row of each record. An output has them in input order, with gaps if its run stopped early."""
 
     def __init__(self, journal: Journal, rows: list[Row], format: Format) -> None:
-        self._journal, self._rows, self._format = journal, rows, format
+        self._journal = journal
+        self._rows = rows
+        self._format = format
         self._finished = journal.outcomes()
         self._reasons_to_stop: set[str] = set()
 

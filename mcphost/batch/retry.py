@@ -27,12 +27,12 @@ def rewind(steps: list[Step]) -> list[Step]:
     kept: list[Step] = []
     for earlier in rounds[:last]:
         kept += map(_without_refusal, earlier)
-    held_back = {step.request_id for step in rounds[last] if isinstance(step, ToolResult) and _held_back(step)}
+    held_back = _requests_held_back(rounds[last])
     reply, *rest = rounds[last]
     kept.append(reply)
-    kept += [
-        step for step in rest if isinstance(step, Sending | NotSent | ToolResult) and step.request_id not in held_back
-    ]
+    for step in rest:
+        if isinstance(step, Sending | NotSent | ToolResult) and step.request_id not in held_back:
+            kept.append(step)
     return [*kept, Retried()]
 
 
@@ -63,7 +63,7 @@ def _without_refusal(step: Step) -> Step:
 
 def _with_scripts_left_to_the_model(steps: list[Step]) -> list[Step]:
     """A script is never run again, so the model must write another for the calls that were held back."""
-    held_back = {step.request_id for step in steps if isinstance(step, ToolResult) and _held_back(step)}
+    held_back = _requests_held_back(steps)
     changed: list[Step] = []
     for step in steps:
         if not isinstance(step, ToolResult) or step.request_id not in held_back:
@@ -73,6 +73,10 @@ def _with_scripts_left_to_the_model(steps: list[Step]) -> list[Step]:
         elif step.answers_its_request or not _held_back(step):
             changed.append(step)
     return changed
+
+
+def _requests_held_back(steps: list[Step]) -> set[str]:
+    return {step.request_id for step in steps if isinstance(step, ToolResult) and _held_back(step)}
 
 
 def _ran(step: Step) -> bool:

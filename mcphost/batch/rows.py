@@ -98,7 +98,15 @@ def shard(rows: list[Row], share: str) -> list[Row]:
     match = re.fullmatch(r"(\d+)/(\d+)", share)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--shard takes I/N with I from 1 to N, like 2/8, not '{share}'.")
-    return [row for row in rows if int(digest(row.id)[:12], 16) % int(match[2]) == int(match[1]) - 1]
+    wanted = int(match[1])
+    shares = int(match[2])
+    return [row for row in rows if _share_of(row, shares) == wanted]
+
+
+def _share_of(row: Row, shares: int) -> int:
+    """Counted from 1."""
+    number = int(digest(row.id)[:12], 16)
+    return number % shares + 1
 
 
 def _template(given: str | None, saved: str | None) -> Template | None:

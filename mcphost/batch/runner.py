@@ -96,7 +96,9 @@ class Runner:
             self._stop(answer.turn_error)
             return
         error = answer.error
-        kind = error.kind if error else None
+        kind = None
+        if error:
+            kind = error.kind
         self._journal.finish(number, kind, output.record(self._rows[number], answer))
         self._count(number, kind)
         self._row_finished.set()
@@ -135,7 +137,7 @@ class Runner:
         limit = self._options.max_failures
         if limit and self._failed_in_this_run >= limit:
             self._stop(Failure("failures", f"Stopped at --max-failures {limit}."))
-        elif not limit and streak.has_spared_no_row:
+        elif not limit and streak.is_the_whole_run_so_far:
             hint = "To run the rest all the same, set --max-failures to more than you expect."
             self._stop(
                 Failure("failures", f"The first {len(streak.rows)} rows all failed alike: {failure.message}\n{hint}")
@@ -192,17 +194,17 @@ class Runner:
             self._journal.flush_now()
         finally:  # on a full disk, the records are still in the journal's log
             for number in range(self._written, len(self._rows)):
-                record = self._last_word(number)
+                record = self._record_at_the_end(number)
                 if record:
                     write(record)
 
-    def _last_word(self, number: int) -> bytes | None:
+    def _record_at_the_end(self, number: int) -> bytes | None:
         if number in self._finished or number in self._to_retry:
             return self._journal.record(number)
         if number in self._cut_short:
             return self._cut_short[number]
         stopped = self._tally.stopped
-        if stopped and stopped.kind == "rate_limit":  # a 429 loses no row
+        if stopped and stopped.kind == "rate_limit":  # every row gets a record, also one that never began
             return output.record(self._rows[number], Answer(turn_error=stopped))
         return None
 

@@ -37,5 +37,5 @@ class Streak:
         return self.is_of_refusals and rest == 0 and tests.bit_count() == 1
 
     @property
-    def has_spared_no_row(self) -> bool:
+    def is_the_whole_run_so_far(self) -> bool:
         return len(self.rows) == self._rows_seen >= _FAILURES_FROM_THE_START

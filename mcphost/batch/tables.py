@@ -164,14 +164,14 @@ def _choose_layout(text: str, name: str, separators: str, wanted: list[set[str]]
 
 def _layout(text: str, separator: str, wanted: list[set[str]]) -> _Layout | None:
     """The file as `separator` splits it, or None if no header can be read that way."""
-    as_typed = _top(text, separator, wanted, padded=False)
-    trimmed = _top(text, separator, wanted, padded=True)
+    as_typed = _find_header(text, separator, wanted, padded=False)
+    trimmed = _find_header(text, separator, wanted, padded=True)
     if as_typed and trimmed and _is_padded(text, as_typed, trimmed):
         return trimmed
     return as_typed
 
 
-def _top(text: str, separator: str, wanted: list[set[str]], *, padded: bool) -> _Layout | None:
+def _find_header(text: str, separator: str, wanted: list[set[str]], *, padded: bool) -> _Layout | None:
     """The header is the first row. Only a title may come before it: a lone first cell, above several columns."""
     titles: list[Line] = []
     try:

@@ -11,13 +11,12 @@ from msgspec import Struct, structs
 from mcphost.config.fetching import shown_command
 from mcphost.config.file import ConfigFile
 from mcphost.config.folder import depends_on_folder
-from mcphost.config.pending import commands_among
 from mcphost.config.settings import SandboxSettings, ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
-from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
+from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values, secret_commands
 from mcphost.text import unfenced
 
 _SERVER_TABLES = {"mcpServers", "servers", "mcp_servers", "mcp", "context_servers"}
@@ -124,7 +123,7 @@ def _read(source: Source, *, named: bool) -> Plan:
 def _command_notes(name: str, settings: ServerSettings) -> list[str]:
     """An entry is listed by its address or program, which would hide that it runs another."""
     notes = []
-    for words in commands_among([*settings.env.values(), *settings.headers.values()]):
+    for words in secret_commands(settings):
         notes.append(f"{name}: to get its secrets, it runs {shown_command(words)}")
     return notes
 

@@ -49,7 +49,7 @@ def _describe_masks(settings: ServerSettings, hidden: ServerSettings) -> str | N
         return f"its URL may hold a secret, shown here as {MASK}: {hidden.url}"
     if (hidden.command, hidden.args) != (settings.command, settings.args):
         return _describe_command([hidden.command or "", *hidden.args])
-    for words, hidden_words in zip(_secret_commands(settings), _secret_commands(hidden), strict=True):
+    for words, hidden_words in zip(secret_commands(settings), secret_commands(hidden), strict=True):
         if hidden_words != words:
             return _describe_command(hidden_words)
     return None
@@ -60,7 +60,7 @@ def _describe_command(words: list[str]) -> str:
     return f"its command may hold a secret, shown here as {MASK}: {line}"
 
 
-def _secret_commands(settings: ServerSettings) -> list[list[str]]:
+def secret_commands(settings: ServerSettings) -> list[list[str]]:
     return commands_among([*settings.env.values(), *settings.headers.values()])
 
 
@@ -134,10 +134,10 @@ def variable_name(text: str) -> str:
 class Variables:
     """The variables that stand for values in a project's file. No two different values get the same one."""
 
-    def __init__(self, *in_use: Servers | Table) -> None:
-        """`in_use` is what the file has, then what is coming. What their own references stand for is not known."""
-        self._taken = set(_ANY_REFERENCE.findall(dumps(in_use[0])))
-        self._taken.update(_REFERENCE.findall(dumps(in_use)))
+    def __init__(self, in_the_file: Servers, *to_be_added: Servers | Table) -> None:
+        # The values behind the variables that these already use are not known, so those names are not given out.
+        self._taken = set(_ANY_REFERENCE.findall(dumps(in_the_file)))
+        self._taken.update(_REFERENCE.findall(dumps(to_be_added)))
         self._values: Table = {}
         self._notes: dict[str, list[str]] = {}
 
