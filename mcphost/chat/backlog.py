@@ -104,9 +104,15 @@ class Backlog:
                 self._hand_on()
             case TurnEnded():
                 self._is_in_turn = False
-            case MessageTaken() if self._handed_on and self._handed_on[0][1].text == event.text:
+            case MessageTaken() if self._is_next_handed_on(event.text):
                 line, _ = self._handed_on.pop(0)
                 echo(self._session, line)
+
+    def _is_next_handed_on(self, text: str) -> bool:
+        if not self._handed_on:
+            return False
+        _, message = self._handed_on[0]
+        return message.text == text
 
     def _hand_on(self) -> None:
         while self._is_in_turn and self._waiting and self._can_join_the_turn(self._waiting[0]):

@@ -49,7 +49,7 @@ class Repl:
         self._resumed = resumed
         self._screen = session.screen
         self._shell = Shell(session)
-        self._warming_up: asyncio.Task[None] | None = None
+        self._warming_up: asyncio.Task[None] | None = None  # held, since the loop keeps only a weak reference
 
     async def run(self) -> None:
         with self._screen.showing(_BetweenTurns()):

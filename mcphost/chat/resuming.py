@@ -20,7 +20,7 @@ async def choose_conversation(client: Client, *, other_than: str | None = None) 
     return await pick_conversation(find)
 
 
-async def settle_in(client: Client, chat: Chat, saved: Saved) -> list[str]:
+async def restore_surroundings(client: Client, chat: Chat, saved: Saved) -> list[str]:
     """Restore what a resumed conversation had. Returns what the user should be told."""
     remarks = []
     last_folder = _last_folder(chat, saved)

@@ -12,7 +12,7 @@ from mcphost.api.chats import Chat
 from mcphost.api.client import Client
 from mcphost.api.records import Saved
 from mcphost.api.results import saved_files
-from mcphost.chat.resuming import settle_in
+from mcphost.chat.resuming import restore_surroundings
 from mcphost.errors import Failure, McphostError, UsageError
 from mcphost.events import CallEnded, Event, Notice, ServerStarted, ServerStatus
 from mcphost.steps import Assistant, User, without_undone
@@ -57,7 +57,7 @@ class Session:
             self._switch_to(await self._open_with_its_profile(saved))
         self.use_model_or_none(self.chat.model)
         self.show_resumed(saved.id)
-        for remark in await settle_in(self.client, self.chat, saved):
+        for remark in await restore_surroundings(self.client, self.chat, saved):
             self.say(remark, "yellow")
         if self.client.options.profile != profile_before:
             self.say(f"The profile is now {self.client.options.profile or 'none'}.", "yellow")

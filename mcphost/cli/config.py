@@ -51,7 +51,10 @@ async def _switch(common: Common, name: str, *, on: bool, project: bool) -> None
     async with opened("config", common) as client:
         editor = client.setup.editor(project=project)
         await editor.switch(name, on=on)
-        note(f"{'Enabled' if on else 'Disabled'} {name} in {editor.path}.")
+        if on:
+            note(f"Enabled {name} in {editor.path}.")
+        else:
+            note(f"Disabled {name} in {editor.path}.")
         if client.setup.is_enabled(name) == on:
             return
         if not project:

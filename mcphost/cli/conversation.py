@@ -3,7 +3,7 @@
 from mcphost.api.chats import Chat
 from mcphost.api.client import Client
 from mcphost.api.records import Saved
-from mcphost.chat.resuming import choose_conversation, settle_in
+from mcphost.chat.resuming import choose_conversation, restore_surroundings
 from mcphost.chat.welcome import pick_model
 from mcphost.cli.options import NO_ID, Asking, Resuming
 from mcphost.errors import UsageError
@@ -30,7 +30,7 @@ async def open_chat(client: Client, asking: Asking, resuming: Resuming) -> tuple
     chat = client.chat(resumed, save=not resuming.no_save)
     try:
         if saved:
-            for remark in await settle_in(client, chat, saved):
+            for remark in await restore_surroundings(client, chat, saved):
                 note(remark)
         if model:
             chat.use_model(model)

@@ -63,8 +63,10 @@ async def _ask_for_hosts() -> list[str]:
 async def _choose(question: str, words: dict[str, str]) -> str:
     """One of the keys of `words`. Enter alone is the first."""
     first, *others = words
+    hint = "/".join([first.upper(), *others])
     while True:
-        answer = (await _ask(question, "/".join([first.upper(), *others]))).lower() or first
+        typed = await _ask(question, hint)
+        answer = typed.lower() or first
         for key, word in words.items():
             if answer in (key, word):
                 return key

@@ -20,7 +20,7 @@ _STYLES = {"-": "red", "+": "green"}
 class Line(Struct, frozen=True):
     mark: str  # "-", "+", or a space where it is unchanged
     text: str
-    same_until: int = 0  # the characters that it begins with just as the line that it replaces, or that replaces it
+    same_until: int = 0  # how many characters at its start are the same in the old line and the new
 
 
 def compare(old: str, new: str) -> list[Line]:

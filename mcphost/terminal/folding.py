@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rich.cells import cell_len
-from rich.syntax import Syntax
 from rich.text import Text
 
+from mcphost.terminal.highlighting import highlighted
 from mcphost.text import count
 
 _WARNING = "reverse yellow"
@@ -45,7 +45,7 @@ def folded(text: str, room: int, width: int, language: str = "") -> list[Text]:
     hidden = text[head[-1][1] : len(text.rstrip("\n")) - len(tail)]
     rows = [*_rows(text, head, language), one_row(out_of_sight(_amount(hidden)), width)]
     if tail:
-        rows.append(_highlighted(tail, language))
+        rows.append(_coloured(tail, language))
     return rows
 
 
@@ -71,17 +71,14 @@ def _last_row(text: str, width: int) -> str:
 
 
 def _rows(text: str, spans: list[tuple[int, int]], language: str) -> list[Text]:
-    shown = _highlighted(text[: spans[-1][1]], language)
+    shown = _coloured(text[: spans[-1][1]], language)
     return [shown[start:end] for start, end in spans]
 
 
-def _highlighted(code: str, language: str) -> Text:
-    """Only the colours are taken from the lexer, since some decode or drop what they read."""
+def _coloured(code: str, language: str) -> Text:
     if not language:
         return Text(code)
-    coloured = Syntax(code, language, theme="ansi_dark", background_color="default").highlight(code)
-    if not coloured.plain.startswith(code):
-        return Text(code)
+    coloured = highlighted(code + "\n", language)
     return Text(code, spans=coloured[: len(code)].spans)
 
 

@@ -107,13 +107,7 @@ class Preview:
         summary = shorten(tool.summary, width)
         about = _Value(Text(), visible(summary, strict=True), width, most, style="dim")
         arguments = self._arguments(width, most)
-        notes = [
-            _Value(Text(), visible(note, strict=True), width, most, style="yellow") for note in self._question.notes
-        ]
-
-        if self._question.sandbox:
-            reach = visible(f"Sandbox: {self._question.sandbox}", strict=True)
-            notes.append(_Value(Text(), reach, width, most, style="dim"))
+        notes = self._notes(width, most)
 
         first: list[_Piece] = [title]
         if self._main:
@@ -138,6 +132,15 @@ class Preview:
             lines.append(one_row(out_of_sight(missing), width))
         lacks_summary = summary != tool.summary or any(piece not in given for piece in last)
         return Box(lines, is_folded=bool(missing) or lacks_summary or any(piece.is_folded for piece in given))
+
+    def _notes(self, width: int, most: int) -> list[_Piece]:
+        notes: list[_Piece] = []
+        for note in self._question.notes:
+            notes.append(_Value(Text(), visible(note, strict=True), width, most, style="yellow"))
+        if self._question.sandbox:
+            reach = visible(f"Sandbox: {self._question.sandbox}", strict=True)
+            notes.append(_Value(Text(), reach, width, most, style="dim"))
+        return notes
 
     def _arguments(self, width: int, most: int) -> list[_Piece]:
         """No more of them than there are rows."""

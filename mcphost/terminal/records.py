@@ -25,7 +25,7 @@ def show_history(found: list[Saved], *, as_json: bool = False) -> None:
 
 def _history_row(saved: Saved) -> list[str]:
     folder = short_folder(saved.folder, 30)
-    return [saved.id, _when(saved.updated), saved.command, folder, saved.model, cost_of(saved), saved.title]
+    return [saved.id, local_time(saved.updated), saved.command, folder, saved.model, cost_of(saved), saved.title]
 
 
 def cost_of(saved: Saved) -> str:
@@ -62,5 +62,5 @@ def show_log(server: str, lines: list[str]) -> None:
         note(f"Server '{server}' has logged nothing.")
 
 
-def _when(moment: float) -> str:
+def local_time(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))

@@ -28,7 +28,7 @@ class ResizeProofSplit(HSplit):
     """While `is_parked`, the terminal's cursor waits unseen in the top row, and a drawn one takes its place.
 
     To erase, prompt_toolkit goes up from the cursor. Some terminals wrap the rows in between anew when they get
-    narrower, which would leave a copy of the first rows behind. From the top row there is no way to go.
+    narrower, which would leave a copy of the first rows behind. From the top row it need not go up at all.
     """
 
     def __init__(self, children: Sequence[AnyContainer], is_parked: Callable[[], bool]) -> None:

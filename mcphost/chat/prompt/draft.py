@@ -49,7 +49,7 @@ class Draft:
     def __init__(self, session: Session, send: Callable[[Line], None]) -> None:
         self._send = send
         self._pasted: set[str] = set()  # the mentions that came by paste
-        self.later: list[Line] = []  # taken back, and each to be the draft in its turn
+        self.later: list[Line] = []  # taken back from the queue; each becomes the draft once the one before is sent
         self._session = session
         self._finding = asyncio.Lock()  # held while the menu is worked out
         self._commands = {name: CommandHint(command.about, command.complete) for name, command in COMMANDS.items()}
