@@ -83,7 +83,7 @@ def test_an_edit_is_checked_again_and_the_model_is_told(app):
         ask.answer("\x15" + text, "arguments:")
 
     edit('{"content": 5}')
-    ask.see("Your edit was not taken")
+    ask.see("Your edit cannot be used")
     ask.answer('\x15{"path": "/tmp/b"}', 'arguments: {"content": 5}')
     ask.answer("y")
     edit('{"path": "/etc/passwd"}')

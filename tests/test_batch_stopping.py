@@ -131,7 +131,7 @@ def test_rows_that_fail_alike_from_the_first_never_burn_the_whole_input(app):
     app.configure(call_then_answer)
     write_rows(app, 30)
     unapproved = [word for word in COMMAND if word != "--yes"]
-    assert "The first 10 rows all failed alike" in app.run(*unapproved, code=1).stderr
+    assert "The first 10 rows all failed in the same way" in app.run(*unapproved, code=1).stderr
     assert statuses(app) == ["denied"] * 10
     run_batch("in.txt", resume=True, max_failures=99, code=4)
     assert statuses(app) == ["denied"] * 30

@@ -295,7 +295,7 @@ def test_commands_retry_compact_export_and_resume_a_conversation(app):
     say_and_see(chat, "/export out.md", "exists already")
     assert "## Assistant\n\nFirst." in (app.folder / "out.md").read_text()
 
-    say_and_see(chat, "/new", "A new conversation.")
+    say_and_see(chat, "/new", "Started a new conversation.")
     say_and_see(chat, f"/resume {app.json('history')[0]['id'][:4]}", "3 questions")
 
 

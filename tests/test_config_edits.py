@@ -88,7 +88,7 @@ async def test_a_projects_switch_costs_an_import_only_the_server_of_that_name(ap
         found = editor.plan_import("theirs.json")
         await editor.add(found)
     assert list(found.servers) == ["b"]
-    assert "a: left out, because the file switches" in found.plans[0].notes[0]
+    assert "a: left out, because the file already uses that name" in found.plans[0].notes[0]
 
 
 async def test_a_server_that_was_disabled_since_its_import_is_already_there(app):

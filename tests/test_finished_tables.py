@@ -108,7 +108,7 @@ def test_shards_in_any_format_join_to_the_single_run_and_only_a_whole_job_joins(
     assert not Path("new.csv").exists()
     with pytest.raises(mcphost.McphostError, match="exists"):
         join(*parts)
-    with pytest.raises(mcphost.McphostError, match="belongs to a batch"):
+    with pytest.raises(mcphost.McphostError, match="is the output of a batch"):
         join(*parts, output="single.csv", overwrite=True)
 
 

@@ -77,7 +77,7 @@ class Caller:
         call = Call(tool.server, tool.name, coerce_arguments(wanted.arguments, tool.schema))
         earlier = self._conversation.ran_before_retry.get(call.fingerprint)
         if earlier:
-            scope.emit(Notice(f"The model asked again for a call of {call.label} that ran. It got the old result."))
+            scope.emit(Notice(f"The model repeated a call of {call.label}, and got the earlier result instead."))
         return earlier
 
     async def call(self, request_id: str, wanted: CallRequest, scope: Scope, as_step: AsStep) -> Call:

@@ -183,7 +183,7 @@ class Chat:
         if not tasks:
             self._end_calls_in_flight()
         for sending, _ in tasks:
-            self.events.emit(Notice(f"{sending.call.label} was left running as a task. Going on fetches its result."))
+            self.events.emit(Notice(f"{sending.call.label} was left running as a task. The next turn gets its result."))
 
     def _end_open_calls(self) -> None:
         self._end_calls_in_flight()

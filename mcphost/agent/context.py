@@ -84,7 +84,7 @@ class Context:
         what = "a summary of the earlier conversation"
         if summary.has_gaps:
             what += ", with gaps where it was cut off"
-        self._emit(Notice(f"The model now gets {what}. The saved one stays whole."))
+        self._emit(Notice(f"The model now gets {what}. The saved conversation stays whole."))
         return True
 
     def overflowed(self, error: ContextOverflowError, sent: int) -> None:

@@ -138,7 +138,7 @@ class Turn:
         results = sorted(whole_text(step) for step in steps if isinstance(step, ToolResult))
         self._rounds.append(digest(asked, results))
         if _is_stuck(self._rounds):
-            raise ModelError("The model keeps making the same call for the same result. Ask in another way.")
+            raise ModelError("The model keeps making the same call and getting the same result. Rephrase the question.")
 
     def _read_answer(self, reply: Assistant) -> Any:
         """Raises ValueError, which says how the answer misses the schema."""

@@ -67,7 +67,7 @@ class Approvals:
         named = [tool for tool in await host.servers.tools() if names_tool(parsed, tool)]
         tools = [tool for tool in named if not self.denies_every_call(tool)]
         if named and not tools:
-            raise UsageError(f"A deny rule covers {rule}, and it wins. Remove that rule first.")
+            raise UsageError(f"A deny rule covers {rule}, so it cannot be allowed. Remove that rule first.")
         if not tools:
             typos = Rules([parsed]).likely_typos(host.servers.known_tools())
             raise UsageError(next(typos, f"No tool that is available now matches {rule}."))

@@ -47,7 +47,7 @@ class TimeLimit:
     def __init__(self, seconds: float | None) -> None:
         self._seconds = seconds or 0
         if not self._seconds >= 0:  # which is also true of NaN
-            raise UsageError(f"A timeout is a number of seconds, and {seconds} is not one.")
+            raise UsageError(f"The timeout must be 0 or more seconds, not {seconds}.")
         self._end = None
         if seconds:
             self._end = asyncio.get_running_loop().time() + seconds

@@ -68,7 +68,7 @@ class Batch:
     async def run(self) -> Tally:
         """A row that fails says so in its record. `stopped` in the tally says why the run ended early, if it did."""
         if self._options.dry_run:
-            raise UsageError("A dry run cannot be run. Use its `pending` and `estimate`, or leave out `dry_run`.")
+            raise UsageError("This batch is only a dry run. To run it, open it again without `dry_run`.")
         await self.prepare()
         with self._destination.begin() as write, self._core.meter.events.subscribe(self._count_usage):
             await self._runner(self.tally).run(write, self._jobs_that_fit())

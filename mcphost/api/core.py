@@ -156,7 +156,10 @@ class Core:
         resolved = resolve(self.options, config, profile, self._in_process)
         if resolved.profile and len(resolved.profile.files) > 1:
             own, project = resolved.profile.files
-            text = f"The profile '{profile}' is in both {own} and {project}. Rules add up, and your other keys win."
+            text = (
+                f"The profile '{profile}' is in both {own} and {project}."
+                " The rules of both apply. Where both set any other key, your own file's value is used."
+            )
             self.notices.emit(Notice(text))
         return resolved
 

@@ -32,6 +32,6 @@ class Options(Struct, frozen=True, kw_only=True):
             if isinstance(getattr(self, name), str):
                 raise UsageError(f"`{name}` takes a list. Put the string in square brackets.")
         if self.no_tools and self.servers:
-            raise UsageError("--no-tools uses no server, and --server names some. Leave one of them out.")
+            raise UsageError("--no-tools and --server cannot be used together. Leave one of them out.")
         if self.max_cost is not None and not 0 < self.max_cost < float("inf"):
             raise UsageError("--max-cost takes a number of US dollars above 0, like 0.50.")

@@ -57,7 +57,7 @@ async def restore_servers(core: Core, id: str) -> list[str]:
     active = [server.name for server in pool.active]
     remarks = []
     if pool.active != before:
-        remarks.append(f"Servers, as in this conversation before: {', '.join(active) or 'none'}.")
+        remarks.append(f"Switched to the servers that this conversation had: {', '.join(active) or 'none'}.")
     gone = [name for name in used.names if name not in active]
     if gone:
         remarks.append(f"Servers that it used are now missing or disabled: {', '.join(gone)}.")
@@ -111,7 +111,7 @@ def _is_wanted(server: Server, used: UsedServers) -> bool:
 
 def _way_back(core: Core, used: UsedServers) -> str:
     if used.option and used.option != _option_for_config(core):
-        return f"To have them, resume with {used.option}."
+        return f"To get them back, resume with {used.option}."
     return "`mcphost servers` shows those that you have here."
 
 

@@ -36,7 +36,7 @@ def output_path(output: str | Path | None) -> Path | None:
     path = Path(output)
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise UsageError(
-            f"-o takes a file in a folder that exists, which {path} is not. Without -o, records go to stdout."
+            f"Cannot write to {path}: -o takes a file in a folder that exists. Without -o, records go to stdout."
         )
     return path
 

@@ -111,7 +111,7 @@ def _question(line: int, prompt: str) -> Entry:
 def _parse(content: str) -> dict[str, Any] | str:
     value = loads(content)
     if not isinstance(value, dict | str):
-        raise ValueError("it is no object")
+        raise ValueError("it is not an object")
     _KEY_CHECK.decode(content)
     return value
 

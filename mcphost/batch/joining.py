@@ -89,7 +89,7 @@ def _require_one_whole(runs: list[_Run]) -> None:
 
 def _check_target(target: Path, outputs: Sequence[Path], *, overwrite: bool) -> None:
     if journal_path(target).exists() or any(target.resolve() == output.resolve() for output in outputs):
-        raise UsageError(f"{target} belongs to a batch. Choose another -o.")
+        raise UsageError(f"{target} is the output of a batch. Choose another -o.")
     if target.exists() and not overwrite:
         raise UsageError(f"{target} exists. Replace it with --overwrite, or choose another -o.")
 

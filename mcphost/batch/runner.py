@@ -138,9 +138,12 @@ class Runner:
         if limit and self._failed_in_this_run >= limit:
             self._stop(Failure("failures", f"Stopped at --max-failures {limit}."))
         elif not limit and streak.is_the_whole_run_so_far:
-            hint = "To run the rest all the same, set --max-failures to more than you expect."
+            hint = "To run the rest anyway, set --max-failures above the number of failures that you expect."
             self._stop(
-                Failure("failures", f"The first {len(streak.rows)} rows all failed alike: {failure.message}\n{hint}")
+                Failure(
+                    "failures",
+                    f"The first {len(streak.rows)} rows all failed in the same way: {failure.message}\n{hint}",
+                )
             )
 
     async def _stop_if_all_are_refused(self, rows: list[int], *, test: bool) -> None:

@@ -57,5 +57,5 @@ class Answering:
         if answer.turn_error:  # a call's error was shown when that call ended
             note(f"Error: {answer.turn_error.message}")
         if answer.turn_error and answer.turn_error.kind == "max_cost" and answer.conversation:
-            note(f"To go on, ask 'Go on.' with --resume {answer.conversation}, or with --continue.")
+            note(f"To go on, ask again with --resume {answer.conversation} and 'Go on.' as the question.")
         return exit_code([answer.error])

@@ -34,13 +34,14 @@ async def audit(
     from mcphost.errors import UsageError
     from mcphost.terminal.plain import note, out_json_lines
     from mcphost.terminal.records import show_audit
+    from mcphost.text import count
 
     async with opened("audit", common) as client:
         if prune is not None:
             if any(option is not None for option in (server, tool, conversation, since, until, limit)):
                 raise UsageError("--prune cannot be combined with a filter or --limit. Nothing was deleted.")
             removed = client.audit.prune(read_moment(prune, deleting=True))
-            note(f"Deleted {removed:,} from the audit log.")
+            note(f"Deleted {count(removed, 'record')} from the audit log.")
             return
         start = end = None
         if since is not None:

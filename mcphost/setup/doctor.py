@@ -66,7 +66,11 @@ def _config(host: Host) -> Iterator[Check]:
     config = host.config
     yield Check("config", "ok", ", ".join(map(str, config.files)) or f"none yet; it goes in {user_config()}")
     if config.untrusted:
-        yield Check("config", "warning", f"{config.untrusted} is left out. Review it with `mcphost trust`.")
+        yield Check(
+            "config",
+            "warning",
+            f"{config.untrusted} is not trusted, so it is not used. Review it with `mcphost trust`.",
+        )
     for text in config.left_out:
         yield Check("config", "warning", text)
     if not config.servers:

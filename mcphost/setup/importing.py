@@ -153,11 +153,14 @@ def _portable(settings: ServerSettings) -> ServerSettings:
 
 def _why_not_again(name: str, present: ServerSettings, offered: ServerSettings, *, shared: bool) -> str:
     if not (present.command or present.url):
-        return f"{name}: left out, because the file switches your own server of that name. Remove that entry first"
+        return (
+            f"{name}: left out, because the file already uses that name to switch your own server on or off."
+            " Remove that entry first"
+        )
     offered = structs.replace(offered, disabled=present.disabled)  # it is the same server, on or off
     if present == offered or (shared and same_but_for_values(present, offered)):
         return f"{name}: already there"
-    return f"{name}: left out, because another server has that name. Remove it to import this"
+    return f"{name}: left out, because another server has that name. Remove that one first"
 
 
 def from_snippet(text: str, name: str | None) -> tuple[Servers, list[str]]:

@@ -74,7 +74,7 @@ def legend(question: Question, width: int, *, view: bool) -> list[Text]:
     if question.in_script:
         rows += wrapped(Text("A script makes this call, and a no ends that script."), width)
     if question.more_calls:
-        more = f"This reply holds {count(question.more_calls, 'more call')}, which n WORDS also stops."
+        more = f"The model has asked for {count(question.more_calls, 'more call')}. n WORDS stops the rest too."
         rows += wrapped(Text(more), width)
     return rows
 

@@ -24,5 +24,5 @@ def show_estimate(estimate: Estimate, model: str | None) -> None:
             cost = f"That costs about {dollars(estimate.cost)} with {model}"
         note(f"{count(estimate.questions, 'question')}: about {estimate.input_tokens:,} input tokens. {cost}.")
         note(f"Each question repeats {estimate.shared_tokens:,} of those, for the system prompt and the tools.")
-        note("The answers, the requests after a tool call, and attached resources come on top.")
+        note("The estimate leaves out the answers, the requests after a tool call, and attached resources.")
     note("Nothing was run or written.")

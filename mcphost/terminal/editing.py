@@ -19,7 +19,7 @@ async def edit_arguments(console: Console, arguments: Json, schema: Json) -> Jso
         problem = _problem_with(draft, schema)
         if not problem:
             return json_arguments(draft)
-        console.print(literal(f"Your edit was not taken: {problem}. Correct it, or clear the line.", "yellow"))
+        console.print(literal(f"Your edit cannot be used: {problem}. Correct it, or clear the line.", "yellow"))
         draft = await ask_line("arguments: ", default=draft)
     return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from mcphost.platform.attached import run_attached
 from mcphost.platform.terminal import chosen_editor
 
-EDITOR_FAILED = "The editor failed, so nothing was changed."
+EDITOR_FAILED = "The editor failed, so nothing was changed. Check VISUAL or EDITOR."
 
 
 async def edited(text: str, file_name: str) -> str | None:

@@ -70,7 +70,7 @@ async def _ask_field(console: Console, name: str, field: Json, default: Any, *, 
         problem = _problem_with(value, field)
         if not problem:
             return value
-        console.print(literal(f"Not taken: {problem}.", "yellow"))
+        console.print(literal(f"That cannot be used: {problem}. Try again.", "yellow"))
 
 
 def _options(field: Json) -> dict[str, str]:

@@ -112,7 +112,7 @@ def advise(tally: Tally, *, used_flags: list[str]) -> None:
     if tally.stuck:
         note(
             f"--retry-failed leaves {count(tally.stuck, 'row')} alone, because a call ran or may have run."
-            " Check what it did. --repeat-calls starts every row that is not ok over, and makes its calls again."
+            " Check what it did. --repeat-calls restarts every row that is not ok, and repeats its calls."
         )
 
 

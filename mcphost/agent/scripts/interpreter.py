@@ -97,7 +97,7 @@ async def interpret(code: str, lent: Lent) -> str | None:
     if value is not None:
         lent.print(_as_printed(value))
     if not_awaited:
-        return f"The script left out `await` for {count(not_awaited, 'call')}, which so did not run."
+        return f"The script left out `await` for {count(not_awaited, 'call')}. A call runs only when it is awaited."
     return None
 
 

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from mcphost.chat.commands import approvals, calls, conversation, general, offers, profile, servers
-from mcphost.chat.commands.table import COMMANDS, wrong_usage
+from mcphost.chat.commands.table import COMMANDS
 from mcphost.chat.session import Session
 from mcphost.errors import UsageError
 from mcphost.text import suggest
@@ -44,7 +44,7 @@ async def run_command(session: Session, line: str) -> None:
     if name in COMMANDS:
         command = COMMANDS[name]
         if command.most_words is not None and len(words) > command.most_words:
-            raise wrong_usage(name)
+            raise UsageError(f"That is more than {name} takes, so nothing was done. Write: {command.usage}")
         await command.run(session, words)
         return
     if ":" in name:

@@ -82,7 +82,7 @@ async def last(session: Session, words: list[str]) -> None:
         case []:
             await _show_call(session, len(calls))
             if len(calls) > 1:
-                session.say(f"That was call {len(calls)}. /last list numbers the others, and /last N shows one.", "dim")
+                session.say(f"That was call {len(calls)}. /last list shows them all, and /last N shows one.", "dim")
         case ["list"]:
             _list_calls(calls)
         case [number] if number in numbers:

@@ -80,7 +80,7 @@ async def compact(session: Session, words: list[str]) -> None:
 async def new(session: Session, words: list[str]) -> None:
     """Start a new conversation."""
     session.start_new_chat()
-    session.say("A new conversation.", "dim")
+    session.say("Started a new conversation.", "dim")
 
 
 async def _saved_ids(session: Session, words: list[str]) -> Suggestions:

@@ -277,7 +277,7 @@ class Prompt:
     def _hint(self) -> str:
         queued = len(self._backlog.lines)
         if self._is_waiting_to_ask and self._draft.buffer.text:
-            return "A question waits until you pause"
+            return "Stop typing to see a question"
         if self._question and queued:
             return f"{count(queued, 'message')} queued · Esc interrupts"
         if self._work and queued:
