@@ -94,7 +94,9 @@ class Answer(Struct, frozen=True, kw_only=True):
     @property
     def status(self) -> Status:
         error = self.error
-        return status_of(error.kind if error else None)
+        if not error:
+            return "ok"
+        return status_of(error.kind)
 
     def as_json(self) -> Json:
         fields = {

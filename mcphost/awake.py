@@ -2,9 +2,16 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 TICK = 0.2
 _LONGEST_STEP = 0.5
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 class Stopwatch:

@@ -102,3 +102,8 @@ def test_a_value_that_could_be_secret_is_not_quoted(schema, value):
 def test_a_string_stays_a_string_where_the_last_of_many_branches_admits_one():
     schema = {"anyOf": [*({"const": number} for number in range(120)), {"anyOf": [{"type": "string"}]}]}
     assert coerce("7", schema, schema) == "7"
+
+
+def test_a_percent_encoded_reference_is_followed():
+    schema = {"$ref": "#/$defs/Page%5Bint%5D", "$defs": {"Page[int]": {"type": "integer"}}}
+    assert coerce("7", schema, schema) == 7

@@ -6,6 +6,7 @@ from mcphost.data import digest
 from mcphost.tools import Tool
 
 _LONGEST_NAME = 64
+_ILLEGAL_CHARACTER = re.compile(r"[^A-Za-z0-9_-]")
 _PLAIN_SERVER = re.compile(r"[A-Za-z](?:[A-Za-z0-9-]|_(?=[A-Za-z0-9-]))*")
 
 
@@ -17,7 +18,9 @@ def alias(tool: Tool) -> str:
     name = f"{tool.server}__{tool.name}"
     if _PLAIN_SERVER.fullmatch(tool.server) and re.fullmatch(rf"[A-Za-z0-9_-]{{1,{_LONGEST_NAME}}}", name):
         return name
-    server, own = (re.sub(r"[^A-Za-z0-9_-]", "_", part) for part in (tool.server, tool.name))
-    own = own.lstrip("_")[:48]
-    server = (server if server[0].isalpha() else f"s{server}")[: _LONGEST_NAME - len(own) - 9]
-    return f"{server}_{digest(tool.server, tool.name)[:6]}__{own}"
+    own = _ILLEGAL_CHARACTER.sub("_", tool.name).lstrip("_")[:48]
+    ending = f"_{digest(tool.server, tool.name)[:6]}__{own}"
+    server = _ILLEGAL_CHARACTER.sub("_", tool.server)
+    if not server[0].isalpha():
+        server = f"s{server}"
+    return server[: _LONGEST_NAME - len(ending)] + ending

@@ -8,7 +8,7 @@ from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from mcphost import secrets
-from mcphost.config.harmless import mask_command
+from mcphost.config.harmless import masked_line
 from mcphost.config.pending import Pending
 from mcphost.config.settings import SecretCommand
 from mcphost.config.variables import Parts, checked_headers
@@ -134,13 +134,8 @@ def shown_command(command: list[str]) -> str:
         with suppress(ValueError):
             line = shlex.split(command[-1])
     if not line:
-        return _masked_line(command)
-    return f"{_masked_line(command[:-1])} {shlex.quote(_masked_line(line))}"
-
-
-def _masked_line(words: list[str]) -> str:
-    line = shlex.join(secrets.redact_known(word) for word in mask_command(words[0], words[1:]))
-    return line.replace(shlex.quote(secrets.MASK), secrets.MASK)
+        return masked_line(command)
+    return f"{masked_line(command[:-1])} {shlex.quote(masked_line(line))}"
 
 
 def _named(command: list[str]) -> str:

@@ -6,10 +6,11 @@ A listing also shows plain words, which are seldom secret and say what a server 
 
 import os
 import re
+import shlex
 from itertools import pairwise
 
 from mcphost.patterns import lazy_pattern
-from mcphost.secrets import MASK
+from mcphost.secrets import MASK, redact_known
 from mcphost.secrets.names import sounds_secret
 
 _REFERENCE = r"\$\{\w+(?::-)?\}"
@@ -115,6 +116,12 @@ def mask_command(command: str, args: list[str]) -> list[str]:
         else:
             words.append(masked)
     return words
+
+
+def masked_line(words: list[str]) -> str:
+    """A command as one line for a listing. It also leaves out the secrets that this process has seen."""
+    line = shlex.join(redact_known(word) for word in mask_command(words[0], words[1:]))
+    return line.replace(shlex.quote(MASK), MASK)
 
 
 def with_flags(args: list[str]) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ from msgspec import Struct, field, structs
 
 from mcphost import secrets
 from mcphost.config.folder import depends_on_folder
-from mcphost.config.harmless import mask_command, mask_url, mask_value, random_parts
+from mcphost.config.harmless import mask_command, mask_url, mask_value, masked_line, random_parts
 from mcphost.config.pending import Pending, commands_among, expand_headers, known_texts, with_commands
 from mcphost.config.settings import Confinement, ServerEntry, ServerSettings
 from mcphost.config.variables import (
@@ -152,9 +152,7 @@ def target(settings: ServerSettings) -> str:
     remember_secrets(settings)
     if settings.url:
         return secrets.redact_known(mask_url(settings.url))
-    words = mask_command(settings.command or "", settings.args)
-    line = shlex.join(secrets.redact_known(word) for word in words)
-    return line.replace(shlex.quote(secrets.MASK), secrets.MASK)
+    return masked_line([settings.command or "", *settings.args])
 
 
 def mask_target(shown: str) -> str:

@@ -36,4 +36,10 @@ def _server_and_tool(text: str) -> tuple[str, str]:
 def _patterns(written: Scalar | list[Scalar]) -> list[Scalar]:
     if not isinstance(written, list):
         written = [written]
-    return [expand(pattern) if isinstance(pattern, str) else pattern for pattern in written]
+    return [_expanded(pattern) for pattern in written]
+
+
+def _expanded(pattern: Scalar) -> Scalar:
+    if isinstance(pattern, str):
+        return expand(pattern)
+    return pattern

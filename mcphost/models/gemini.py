@@ -11,18 +11,18 @@ from typing import Any
 from msgspec import structs
 
 from mcphost.data import Json, dumps, loads
+from mcphost.models.merging import ANNOTATIONS
+from mcphost.schema.shape import JSON_TYPES
 from mcphost.steps import ToolRequest
 
 JSON_TEXT = "mcphost_json"
 
-_ANNOTATIONS = ("description", "default")
 _BOUNDS = {
     "string": ("minLength", "maxLength"),
     "number": ("minimum", "maximum"),
     "integer": ("minimum", "maximum"),
     "array": ("minItems", "maxItems"),
 }
-_TYPE_OF = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 def parameters(copy: Json) -> Json:
@@ -111,7 +111,7 @@ def _types(node: Json) -> list[str]:
         return [declared]
     if declared:
         return list(declared)
-    return list(dict.fromkeys(_TYPE_OF.get(type(value), "null") for value in node.get("enum", ())))
+    return list(dict.fromkeys(JSON_TYPES.get(type(value), "null") for value in node.get("enum", ())))
 
 
 def _of_type(name: str, node: Json) -> Json:
@@ -163,7 +163,7 @@ def _string_choices(node: Json) -> list[str]:
 
 def _annotations(node: Json) -> Json:
     """An enum of anything but strings goes into the description."""
-    annotations = {key: node[key] for key in _ANNOTATIONS if key in node}
+    annotations = {key: node[key] for key in ANNOTATIONS if key in node}
     if node.get("enum", []) != _string_choices(node):
         annotations["description"] = f"{node.get('description', '')} (one of {dumps(node['enum'])})".strip()
     return annotations

@@ -5,10 +5,10 @@ out, so the result admits every value that the original does. `{}` stands for an
 """
 
 from typing import Any
-from urllib.parse import unquote
 
 from mcphost.data import Json
 from mcphost.models.merging import ANNOTATIONS, TYPES, both, either
+from mcphost.schema.shape import look_up
 
 _MAX_PARTS = 2000  # references that share definitions can multiply without any cycle
 _MAX_DEPTH = 16
@@ -46,7 +46,7 @@ class _Unfolder:
         return both(self._unfold_keywords(raw, open_refs, depth), target)
 
     def _unfold_ref(self, ref: str, open_refs: tuple[str, ...], depth: int) -> Json:
-        target = _look_up(ref, self._root)
+        target = look_up(ref, self._root)
         if ref in open_refs or len(open_refs) > _MAX_DEPTH or self._parts_left < 0:
             return self._outline(target)
         return self.unfold(target, (*open_refs, ref), depth)
@@ -83,22 +83,6 @@ class _Unfolder:
             if options:
                 node = both(node, either(options))
         return node
-
-
-def _look_up(ref: str, root: Json) -> Json:
-    """A reference that leads nowhere gives the open schema."""
-    if ref != "#" and not ref.startswith("#/"):
-        return {}
-    target: Any = root
-    for part in unquote(ref).split("/")[1:]:
-        if isinstance(target, list):
-            target = {str(position): item for position, item in enumerate(target)}
-        if not isinstance(target, dict):
-            return {}
-        target = target.get(part.replace("~1", "/").replace("~0", "~"))
-    if isinstance(target, dict):
-        return target
-    return {}
 
 
 def _type(raw: Json) -> Json:

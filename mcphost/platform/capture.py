@@ -7,6 +7,7 @@ import subprocess
 from contextlib import AsyncExitStack, suppress
 from typing import NamedTuple
 
+from mcphost.awake import wait_at_most
 from mcphost.platform import lending
 from mcphost.platform.terminal import find_terminal
 
@@ -83,16 +84,16 @@ async def _run(command: list[str], folder: str, seconds: float, terminal: int | 
         lambda: collector, *command, stdin=stdin, cwd=folder, start_new_session=has_own_group
     )
     try:
-        await _wait(collector.is_over, seconds)
+        await wait_at_most(collector.is_over, seconds)
         status = transport.get_returncode()
         if status is not None:  # an agent that it has started may keep the pipes open for good
-            await _wait(collector.pipes_closed, _LAST_OUTPUT_SECONDS)
+            await wait_at_most(collector.pipes_closed, _LAST_OUTPUT_SECONDS)
         return Ended(status, collector.stdout, collector.stderr)
     finally:
         try:
             if transport.get_returncode() is None:
                 _kill(transport.get_pid(), with_group=has_own_group)
-                await _wait(collector.exited, _LAST_OUTPUT_SECONDS)
+                await wait_at_most(collector.exited, _LAST_OUTPUT_SECONDS)
         finally:
             transport.close()
 
@@ -103,9 +104,3 @@ def _kill(pid: int, *, with_group: bool) -> None:
             os.killpg(pid, signal.SIGKILL)
         else:
             os.kill(pid, signal.SIGKILL)
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()

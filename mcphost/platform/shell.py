@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 
+from mcphost.awake import wait_at_most
+
 _LAST_OUTPUT_SECONDS = 0.2
 _SECONDS_TO_STOP = 1.0
 
@@ -39,7 +41,9 @@ async def run_in_shell(line: str, on_output: Callable[[bytes], None]) -> int:
     )
     try:
         await output.exited.wait()
-        await _wait(output.pipe_closed, _LAST_OUTPUT_SECONDS)  # a job in the background may keep it open for good
+        await wait_at_most(
+            output.pipe_closed, _LAST_OUTPUT_SECONDS
+        )  # a job in the background may keep it open for good
         return transport.get_returncode() or 0
     except asyncio.CancelledError:
         await _stop_group(transport.get_pid(), output)
@@ -52,7 +56,7 @@ async def _stop_group(leader: int, output: _Output) -> None:
     """First as Ctrl-C would, so that a program such as git can clear up."""
     try:
         _signal_group(leader, signal.SIGINT)
-        await _wait(output.pipe_closed, _SECONDS_TO_STOP)
+        await wait_at_most(output.pipe_closed, _SECONDS_TO_STOP)
     finally:
         _signal_group(leader, signal.SIGKILL)
 
@@ -60,9 +64,3 @@ async def _stop_group(leader: int, output: _Output) -> None:
 def _signal_group(leader: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, number)
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()

@@ -1,6 +1,7 @@
 """Reading a JSON Schema: its references, branches, properties and types."""
 
 from typing import Any
+from urllib.parse import unquote
 
 from mcphost.data import Json
 
@@ -25,16 +26,16 @@ def follow(node: Any, root: Json) -> Json:
         if not isinstance(reference, str):
             return node
         siblings = {key: value for key, value in node.items() if key != "$ref"}
-        node = _resolve(reference, root) | siblings
+        node = look_up(reference, root) | siblings
     return {}
 
 
-def _resolve(reference: str, root: Json) -> Json:
+def look_up(reference: str, root: Json) -> Json:
     """The schema that a JSON Pointer into `root` names, or the open schema."""
     if reference != "#" and not reference.startswith("#/"):
         return {}
     target: Any = root
-    for part in reference.split("/")[1:]:
+    for part in unquote(reference).split("/")[1:]:
         if isinstance(target, list):
             target = {str(index): item for index, item in enumerate(target)}
         if not isinstance(target, dict):
@@ -112,6 +113,12 @@ def enum_values(node: Any, root: Json) -> list[Any]:
 def defaults(schema: Json) -> Json:
     fields = {key: follow(field, schema) for key, field in properties(schema).items()}
     return {key: field["default"] for key, field in fields.items() if field.get("default") is not None}
+
+
+def with_defaults(arguments: Json, schema: Json) -> Json:
+    """As the server will take them: it uses its default for an argument that is left out or null."""
+    left_out = {key: value for key, value in defaults(schema).items() if arguments.get(key) is None}
+    return arguments | left_out
 
 
 def secret_properties(schema: Json) -> set[str]:

@@ -28,6 +28,12 @@ class ServerInfo(Struct, frozen=True):
     capabilities: Json
     instructions: str | None
 
+    @property
+    def era(self) -> str:
+        if self.legacy:
+            return "legacy"
+        return "modern"
+
 
 class Responder(Struct, frozen=True):
     """A `Respond` that says which of the capabilities that need a person it has."""

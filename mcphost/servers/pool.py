@@ -53,10 +53,6 @@ class Pool:
         """Whether only some servers are wanted, so that one which is added later is not."""
         return self._only is not None or any(server.off and not server.settings.disabled for server in self)
 
-    @property
-    def wants_no_tools(self) -> bool:
-        return self.is_narrowed and not self.active
-
     def keep_only(self, names: Collection[str] | None, *, eager: bool = False) -> None:
         """Switch off every server but these, now and after a reload. None is all that are not disabled."""
         self._only = names

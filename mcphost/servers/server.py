@@ -101,15 +101,19 @@ class Server:
     async def ready(self) -> Connection:
         """Wait for a live connection. A server that once worked is started again; one that never did stays failed."""
         if self.off:
-            raise UnavailableError(f"Server '{self.name}' is switched off. Name it with --server, or `/servers on`.")
+            raise UnavailableError(
+                f"Server '{self.name}' is switched off. To use it, add --server, or type `/servers on`."
+            )
         if self.info and self.state in ("crashed", "failed"):
             self._starting = None
         starting = self.start()
         await asyncio.wait([starting])
         if not starting.cancelled():
             starting.result()
-        if self.error or not self._connection:
-            raise (self.error or UnavailableError(f"Server '{self.name}' was stopped.")).with_traceback(None)
+        if self.error:
+            raise self.error.with_traceback(None)
+        if not self._connection:
+            raise UnavailableError(f"Server '{self.name}' was stopped.")
         return self._connection
 
     async def close(self, *, even_if_kept: bool = False) -> None:
@@ -241,7 +245,7 @@ class Server:
             self.error = error
             await self._disconnect()
         else:
-            self._memory.set("era", self.launch.fingerprint, "legacy" if self.info.legacy else "modern")
+            self._memory.set("era", self.launch.fingerprint, self.info.era)
         finally:
             reminder.cancel()
             self.seconds = loop.time() - began

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from mcphost.awake import wait_at_most
 from mcphost.data import Json
 from mcphost.errors import LoginError, McphostError, OutcomeUnknownError, RateLimitError, ServerError, UnavailableError
 from mcphost.servers.clock import Clock
@@ -217,9 +218,7 @@ class Task:
         return f"{self._server} did not take the request to cancel its task, which may still be running."
 
     async def _sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._link.stopped.wait()
+        await wait_at_most(self._link.stopped, seconds)
 
 
 def _last_words(state: Json) -> str:

@@ -10,7 +10,7 @@ from mcphost.calls.rules.values import Value, leaves
 from mcphost.config.launch import Launch
 from mcphost.data import Json
 from mcphost.platform import working_folder
-from mcphost.schema.shape import defaults
+from mcphost.schema.shape import with_defaults
 from mcphost.tools import Tool
 
 _PROGRAM = re.compile(
@@ -46,9 +46,8 @@ def _places(tool: Tool, launch: Launch, arguments: Json) -> set[str]:
     """Everywhere that the call's paths lead. Empty if any of them cannot be followed surely."""
     if launch.settings.url:  # its paths and links are those of another machine
         return set()
-    left_out = {key: value for key, value in defaults(tool.schema).items() if arguments.get(key) is None}
     places: set[str] = set()
-    for value in leaves("", arguments | left_out):
+    for value in leaves("", with_defaults(arguments, tool.schema)):
         if not isinstance(value.content, str):
             continue
         if _may_lead_anywhere(value):

@@ -15,7 +15,7 @@ from mcphost.calls.rules.roles import Role
 from mcphost.calls.rules.values import Locator, Value, leaves
 from mcphost.config.settings import Rule, Scalar
 from mcphost.data import Json, as_text
-from mcphost.schema.shape import defaults, properties
+from mcphost.schema.shape import properties, with_defaults
 from mcphost.tools import Tool
 
 _ANY_ARGUMENT = "*"
@@ -117,9 +117,7 @@ class _Arguments:
 
     @cached_property
     def _filled(self) -> Json:
-        """The server will use its default for an argument that is left out."""
-        left_out = {key: value for key, value in defaults(self._tool.schema).items() if self._given.get(key) is None}
-        return self._given | left_out
+        return with_defaults(self._given, self._tool.schema)
 
     @cached_property
     def _locator(self) -> Locator:

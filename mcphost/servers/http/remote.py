@@ -28,7 +28,7 @@ from mcphost.servers.http.oauth import Login
 from mcphost.servers.http.transports import TurnedAwayError, sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
 
-_SETTLING_SECONDS = 10.0  # seconds for the other requests of a lost session to get their own answers
+_SETTLING_SECONDS = 10.0  # for the other requests of a lost session to get their own answers
 
 
 class HttpConnection(DirectConnection):

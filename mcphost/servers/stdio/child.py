@@ -5,10 +5,10 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import cast
 
 from mcphost import platform
+from mcphost.awake import wait_at_most
 from mcphost.config.launch import Launch
 from mcphost.data import MAX_MESSAGE_BYTES, dumps
 from mcphost.errors import UnavailableError
@@ -163,9 +163,7 @@ class Child(asyncio.SubprocessProtocol):
         self._stdin.close()
         self._stdout.resume_reading()
         try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(platform.STOP_GRACE):
-                    await self._exited.wait()
+            await wait_at_most(self._exited, platform.STOP_GRACE)
             self._group.terminate()
             await self._wait_for_group()
         finally:
