@@ -46,7 +46,7 @@ async def test_what_cannot_be_taken_is_refused_by_name_both_when_checked_and_whe
         "wide.txt": ("hello".encode("utf-16"), "UTF-16"),
         "latin.txt": ("one\ncafé\n".encode("latin-1"), "line 2"),
         "program": (b"\x7fELF\0\0", "is not UTF-8 text"),
-        "error.png": (b"<html>Not found</html>", "does not hold"),
+        "error.png": (b"<html>Not found</html>", "its content is something else"),
         "long.txt": (b"word " * 9000, "leaves no room"),
         "huge.png": (PNG + bytes(20 * 2**20), "20 MB"),
         "dot.png": (PNG, "takes no images"),

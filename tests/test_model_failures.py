@@ -14,7 +14,7 @@ FINAL = {
     "length limit": Events([CALL, delta("length")]),
     "upstream died": Events([delta(content="So"), CALL, {"error": {"message": "upstream died"}}]),
     "empty answer": Events([delta("stop", content=" ")]),
-    "no stream of its API": Events(["<html>"]),
+    "a reply that cannot be read": Events(["<html>"]),
     "JSON that holds no reply": Refuse(200, {"status": "up"}),
     "failed: No such route": Refuse(200, {"error": "No such route"}),
     "HTTP 400: Unknown field.": Refuse(400, [{"error": {"message": "Unknown field"}}]),

@@ -134,8 +134,8 @@ async def test_a_resumed_chat_estimates_how_full_the_window_is_where_no_usage_ca
 @pytest.mark.parametrize(
     ("prices", "said"),
     [
-        ("3", "dollars a million tokens"),
-        ("{ input = 3, output = 15 }", "dollars a million tokens"),
+        ("3", "dollars per million tokens"),
+        ("{ input = 3, output = 15 }", "dollars per million tokens"),
         ("{ gpt-4.1 = { input = 3, output = 15 } }", "a dot in quotes"),
         ("{ m = { input = 3 } }", "output"),
         ("{ m = { input = -3, output = 1 } }", "prices.m.input"),

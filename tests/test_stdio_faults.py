@@ -187,7 +187,7 @@ async def test_a_looping_cursor_ends_and_filters_apply(app):
         assert [found.name for found in await client.tools("s")] == ["add", "echo"]
         with pytest.raises(McphostError, match="has no tool 'env'"):
             await client.offers.tool("s", "env")
-    assert "without end" in notices[0]
+    assert "never ends its list" in notices[0]
 
 
 async def test_a_remote_reference_in_a_schema_is_never_fetched(app):

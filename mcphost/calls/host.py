@@ -150,7 +150,7 @@ class Host:
             return remembered
         tool = await self.servers.tool(request.server or "", request.tool)
         if not (request.by_user or tool.is_for_models):  # what the model was offered may be out of date
-            raise UsageError(f"{tool.label} is only for its server's own app.")
+            raise UsageError(f"{tool.label} is meant for its server's own user interface, so a model cannot call it.")
         return tool
 
     def _is_denied_without_a_start(self, tool: Tool) -> bool:
@@ -228,7 +228,7 @@ class Host:
                 raise UnavailableError(f"The entry of server '{server.name}' has changed since the task began.")
             return await server.take_up(task.id, partial(_report, sent, scope))
         except (UsageError, UnavailableError) as error:
-            raise OutcomeUnknownError(f"The result of a task cannot be had. {error}") from error
+            raise OutcomeUnknownError(f"The task's result could not be fetched. {error}") from error
 
     def _is_still_logged(self, task: TaskHandle) -> bool:
         """After the log was pruned, or a batch was moved to another machine, the row's number is another call's."""
@@ -298,4 +298,4 @@ def _check_output(tool: Tool, result: Json, scope: Scope) -> None:
         return
     wrong = problems(promised, result.get("structuredContent"))
     if wrong:
-        scope.emit(Notice(redact(f"{tool.label} ran, but its result misses its own output schema: {wrong}.")))
+        scope.emit(Notice(redact(f"{tool.label} ran, but its result does not match its output schema: {wrong}.")))

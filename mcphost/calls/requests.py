@@ -71,7 +71,7 @@ class ServerRequests:
         # A legacy server does not say which call it asks for. The person is told whose model would answer.
         callers = [scope for called, scope in self._under_way.values() if called == server]
         if not callers:
-            raise UsageError("A server may do so only while one of its tools is being called.")
+            raise UsageError("A server may use the model only during a call to one of its tools.")
         sampler = callers[-1].sampler
         if not await self._answerers.allow_sampling(server, params, sampler.model_label):
             return None

@@ -76,7 +76,9 @@ class Fetcher:
             headers = None
         if not isinstance(headers, dict) or not all(isinstance(value, str) for value in headers.values()):
             example = '{"Authorization": "…"}'
-            raise ConfigError(f"{_named(source.command)} must print a JSON object of texts, like {example}")
+            raise ConfigError(
+                f"{_named(source.command)} must print a JSON object whose values are strings, like {example}"
+            )
         return headers
 
     async def _output(self, command: list[str]) -> str:

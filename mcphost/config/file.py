@@ -128,7 +128,7 @@ class ConfigFile:
     def _check_prices(self, prices: Any, where: list[str]) -> None:
         example = 'prices = { "MODEL" = { input = 3, output = 15 } }'
         if not isinstance(prices, dict) or not all(isinstance(rates, dict) for rates in prices.values()):
-            self._fail(where, f"give the dollars a million tokens of each model, like {example}.")
+            self._fail(where, f"give each model's price in dollars per million tokens, like {example}.")
         for model, rates in prices.items():
             if any(isinstance(rate, dict) for rate in rates.values()):  # TOML reads gpt-4.1 as `1` inside `gpt-4`
                 self._fail([*where, model], f"put a model's name that has a dot in quotes, like {example}.")

@@ -117,7 +117,7 @@ def _as_name(written: str) -> str:
     except UnicodeError:
         name = ""
     if len(name) > _LONGEST_NAME or not _NAME.fullmatch(name):
-        raise ValueError(f"'{written}' is not the name or the address of a host")
+        raise ValueError(f"'{written}' is not a host name or an IP address. Check its spelling")
     return name
 
 

@@ -38,7 +38,8 @@ def choose_profile(config: Config, name: str) -> Profile | None:
         raise UsageError(f"The profile '{name}' is in {config.untrusted}, which is not trusted. See `mcphost trust`.")
     if entries:
         raise UsageError(
-            f"The profile '{name}' is in {entries[0].source}, and --config or MCPHOST_CONFIG names another file."
+            f"The profile '{name}' is in {entries[0].source}, but --config or MCPHOST_CONFIG names another file."
+            " Copy the profile into that file, or do not name a file."
         )
     if name in ("", NO_PROFILE):
         return None

@@ -42,7 +42,9 @@ def media_type(name: str, head: bytes) -> str:
             raise UsageError(f"{name} {problem}")
     suffix = os.path.splitext(name)[1].lower()
     if suffix in _NEVER_TEXT:  # such as an error page that was saved in a picture's place
-        raise UsageError(f"{name} does not hold what a {suffix} file should. Check the file, or rename it.")
+        raise UsageError(
+            f"{name} is named as a {suffix} file, but its content is something else. Check the file, or rename it."
+        )
     return TEXT_TYPE
 
 

@@ -85,7 +85,7 @@ class Poster:
         except BadEndingError as ending:
             raise interpret_ending(self._label, ending, response.headers) from ending
         except (httpx2.SSEError, *_WRONG_SHAPE) as error:
-            message = f"{self._label} sent what is no stream of its API ({error}). Check `base_url` and `api`."
+            message = f"{self._label} sent a reply that cannot be read ({error}). Check `base_url` and `api`."
             raise ModelError(message) from error
 
     async def _feed(self, reader: Reader, response: httpx2.Response) -> None:

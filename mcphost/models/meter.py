@@ -39,7 +39,8 @@ class Meter:
             return
         if self._unmeasured_model:
             raise CostLimitError(
-                f"Stopped, since {self._unmeasured_model} reported no usage for {self.limit_name} to count."
+                f"Stopped, because {self._unmeasured_model} reported no usage, so the spending cannot be counted."
+                f" To go on, use another model or leave out {self.limit_name}."
             )
         if self._charged >= self.limit:
             raise CostLimitError(f"Stopped at {self.limit_name}: the {dollars(self.limit)} is spent.")
@@ -92,8 +93,8 @@ class MeteredBackend:
             return
         example = f"prices = {{ {dumps(self._model)} = {{ input = 3, output = 15 }} }}"
         raise UsageError(
-            f"The limit of {self._meter.limit_name} needs a price, and none is known for {self._label}."
-            f" Give its dollars a million tokens in [providers.{self._provider.name}], like: {example}"
+            f"The limit set by {self._meter.limit_name} needs a price, and none is known for {self._label}."
+            f" Set its price, in dollars per million tokens, in [providers.{self._provider.name}], like: {example}"
         )
 
     async def limits(self, emit: Emit) -> Limits:

@@ -20,7 +20,7 @@ def _validator(schema: str, formats: bool) -> "jsonschema_rs.Validator | str":
 
     try:
         if '"$ref"' in schema and _unfolded_size(loads(schema)) > _MAX_UNFOLDED:
-            return f"its references unfold to over {_MAX_UNFOLDED:,} parts"
+            return f"its references expand to over {_MAX_UNFOLDED:,} parts"
         return jsonschema_rs.validator_for(schema, validate_formats=formats, offline=True)
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError) as error:
         return str(error).partition("\n")[0]

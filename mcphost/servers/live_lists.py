@@ -68,7 +68,7 @@ class LiveLists:
         pages = await self._fetch(kind, request)
         items = pages.items
         if not pages.is_whole:
-            self._warn(f"Server '{self._server}' pages its {kind} without end. The first {len(items)} are used.")
+            self._warn(f"Server '{self._server}' never ends its list of {kind}. The first {len(items)} are used.")
         self.seconds_good[kind] = min(pages.seconds_good, LONGEST_SECONDS)
         if kind == "tools":
             items = self._take_tools(items)

@@ -96,7 +96,7 @@ class RateLimit:
         self._announced = seconds
         self._warn(
             f"Server '{self._server}' is limiting requests (HTTP 429)."
-            f" Its calls wait {seconds:.3g} s, and again whenever it asks."
+            f" Calls to it wait {seconds:.3g} s now, and will wait again if it asks for that."
         )
 
 

@@ -122,7 +122,7 @@ class Task:
             return await self._insist("tasks/result", {}, patience=None)
         except ServerError as error:
             if state["status"] == "completed":
-                raise OutcomeUnknownError(f"The result of a task cannot be had. {error}") from error
+                raise OutcomeUnknownError(f"The task's result could not be fetched. {error}") from error
             raise ServerError(f"{error}{_last_words(state)}") from error
 
     async def _answer_questions(self, questions: Json) -> bool:
@@ -156,7 +156,7 @@ class Task:
             except ServerError as error:
                 refusals += 1
                 if refusals == _MAX_REFUSALS:
-                    raise OutcomeUnknownError(f"The result of a task cannot be had. {error}") from error
+                    raise OutcomeUnknownError(f"The task's result could not be fetched. {error}") from error
             await self._sleep(refusals * 4 * _FIRST_PAUSE)
 
     async def _insist(self, method: str, more: Json, patience: float | None) -> Json:
@@ -166,7 +166,7 @@ class Task:
             try:
                 answer = await self._send_between_pauses(method, more, patience)
             except LoginError as error:
-                raise OutcomeUnknownError(f"The result of a task cannot be had. {error}") from error
+                raise OutcomeUnknownError(f"The task's result could not be fetched. {error}") from error
             except _LimitedTooLongError:
                 raise
             except (UnavailableError, OutcomeUnknownError) as error:
@@ -200,7 +200,7 @@ class Task:
         try:
             self._link.rate_limit.pause(refusal, refusals)
         except UnavailableError as error:
-            raise _LimitedTooLongError(f"The result of a task cannot be had. {error}") from error
+            raise _LimitedTooLongError(f"The task's result could not be fetched. {error}") from error
 
     async def _send(self, method: str, more: Json, patience: float | None) -> Json:
         connection = await self._link.connect()
@@ -215,7 +215,7 @@ class Task:
                 async with asyncio.timeout(_CANCEL_PATIENCE):
                     await self._send("tasks/cancel", {}, patience=None)
                 return f"{self._server} was told to cancel the task."
-        return f"{self._server} did not take the request to cancel its task, which may still be running."
+        return f"{self._server} could not be told to cancel the task, so it may still be running."
 
     async def _sleep(self, seconds: float) -> None:
         await wait_at_most(self._link.stopped, seconds)

@@ -90,7 +90,7 @@ class Audit:
         starting_so = "SELECT DISTINCT conversation FROM audit WHERE conversation >= ? AND conversation < ? LIMIT 2"
         found: list[str] = [id for (id,) in self._db.rows(starting_so, prefix, prefix + "\U0010ffff")]
         if len(found) > 1:
-            raise UsageError(f"More than one conversation has an id that starts '{prefix}'. Give more of it.")
+            raise UsageError(f"More than one conversation has an id that starts with '{prefix}'. Give more of it.")
         if found:
             return found[0]
         return prefix

@@ -87,7 +87,7 @@ class Conversations:
         if not found:
             raise UsageError(f"No conversation has the id '{prefix}'. `mcphost history` lists them.")
         if len(found) > 1:
-            raise UsageError(f"More than one conversation has an id that starts '{prefix}'. Give more of it.")
+            raise UsageError(f"More than one conversation has an id that starts with '{prefix}'. Give more of it.")
         return found[0]
 
     def latest(self, command: str) -> Saved:

@@ -80,7 +80,7 @@ class CompletionReader:
             raise BadEndingError("the reply ended, with no reason given, before a tool call had all of its arguments")
         requests = self._calls.requests()
         if endings.promises_calls(self._reason) and not requests:
-            raise BadEndingError("the reply announced a tool call and held none")
+            raise BadEndingError("the reply announced a tool call, but did not contain one")
         return requests
 
     def _take_choice(self, choice: Json) -> None:

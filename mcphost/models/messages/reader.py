@@ -82,7 +82,7 @@ class MessageReader:
             return Assistant(text, usage=self.usage, cut_off=True)
         requests = self._requests()
         if endings.promises_calls(self._reason) and not requests:
-            raise BadEndingError("the reply announced a tool call and held none")
+            raise BadEndingError("the reply announced a tool call, but did not contain one")
         extras = {}
         if self._of_type(*THINKING_TYPES):
             extras[BLOCKS] = self._blocks_to_replay()
@@ -90,7 +90,7 @@ class MessageReader:
 
     def _open(self, index: int, opening: Json) -> None:
         if index in self._blocks:
-            raise BadEndingError("two parts of the reply came under one number")
+            raise BadEndingError("two parts of the reply have the same index")
         self._blocks[index] = _Block(opening)
         self._show(opening)
         if opening.get("type") == "tool_use":
