@@ -4,17 +4,25 @@ import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from rich.console import Console
+from rich.style import Style
+from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
 from mcphost.cli.app import COMMANDS, definition_of
 from mcphost.cli.groups import Group
 from tests.benchmarks.bench import MCPHOST, Model, config, enter_scratch_home
 from tests.support.terminal import Terminal
-from tests.support.tools import ROOT
+from tests.support.tools import ROOT, node_bin
 
-COLOURS = {"brown": "yellow", "brightblack": "bright_black"}  # pyte's names, to rich's
+COLUMNS = 100
+NOTE = """\
+Launch: Tuesday 9 March
+Owner: Ana
+Code freeze: Monday 8 March
+"""
 
 
 def every_command():
@@ -38,29 +46,55 @@ def reference():
 
 
 def picture():
-    """A real run of the demo servers, read off a pseudo-terminal. Only the model is scripted."""
+    """An edit on the real filesystem server, read off a pseudo-terminal as it is approved. The model is scripted."""
+    note = Path.home() / "notes/launch.md"
+    note.parent.mkdir()
+    note.write_text(NOTE)
+    moved = NOTE.replace("Tuesday 9 March", "Thursday 11 March").replace("Monday 8 March", "Wednesday 10 March")
+    path = "~/notes/launch.md"
     model = Model(
-        [("calc__multiply", {"a": 17, "b": 24})],
-        [("notes__add_note", {"text": "Order 408 tiles\n(17 rows of 24)"})],
-        "You need **408** tiles. I have put that in your notes.",
+        [("files__read_text_file", {"path": path})],
+        [("files__edit_file", {"path": path, "edits": [{"oldText": NOTE.strip(), "newText": moved.strip()}]})],
+        "Done.",
     )
-    command = [*config("picture", {}, model), "--demo", "--allow", "calc:*"]
-    chat = Terminal(command, dict(os.environ), ".", columns=104, rows=24)
-    chat.see("2/2 servers")
-    chat.say("How many tiles are 17 rows of 24? Make a note of it.")
-    chat.answer("y")
-    chat.see("tokens in")
-    chat.idle()
-    chat.see("2/2 servers")
-    with open(os.devnull, "w") as nowhere:
-        console = Console(record=True, width=104, file=nowhere)
-        for row in range(chat.screen.lines):
-            line = Text()
-            for cell in (chat.screen.buffer[row][column] for column in range(chat.screen.columns)):
-                line.append(cell.data, f"{COLOURS.get(cell.fg, cell.fg)}{' bold' * cell.bold}")
-            console.print(line)
+    files = {"command": str(node_bin() / "mcp-server-filesystem"), "args": ["~/notes"]}
+    command = [*config("picture", {"files": files}, model), "--allow", "files:@read-only"]
+    chat = Terminal(command, dict(os.environ), ".", columns=COLUMNS, rows=40)
+    chat.see("1/1 server")
+    chat.say(f"Move the launch in {path} to Thursday, and the freeze with it.")
+    chat.at("Allow")
+    chat.keys("y")
+    chat.wait(lambda: chat.line.endswith("] y"))
+    svg = screenshot(chat.screen, rows=chat.screen.cursor.y + 1)
+    chat.enter("")
+    chat.see("Done.")
     chat.leave()
-    return re.sub(r"@font-face \{.*?\}\s*", "", console.export_svg(title="mcphost"), flags=re.DOTALL)
+    assert note.read_text() == moved
+    return svg
+
+
+def screenshot(screen, rows):
+    with open(os.devnull, "w") as nowhere:
+        console = Console(record=True, width=screen.columns, file=nowhere)
+        for row in range(rows):
+            line = Text()
+            for column in range(screen.columns):
+                cell = screen.buffer[row][column]
+                line.append(cell.data, style_of(cell))
+            console.print(line)
+    svg = console.export_svg(title="mcphost", theme=MONOKAI)
+    return re.sub(r"@font-face \{.*?\}\s*", "", svg, flags=re.DOTALL)
+
+
+def style_of(cell):
+    return Style(color=colour(cell.fg), bgcolor=colour(cell.bg), bold=cell.bold, reverse=cell.reverse)
+
+
+def colour(name):
+    """From pyte's name to rich's."""
+    if re.fullmatch("[0-9a-f]{6}", name):
+        return f"#{name}"
+    return name.replace("brown", "yellow").replace("bright", "bright_")
 
 
 if __name__ == "__main__":

@@ -15,12 +15,13 @@ from mcphost.config import settings
 from mcphost.config.file import ConfigFile
 from mcphost.events import CallDrafted
 from tests.make_docs import reference
+from tests.support import tools
+from tests.support.manual import PAGES, blocks, page
 from tests.support.model import results, tool_names
 from tests.support.tools import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text() for page in PAGES)
-PYTHON_PAGE = (ROOT / "docs/python.md").read_text()
+MANUAL = "\n".join(path.read_text() for path in PAGES)
+PYTHON_PAGE = page("python.md")
 PRINTED_BY_EXAMPLE = {
     "Python API": "ok 7\nok Seven.\nSeven.",
     "Tools, resources and prompts": "['notes:add_note']\n- buy tea\nuser\n",
@@ -30,19 +31,22 @@ PRINTED_BY_EXAMPLE = {
 }
 
 
-def blocks(language, text=MANUAL):
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-
-
 def test_the_command_reference_is_current(app):
     assert (ROOT / "docs/commands.md").read_text() == reference(), "run python -m tests.make_docs"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / path).read_text(), re.MULTILINE)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+@pytest.mark.parametrize("source", PAGES, ids=lambda source: source.name)
+def test_links_lead_somewhere(source):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]+))?\)", source.read_text()):
+        target = source.parent / (path or source.name)
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+        assert anchor in ["", *anchors]
+
+
+def test_the_picture_shows_no_path_of_the_machine_that_made_it():
+    picture = re.sub(r"<[^>]*>", "", page("chat.svg"))
+    assert not re.search(r"/(tmp|home|Users|private|var)/", picture)
 
 
 def test_every_setting_and_chat_command_is_described():
@@ -52,7 +56,20 @@ def test_every_setting_and_chat_command_is_described():
 
 
 def test_the_config_examples_load():
-    assert all(ConfigFile(Path("example.toml"), text).settings != settings.FileSettings() for text in blocks("toml"))
+    for text in blocks("toml", MANUAL):
+        assert ConfigFile(Path("example.toml"), text).settings != settings.FileSettings()
+
+
+def test_the_code_mode_example_finds_the_note(app):
+    (code,) = blocks("py", MANUAL)
+    wanted = app.write("notes/plan.md", "The deadline is Friday.")
+    app.write("notes/tea.md", "Buy tea.")
+    files = {"command": str(tools.node_bin() / "mcp-server-filesystem"), "args": [str(wanted.parent)]}
+    script = [("run_script", {"code": code.replace("/home/me", str(app.folder))})]
+    model = app.configure(script, "Found.", servers={"files": files})
+    app.ask("Which note has the deadline?", allow=["files:@read-only"])
+    (printed,) = results(model.requests[-1])
+    assert re.findall(r"\S+\.md", printed) == [str(wanted)]
 
 
 def python_examples():
@@ -65,7 +82,7 @@ def python_examples():
 
 
 def test_every_python_example_is_run():
-    assert len(blocks("python")) == len(PRINTED_BY_EXAMPLE)
+    assert len(blocks("python", MANUAL)) == len(PRINTED_BY_EXAMPLE)
 
 
 @pytest.mark.parametrize("heading", PRINTED_BY_EXAMPLE)

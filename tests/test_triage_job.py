@@ -11,7 +11,7 @@ import threading
 from tests.support.tools import ROOT
 from tests.test_batch_attachments import PNG, PRICES, pictures
 
-SECTION = (ROOT / "docs/profiles.md").read_text().partition("## From a profile to a table")[2]
+SECTION = (ROOT / "docs/batch.md").read_text().partition("## From a profile to a table")[2]
 PROFILE, SCHEMA, COMMANDS = re.findall(r"```\w+\n(.*?)```", SECTION, re.DOTALL)
 DRY_RUN, THREE_ROWS, THE_REST = [shlex.split(line, comments=True)[1:] for line in COMMANDS.splitlines()]
 
