@@ -12,8 +12,8 @@ RUN_SCRIPT: Json = {
         "Run Python that calls the other tools. Use it for many calls, or to filter data or pass it between tools"
         " without reading it. You get only what it prints, and its last expression.\n"
         '`r = await call("TOOL", {...})` takes a tool\'s name. r["text"] is the whole text. r["data"] is the structured'
-        " content, else the text parsed as JSON, else None. Print a sample if you do not know a result's shape. Have"
-        " SQL select JSON. A tool's error raises RuntimeError. If the user denies a call, the script ends.\n"
+        " content, else the text parsed as JSON or a Python literal, else None. Print a sample if you do not know a"
+        " result's shape. A tool's error raises RuntimeError. If the user denies a call, the script ends.\n"
         "`result(N)` gives the same for an earlier result that was cut, by the id in its note.\n"
         "It is a subset of Python, with top-level await, 20,000 calls, and no files, network or environment of its own."
         " Modules: json, re, csv, math, datetime, collections, itertools, functools, statistics, decimal, hashlib,"

@@ -13,6 +13,7 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
+from mcphost.agent.scripts.literals import literal_as_json
 from mcphost.platform.orphans import killed_if_we_die
 from mcphost.text import count, shorten, unfenced
 
@@ -39,12 +40,17 @@ _PRELUDE = """
 import json as _json
 _not_awaited = [0]
 
+def _from_json(text):
+    try:
+        return _json.loads(text)
+    except ValueError:
+        return None
+
 def _parsed(reply):
     text, structured = reply
-    try:
-        data = _json.loads(structured or text)
-    except ValueError:
-        data = None
+    data = _from_json(structured or text)
+    if data is None and text.lstrip().startswith(("[", "{")):
+        data = _from_json(_literal_as_json(text))
     return {"text": text, "data": data}
 
 async def _awaited(name, arguments):
@@ -76,7 +82,7 @@ class Lent(Struct, frozen=True, kw_only=True):
 async def interpret(code: str, lent: Lent) -> str | None:
     """Returns what went wrong, if anything did. The last expression is printed."""
     code = unfenced(code)
-    functions = {"_call": lent.call, "_result": lent.result}
+    functions = {"_call": lent.call, "_result": lent.result, "_literal_as_json": literal_as_json}
     try:
         async with (
             AsyncMonty(max_processes=1) as pool,
