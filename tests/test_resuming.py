@@ -7,6 +7,7 @@ import json
 import pytest
 
 from mcphost import Client, Options
+from mcphost.terminal.endings import result_lines
 from mcphost.terminal.telling import telling_lines
 from tests.support.model import tool_names
 
@@ -144,3 +145,13 @@ def test_any_call_is_reached_after_a_resume(app):
 )
 def test_a_preview_holds_the_telling_lines(text, lines):
     assert telling_lines(text, 3, 80).lines == lines
+
+
+@pytest.mark.parametrize(
+    ("added", "shown", "ending"),
+    [(2, 4, "no more changed lines"), (9, 8, "3 more changed lines"), (600, 8, "598 more lines")],
+)
+def test_a_diffs_preview_counts_only_the_changes_that_it_hides(added, shown, ending):
+    changes = ["-one", "-two", *(f"+new {number}" for number in range(added))]
+    diff = "\n".join(["--- a", "+++ a", f"@@ -1,3 +1,{added + 1} @@", " same", *changes])
+    assert [line.plain.strip() for line in result_lines(diff, 80, "")] == [*changes[:shown], f"… {ending}"]

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from mcphost.terminal.console import literal
 from mcphost.terminal.plain import describe
-from mcphost.terminal.telling import telling_lines
+from mcphost.terminal.telling import Telling, telling_lines
 from mcphost.text import count, duration
 from mcphost.tools import Call
 
@@ -41,8 +41,19 @@ def result_lines(text: str, width: int, fold_hint: str) -> list[Text]:
     is_cut = telling.is_cut or any(line.cell_len >= width for line in lines)
     for shown in lines:
         shown.truncate(width - 1, overflow="ellipsis")
-    if telling.hidden:
-        lines.append(Text(f"  … {count(telling.hidden, 'more line')}{fold_hint}", "dim"))
-    elif is_cut:
-        lines.append(Text(f"  … cut{fold_hint}", "dim"))
+    left_out = _left_out(telling, is_cut=is_cut)
+    if left_out:
+        lines.append(Text(f"  … {left_out}{fold_hint}", "dim"))
     return lines
+
+
+def _left_out(telling: Telling, *, is_cut: bool) -> str:
+    if telling.hidden_changes:
+        return count(telling.hidden_changes, "more changed line")
+    if telling.hidden_changes == 0:
+        return "no more changed lines"
+    if telling.hidden:
+        return count(telling.hidden, "more line")
+    if is_cut:
+        return "cut"
+    return ""

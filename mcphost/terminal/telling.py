@@ -6,6 +6,7 @@ import textwrap
 from msgspec import Struct
 
 _LINES_LOOKED_AT = 500  # a result may be huge
+_MOST_CHANGES = 8  # under a grant, they are all that the user sees of an edit
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _FRAMING = re.compile(r"\s*(`{3,}\w*|[-=_*]{3,})?\s*")  # blank, a code fence or a rule
 _HEADING = re.compile(r"#{2,6} ")
@@ -17,6 +18,7 @@ class Telling(Struct, frozen=True):
     hidden: int = 0  # how many lines of the result are left out
     is_cut: bool = False
     are_changes: bool = False  # lines of a diff, which each start with + or -
+    hidden_changes: int | None = None  # how many of those are left out, if the whole diff was looked at
 
 
 def telling_lines(text: str, most: int, width: int) -> Telling:
@@ -24,9 +26,9 @@ def telling_lines(text: str, most: int, width: int) -> Telling:
     total = text.count("\n") + 1
     if total <= most:
         return Telling(lines)
-    changes = _changes(lines)[:most]
+    changes = _changes(lines)
     if changes:
-        return Telling(changes, total - len(changes), are_changes=True)
+        return _telling_changes(changes, total)
     if _SPREAD_OUT_JSON.match(text):
         return _run_together(lines, most, max(width, 10))
     with_content = [line for line in lines if not _FRAMING.fullmatch(line)] or lines
@@ -49,8 +51,18 @@ def _changes(lines: list[str]) -> list[str]:
             changes.append(line)
         elif not line.startswith("\\"):  # "No newline at end of file"
             left_in_hunk -= 2
-    with_text = [line for line in changes if line[1:].strip()]
-    return with_text or changes
+    return changes
+
+
+def _telling_changes(changes: list[str], total: int) -> Telling:
+    chosen = changes
+    if len(changes) > _MOST_CHANGES:
+        with_text = [line for line in changes if line[1:].strip()]
+        chosen = (with_text or changes)[:_MOST_CHANGES]
+    hidden_changes = None
+    if total <= _LINES_LOOKED_AT:
+        hidden_changes = len(changes) - len(chosen)
+    return Telling(chosen, total - len(chosen), are_changes=True, hidden_changes=hidden_changes)
 
 
 def _run_together(lines: list[str], most: int, width: int) -> Telling:
