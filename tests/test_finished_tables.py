@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mcphost
+from mcphost.batch.results import columns_to_add
 from tests.support.batch import jsonl, records, run_batch
 
 SCHEMA = {
@@ -46,7 +47,7 @@ def test_each_property_gets_a_guarded_column_and_a_miss_keeps_its_text(app):
     app.write("in.csv", "title\nslow\nhopeless\n")
     sort_tickets("out.csv", code=1)
     header, good, missed = table("out.csv")
-    assert header == ["title", "answer", "status", "error", "label", "mcphost_Status", "tags", "mcphost_title"]
+    assert header == ["title", "answer", "status", "error", "label", "answer_Status", "tags", "answer_title"]
     assert good[2:] == ["ok", "", "'=slow", "true", '["a",1.5]', ""]
     assert missed[:3] == ["hopeless", "'=It cannot be sorted.", "error"]
     assert missed[4:] == [""] * 4
@@ -55,6 +56,11 @@ def test_each_property_gets_a_guarded_column_and_a_miss_keeps_its_text(app):
     first, second = records(Path("out.jsonl").read_text())
     assert "text" not in first
     assert (second["answer"], second["text"]) == (None, "=It cannot be sorted.")
+
+
+def test_a_property_never_takes_the_name_of_mcphosts_column_or_of_another_property():
+    assert columns_to_add(["status"], ["status"]) == ["answer", "mcphost_status", "error", "answer_status"]
+    assert columns_to_add(["id"], ["id", "answer_id"])[3:] == ["answer_answer_id", "answer_id"]
 
 
 def test_such_a_table_can_be_the_next_input(app):

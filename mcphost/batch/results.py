@@ -8,7 +8,8 @@ from mcphost.answers import Status
 from mcphost.batch.tables import Line, Table, fold
 
 _NAMES = ["answer", "status", "error"]
-_PREFIX = "mcphost_"
+_OWN_PREFIX = "mcphost_"
+_PROPERTY_PREFIX = "answer_"
 # Text that only looks guarded is guarded too, so that taking one apostrophe off always gives the text back.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
@@ -30,14 +31,20 @@ def unguarded(cell: str) -> str:
 def columns_to_add(columns: list[str], properties: Sequence[str] = ()) -> list[str]:
     """Each under a name that no other column has."""
     taken = set(map(fold, columns))
-    added = []
-    for name in [*_NAMES, *properties]:
-        name = name.strip() or _PREFIX
-        while fold(name) in taken:
-            name = _PREFIX + name
-        taken.add(fold(name))
-        added.append(name)
-    return added
+    own = [_take_name(name, _OWN_PREFIX, taken) for name in _NAMES]
+    wanted = [name.strip() or _PROPERTY_PREFIX for name in properties]
+    # Free names go first, or a prefixed `status` would take the name of a property `answer_status`.
+    free_first = sorted(enumerate(wanted), key=lambda numbered: fold(numbered[1]) in taken)
+    for position, name in free_first:
+        wanted[position] = _take_name(name, _PROPERTY_PREFIX, taken)
+    return own + wanted
+
+
+def _take_name(name: str, prefix: str, taken: set[str]) -> str:
+    while fold(name) in taken:
+        name = prefix + name
+    taken.add(fold(name))
+    return name
 
 
 def added_columns(table: Table) -> list[str]:
