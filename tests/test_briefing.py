@@ -25,6 +25,7 @@ async def test_another_folder_is_told_after_the_question_and_the_prompt_stays(ap
         await client.ask("two", resume=first.conversation)
     before, after = backend.requests
     assert f'The working folder is "{app.folder}"' in before.system
+    assert "absolute paths" in before.system
     assert os.uname().machine in before.system
     assert after.system == before.system
     assert backend.texts()[-1] == f'two\n\n[The working folder is now "{app.home}", and no longer "{app.folder}".]'

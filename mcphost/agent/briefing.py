@@ -48,7 +48,10 @@ def _folder(folder: str, earlier: str) -> str:
         return "The working folder no longer exists."
     if earlier:
         return f"The working folder is now {dumps(folder)}, and no longer {dumps(earlier)}."
-    return f"The working folder is {dumps(folder)}. The user's files are there, unless they say otherwise."
+    return (
+        f"The working folder is {dumps(folder)}. The user's files are there, unless they say otherwise."
+        " Give tools absolute paths."  # a grant for a folder, or a rule that allows one, covers no relative path
+    )
 
 
 def _instructions(text: str, earlier: str, window: int) -> str:
