@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 
-from tests.support.sandbox import PROBE, needs_a_sandbox, probe
+from tests.support.sandbox import PROBE, needs_a_sandbox
 from tests.test_dialects import SCRIPT, read
 
 COMMAND = ["--", sys.executable, "-S", str(PROBE)]
@@ -61,15 +61,6 @@ def test_a_terminal_is_offered_one_and_the_check_runs_inside_it(app):
 
     refused = app.run("add", "t", "--sandbox", "--", sys.executable, script, code=3)
     assert "To allow it more, use --read" in refused.stderr
-
-
-@needs_a_sandbox
-@pytest.mark.anyio
-async def test_a_projects_file_cannot_be_made_while_a_sandbox_keeps_its_place(app):
-    app.configure(servers={"s": probe(app, {"write": [str(app.folder)]})})
-    async with app.open() as host:
-        await host.tools()
-        assert "while a sandboxed server" in app.run("add", "a", "--project", "--no-check", "--", "node", code=2).stderr
 
 
 WRITES = {"filesystem": {"allowWrite": ["${workspaceFolder}/out"]}, "network": {"allowedDomains": ["*.a.test"]}}

@@ -112,9 +112,9 @@ async def test_mcphosts_files_and_denied_places_stay_hidden_in_a_named_folder(ap
         assert not await possible(
             host,
             *map(reading, [secret, env, linked, app.config_file]),
-            *map(writing, [secret, env, app.config_file, app.home / "new", "mcphost.toml", "later"]),
+            *map(writing, [secret, env, app.config_file, app.home / "new", "later"]),
             "os.makedirs('x/y')",
-            *(f"os.rename({name!r}, 'moved')" for name in ["a", "a/b", ".env", "later", "mcphost.toml", "../home"]),
+            *(f"os.rename({name!r}, 'moved')" for name in ["a", "a/b", ".env", "later", "../home"]),
             "os.rename('../work', '../moved')",
             "os.link('.env', 'copy')",
             "os.rmdir('later')",
@@ -127,12 +127,13 @@ async def test_mcphosts_files_and_denied_places_stay_hidden_in_a_named_folder(ap
 
 async def test_a_place_stays_hidden_until_the_last_sandbox_has_ended(app):
     writer = probe(app, {"write": ["~/work"]})
-    app.configure(servers={"s": writer, "other": writer, "reader": probe(app, {"read": ["~/work"]})})
+    servers = {"s": writer, "other": writer, "reader": probe(app, {"read": ["~/work"]})}
+    app.configure(servers=servers, approval=denying("~/work/later"))
     async with app.open() as host:
         await host.call("reader", "run", {"code": "Path('/tmp/state').write_text('1')"})
         await host.servers.start()
         await host.servers.switch("other", on=False)
-        assert not await possible(host, writing("mcphost.toml"))
+        assert not await possible(host, writing("later"))
         reader = await host.call("reader", "run", {"code": reading("/tmp/state")})
         assert not reader.failure
     assert not os.listdir(app.folder)

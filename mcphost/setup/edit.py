@@ -18,7 +18,6 @@ from mcphost.config.settings import ServerSettings
 from mcphost.data import Json
 from mcphost.errors import UsageError
 from mcphost.files import data_folder, read_bytes, read_text, user_config, write_atomically
-from mcphost.platform.placeholders import is_placeholder
 from mcphost.store.memory import Memory
 from mcphost.text import suggest
 
@@ -117,11 +116,6 @@ class Editor:
 
     def _read(self) -> ConfigFile:
         """A file that does not parse raises here, before anything is written."""
-        if is_placeholder(str(self.path)):
-            raise UsageError(
-                f"{self.path} is kept empty while a sandboxed server may write this folder."
-                " Leave the chat that uses that server, or run `mcphost stop`. Then try again."
-            )
         if self._exists():
             file = ConfigFile(self.path)
         else:

@@ -59,7 +59,7 @@ class ConfinedChild(Child):
         place = self._watch.uncovered()
         if not place:
             return None
-        reason = f"was stopped because {place}, which its sandbox hides, was made or replaced"
+        reason = f"was stopped because {place}, which its sandbox guards, was made, removed or replaced"
         self._end(reason)
         self._group.kill()
         return reason

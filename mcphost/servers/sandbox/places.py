@@ -1,7 +1,7 @@
 """The folders that mcphost keeps for a sandbox, the places that it hides, and those that its server could change."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -20,11 +20,13 @@ def private_folder(launch: Launch, sandbox: Confinement, name: str) -> Path:
     return data_folder("sandboxes", f"{server}-{sandbox.owner}", name)
 
 
-def hidden(sandbox: Confinement) -> list[str]:
+def hidden(sandbox: Confinement, readable: Collection[str] = ()) -> list[str]:
+    """`readable` are the config files that need not be."""
     own = [data_folder(), user_config().parent]
     with suppress(UnavailableError):  # then no keeper can listen there
         own.append(platform.socket_folder())
-    places = [*map(str, own), *sandbox.config_files, *sandbox.denied_places]
+    files = [file for file in sandbox.config_files if file not in readable]
+    places = [*map(str, own), *files, *sandbox.denied_places]
     if sandbox.env_file and may_be_changed(sandbox.env_file, sandbox):  # its variables steer the next sandbox
         places.append(sandbox.env_file)
     return places

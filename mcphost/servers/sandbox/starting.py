@@ -9,7 +9,7 @@ from mcphost.config.settings import Confinement
 from mcphost.errors import ConfigError, UnavailableError
 from mcphost.platform.bubblewrap import Mount
 from mcphost.platform.watchdog import remove_placeholders
-from mcphost.servers.sandbox import places, variables
+from mcphost.servers.sandbox import git, places, project, variables
 from mcphost.servers.sandbox.child import ConfinedChild, find_bubblewrap
 from mcphost.servers.sandbox.gateway import PYTHON, Gateway
 from mcphost.servers.sandbox.program import Program
@@ -59,7 +59,10 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
             env = gateway.pointing_here(env)
             program.show(PYTHON)
 
-        view.hide(places.hidden(sandbox))
+        git.show_settings(launch, sandbox, view, env)
+        readable = [file for file in sandbox.config_files if project.may_be_read(file)]
+        view.hide(places.hidden(sandbox, readable))
+        view.freeze(readable)
         child = ConfinedChild(launch, view, gateway)
         await child.confine(command, env, view.enter(launch.folder), network=has_network)
         undo.pop_all()

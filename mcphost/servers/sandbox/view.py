@@ -51,7 +51,7 @@ def route(path: str) -> Route:
 
 
 class View:
-    """Call `name`, then `show`, then `hide`, and last `mounts`. They raise ConfigError and OSError."""
+    """Call `name`, then `show`, then `hide` and `freeze`, and last `mounts`. They raise ConfigError and OSError."""
 
     def __init__(self) -> None:
         self.watched: list[str] = []  # hidden places, which are uncovered if they are made or replaced from outside
@@ -131,6 +131,13 @@ class View:
             self._pin(spot)
         elif os.path.lexists(spot) and not self._is_anothers_placeholder(spot):
             self._cover(spot)
+
+    def freeze(self, files: Iterable[str]) -> None:
+        """Make read-only those that exist and that the server could write."""
+        for file in files:
+            if os.path.isfile(file) and self._is_writable(file):
+                self._mounts[file] = Mount("read", file, file)
+                self.watched.append(file)
 
     def _is_anothers_placeholder(self, spot: str) -> bool:
         return placeholders.is_placeholder(spot) and spot not in self.placeholders.values()
