@@ -16,7 +16,7 @@ def _home() -> Path | None:
     home = os.environ.get("MCPHOST_HOME")
     if not home:
         return None
-    return Path(home).expanduser().absolute()
+    return Path(os.path.expanduser(home)).absolute()
 
 
 def _usual_folder(variable: str, on_linux: str) -> Path:

@@ -27,6 +27,17 @@ def test_an_untrusted_project_can_switch_a_server_off_but_not_on(app):
     assert states(app) == {"a": "off", "b": "ready"}
 
 
+@pytest.mark.parametrize(
+    ("more", "needs_trust"),
+    [("", False), ('allow = ["s:add"]', True), ("[mcpServers.off]\ndisabled = false", True), ("[profiles.p]", True)],
+)
+def test_a_file_that_only_restricts_needs_no_trust(app, more, needs_trust):
+    app.configure(servers={"s": app.stub()})
+    app.write("mcphost.toml", f'[mcpServers.s]\nexclude_tools = ["env"]\n[approval]\ndeny = ["s:pid"]\n{more}')
+    done = app.run("call", "s", "pid", code=4)
+    assert ("is not trusted" in done.stderr) == needs_trust
+
+
 def test_a_project_can_only_narrow_the_tools_and_the_users_rules_still_hold(app):
     entry = {"include_tools": ["add", "echo", "env", "pid"], "exclude_tools": ["env"]}
     app.configure([("s__echo", {})], "Done.", servers={"s": app.stub(entry)}, approval={"allow": ["s:echo"]})

@@ -13,7 +13,15 @@ from mcphost.config import switches
 from mcphost.config.file import PROJECT_FILE, ConfigFile
 from mcphost.config.launch import remember_secrets
 from mcphost.config.rules import Action, parse_rule
-from mcphost.config.settings import Config, ProfileEntry, ProviderSettings, Rule, ServerEntry, ServerSettings
+from mcphost.config.settings import (
+    Config,
+    FileSettings,
+    ProfileEntry,
+    ProviderSettings,
+    Rule,
+    ServerEntry,
+    ServerSettings,
+)
 from mcphost.files import data_folder, user_config
 
 _SINGLE_VALUES = ("model", "system", "max_steps", "tool_search", "code_mode", "registry_url")
@@ -41,7 +49,7 @@ def named_config(path: Path | str | None) -> Path | None:
     name = path or os.environ.get("MCPHOST_CONFIG")
     if not name:
         return None
-    return Path(name).expanduser()
+    return Path(os.path.expanduser(name))
 
 
 def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], bool]) -> Config:
@@ -87,9 +95,17 @@ def _read_files(named: Path | None, trusts: Callable[[Path, str], bool]) -> _Fil
     if not project_config().is_file():
         return _Files(user_layers, user)
     project = ConfigFile(project_config())
-    if trusts(project.path, project.text):
+    if _only_restricts(project) or trusts(project.path, project.text):
         return _Files([*user_layers, project], user)
     return _Files(user_layers, user, restricting=[project], untrusted=project.path)
+
+
+def _only_restricts(file: ConfigFile) -> bool:
+    """Trust would change nothing for such a file, so nobody is asked for it."""
+    if any(switch.disabled is False for switch in file.switches.values()):
+        return False
+    restrictions = structs.replace(file.settings.approval, allow=[])
+    return file.settings == FileSettings(approval=restrictions)
 
 
 def _servers(layers: list[ConfigFile]) -> dict[str, ServerEntry]:
