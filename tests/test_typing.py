@@ -88,9 +88,9 @@ def test_a_draft_survives_a_question_and_a_line_that_is_no_answer_is_a_message(a
     chat.keys("also the tests\r")
     chat.see("1 message queued")
     assert len(app.ran()) == 1
-    chat.answer("n")
+    chat.answer("n not there")
     chat.see("Done.")
-    assert said(model.requests[2]) == ["go", "yes, and also the tests"]
+    assert said(model.requests[2]) == ["go", "not there\n\nyes, and also the tests"]
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -102,6 +102,8 @@ class History:
         for position in range(start, end):
             step = self._steps[position]
             match step:
+                case User() if step.mid_turn and messages and isinstance(messages[-1], User):
+                    messages[-1] = self._as_seen(_joined(messages[-1], step))
                 case User():
                     if messages and isinstance(messages[-1], User):  # some chat templates demand that roles alternate
                         messages.append(Assistant("(No answer was given.)"))
@@ -167,3 +169,9 @@ class History:
         if not self._model.reads_pdfs:
             message = without_pdfs(message)
         return message
+
+
+def _joined(first: User, second: User) -> User:
+    """What the user said in one step is one message, so that no part of it looks like an earlier turn."""
+    text = f"{first.text}\n\n{second.text}"
+    return structs.replace(first, text=text, images=first.images + second.images, pdfs=first.pdfs + second.pdfs)
