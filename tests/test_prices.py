@@ -112,6 +112,7 @@ async def test_the_table_gives_the_window_where_nothing_else_does(configure, pro
     configure(providers)
     async with Billing(Usage(1_000, 1), window=told).client("openai/gpt-4") as client, client.chat() as chat:
         answer = await chat.ask("Hello")
+        assert chat.context_used == pytest.approx(1_000 / window)
         async with client.chat(answer.conversation, save=False) as resumed:
             assert resumed.context_used == pytest.approx(1_000 / window)
 

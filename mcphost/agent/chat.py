@@ -99,12 +99,10 @@ class Chat:
     @property
     def context_used(self) -> float:
         """The share of the model's window that the last request filled."""
-        if self._context and self._context.used:
-            return self._context.used / self._context.model.window
         if not (self._conversation.steps and self.model):
             return 0.0
         context = self._current_context()
-        return context.used_before() / context.model.window
+        return context.last_size() / context.model.window
 
     @property
     def attachments(self) -> "Attachments":

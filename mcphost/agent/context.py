@@ -39,12 +39,14 @@ class Context:
         """What a result can take as things stand. It is less than usual once the window has proved to be tight."""
         return max(min(self._room // 4, result_budget(self.model)), _LEAST_RESULT)
 
-    def used_before(self) -> int:
-        """The tokens of a resumed conversation: as the provider last counted them, or else by an estimate."""
+    def last_size(self) -> int:
+        """The tokens of the last request: as the provider counted them, or else by an estimate."""
         since_compaction = self._conversation.steps[self._conversation.compacted_at :]
         for step in reversed(since_compaction):
             if isinstance(step, Assistant) and step.usage.input_tokens:
                 return step.usage.input_tokens
+        if self.used:
+            return self.used
         messages, _ = self._history.messages()
         return message_tokens(messages)
 
