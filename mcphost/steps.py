@@ -3,6 +3,7 @@
 They are stored as JSON under these tags and field names, so renaming one needs a migration.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -26,6 +27,11 @@ class User(Struct, frozen=True, tag="user", omit_defaults=True):
     @property
     def begins_a_turn(self) -> bool:
         return not (self.repair or self.mid_turn)
+
+    @property
+    def typed(self) -> str:
+        """The text without the attachments and the output of shell commands that follow it."""
+        return re.split(r"\n\n<(?:attachment|shell>)", self.text, maxsplit=1)[0]
 
 
 class ToolRequest(Struct, frozen=True, omit_defaults=True):

@@ -57,7 +57,7 @@ def _outcome(call: Call) -> str:
     if call.outcome == "unknown":
         return f"Outcome unknown. {reason} Do not repeat it: check its effect, or tell the user."
     if call.decision == "denied" and not call.words:  # the user's own words may well ask for another way
-        return f"Not run. {reason} Do not try to get around this."
+        return f"Not run. {reason}\nDo not try to get around this."
     return f"Not run. {reason}"
 
 

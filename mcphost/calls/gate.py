@@ -199,7 +199,7 @@ def _denied(call: Call, verdict: Verdict, message: str) -> Call:
 def _refusal(call: Call, verdict: Verdict) -> str:
     if verdict.action == "deny":
         return f"{call.label} was denied by the rule {verdict.rule}."
-    nobody = f"{call.label} was denied, because there is no terminal to ask for approval."
+    nobody = f"{call.label} was denied: it needs approval, and nobody is asked in a batch or with no terminal."
     if verdict.rule:
         return f"{nobody} A person must approve it because {verdict.because}."
     return f"{nobody} To allow it, add --allow {shlex.quote(call.label)}"

@@ -95,7 +95,7 @@ class Session:
 
     def show_resumed(self, id: str) -> None:
         steps = [step for step in without_undone(self.chat.steps) if isinstance(step, User | Assistant)]
-        questions = [step.text for step in steps if isinstance(step, User)]
+        questions = [step.typed for step in steps if isinstance(step, User) and step.begins_a_turn]
         line = f"Resumed {id}, {count(len(questions), 'question')}."
         if questions:
             line += f" Last: {shorten(questions[-1], 60)}"

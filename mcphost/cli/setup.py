@@ -74,6 +74,6 @@ async def models(common: Common, as_json: AsJson = False) -> None:
         out("\n".join(str(entry["model"]) for entry in found))
     show_notes(offers)
     if not (found or any(offer.note for offer in offers)):
-        note(HOW_TO_GET_A_MODEL)
+        note(f"No model is set. {HOW_TO_GET_A_MODEL}")
     if in_use:
         note(f"In use: {in_use}")

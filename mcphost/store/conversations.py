@@ -1,6 +1,5 @@
 """Saved conversations, a step at a time. Each has one writer at a time."""
 
-import re
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -21,7 +20,6 @@ from mcphost.text import shorten
 _COLUMNS = "id, command, folder, model, title, updated, cost, known_cost"
 _IN_A_STEP = "EXISTS (SELECT 1 FROM steps WHERE conversation = conversations.id AND instr(words, ?))"
 _STEP = msgspec.json.Decoder(Step)
-_WHAT_IS_ADDED = re.compile(r"\n\n<(?:attachment|shell>)")  # to what the user wrote
 
 
 class Saved(Struct, frozen=True):
@@ -244,8 +242,10 @@ def _lock_file(id: str) -> Path:
 
 
 def _title(step: Step) -> str:
-    if isinstance(step, User | Assistant):
-        return shorten(_WHAT_IS_ADDED.split(step.text, maxsplit=1)[0], 100)
+    if isinstance(step, User):
+        return shorten(step.typed, 100)
+    if isinstance(step, Assistant):
+        return shorten(step.text, 100)
     if isinstance(step, UserCall):
         return shorten(f"/call {step.call.label}", 100)
     return ""

@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from mcphost.api.setup import InstructionsFile, Offer, ProjectFile
 
 HOW_TO_GET_A_MODEL = (
-    "No model is set. For a local one, install Ollama and run: ollama pull qwen3\n"
+    "For a local model, install Ollama and run: ollama pull qwen3\n"
     "For a hosted one, export its key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY."
 )
-NO_MODEL_IN_CHAT = f"{HOW_TO_GET_A_MODEL}\nThen choose it with /model, or start with --model PROVIDER/MODEL."
+NO_MODEL_IN_CHAT = (
+    f"No model is set. {HOW_TO_GET_A_MODEL}\nThen choose it with /model, or start with --model PROVIDER/MODEL."
+)
 _FIRST_LINES = 8  # of an AGENTS.md
 _SHOWN = 8  # models of one provider
 

@@ -41,7 +41,7 @@ async def undo(session: Session, words: list[str]) -> None:
     """Take the last turn out of what the model gets. Its calls are not undone."""
     with session.screen.busy():
         steps = await session.chat.undo()
-    question = next(step.text for step in steps if isinstance(step, User))
+    question = next(step.typed for step in steps if isinstance(step, User))
     session.say(f"The model no longer gets this turn: {shorten(question, 40)}", "dim")
     calls = [step.call for step in steps if isinstance(step, ToolResult) and step.call]
     sent = [call for call in calls if call.outcome != "not_run"]
