@@ -71,12 +71,22 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         }
 
 
+class ScriptRun(Struct, frozen=True):
+    """A script of the model's that has ended. Each of its calls has this `id` as its `script`."""
+
+    id: str
+    code: str
+    output: str
+    error: str | None
+
+
 class Answer(Struct, frozen=True, kw_only=True):
     """With a schema, `answer` is the checked JSON value. Otherwise it is text."""
 
     answer: Any = None
     text: str = ""  # what the model wrote, where that could not be taken as the answer
     tool_calls: list[Call] = []
+    scripts: list[ScriptRun] = []
     usage: Usage = Usage()
     conversation: str | None = None
     turn_error: Failure | None = None  # why the turn ended early
@@ -107,6 +117,8 @@ class Answer(Struct, frozen=True, kw_only=True):
             "usage": self.usage.as_json(),
             "conversation": self.conversation,
         }
+        if self.scripts:
+            fields["scripts"] = [structs.asdict(script) for script in self.scripts]
         if self.text:
             fields["text"] = self.text
         return fields

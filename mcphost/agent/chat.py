@@ -58,6 +58,7 @@ class Chat:
         self._keeps_cancelled_tasks = keeps_cancelled_tasks
         self._conversation = Conversation(self._storage)
         self._answering = Answering(self._conversation, self._host.servers, id, private=private)
+        self.scripts = self._answering.scripts
         self._users_calls: set[str] = set()  # the ids of those under way
         self._context: Context | None = None
         self._queued: list[User] = []
@@ -263,6 +264,7 @@ class Chat:
         if isinstance(event, CallEnded) and event.call.id in self._users_calls and not self._is_closed:
             self._users_calls.remove(event.call.id)
             self._add_or_warn(UserCall(event.call))
+        self._answering.follow(event)
         self.events.emit(event)
 
     def _add_or_warn(self, step: Step) -> None:

@@ -87,6 +87,8 @@ class PlainView:
             note(f"script:\n{event.code}")
         elif isinstance(event, ScriptEnded) and self._calls == "all":
             note(f"script -> {event.summary}. {event.problem or ''}".rstrip())
+        elif isinstance(event, ScriptEnded) and self._calls == "refused" and event.problem:
+            self._say_once(f"A script of the model's failed. {event.problem[:1000]}")
 
     def say(self, text: str, style: str = "") -> None:
         note(text)

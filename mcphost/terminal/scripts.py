@@ -39,7 +39,7 @@ class CallCount:
         return " · ".join(parts)
 
 
-def ended_script(end: ScriptEnded, width: int) -> RenderableType:
+def ended_script(end: ScriptEnded, width: int, fold_hint: str) -> RenderableType:
     mark = ("✓ ", "green")
     if end.problem:
         mark = ("✗ ", "red")
@@ -47,7 +47,7 @@ def ended_script(end: ScriptEnded, width: int) -> RenderableType:
         Text.assemble(mark, literal(f"script: {end.summary}"), (f" · {duration(end.seconds)}", "dim"))
     ]
     if end.output.strip():
-        lines += result_lines(end.output.strip(), width, "")
+        lines += result_lines(end.output.strip(), width, fold_hint)
     if end.problem:
         lines.append(Padding(literal(end.problem[:1000], "red"), (0, 0, 0, 2), expand=False))
     return Group(*lines)

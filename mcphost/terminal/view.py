@@ -95,7 +95,8 @@ class TurnView:
                 self._script = CallCount()
             case ScriptEnded():
                 self._script = None
-                self.print(ended_script(event, self.console.width))
+                hint = self._fold_hint.replace("/last", "/last script")
+                self.print(ended_script(event, self.console.width, hint))
             case CallEnded():
                 self._running.pop(event.call.id, None)
                 self.print(ended_call(event.call, self.console.width, self._fold_hint))

@@ -65,15 +65,20 @@ async def _numbers(session: Session, words: list[str]) -> completion.Suggestions
     if words:
         return {}
     options = {"list": "Number every call"}
+    if session.chat.scripts:
+        options["script"] = "The last script's whole output"
     numbered = list(enumerate(session.chat.calls, 1))
     for number, made in reversed(numbered[-_MOST_SUGGESTED:]):
         options[str(number)] = describe(made, 60)
     return options
 
 
-@command("/last [N | list]", _numbers)
+@command("/last [N | list | script]", _numbers)
 async def last(session: Session, words: list[str]) -> None:
-    """Show the whole of the last call or of call N, or list them."""
+    """Show the whole of the last call or of call N, or list them; or the last script's output."""
+    if words == ["script"]:
+        await _show_last_script(session)
+        return
     calls = session.chat.calls
     if not calls:
         raise UsageError("No call has been made yet.")
@@ -107,7 +112,20 @@ async def _show_call(session: Session, number: int) -> None:
     made = calls[number - 1]
     outcome = made.outcome.replace("_", " ")
     heading = f"Call {number} of {len(calls)} ({outcome}): {made.label} {dumps(made.arguments, indent=2)}"
-    result = _whole_result(made, session)
+    await _show_whole(session, heading, _whole_result(made, session))
+
+
+async def _show_last_script(session: Session) -> None:
+    if not session.chat.scripts:
+        raise UsageError("No script has run since this chat was opened.")
+    script = session.chat.scripts[-1]
+    parts = [script.output.rstrip("\n") or "(no output)"]
+    if script.error:
+        parts.append(script.error)
+    await _show_whole(session, "The last script's output:", "\n".join(parts))
+
+
+async def _show_whole(session: Session, heading: str, result: str) -> None:
     whole = visible(f"{heading}\n\n{result}")
     if can_ask() and sys.stdout.isatty() and not _fits_the_screen(whole):
         await page(whole)
