@@ -83,6 +83,7 @@ class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
     request_id: str
     call: Call | None = None
     text: str = ""
+    cut_off: bool = False  # it closes a script that Ctrl-C or a crash ended
 
     @property
     def answers_its_request(self) -> bool:
@@ -119,7 +120,7 @@ class Spent(Struct, frozen=True, tag="spent"):
 
 
 class Retried(Struct, frozen=True, tag="retried"):
-    """A batch row failed, and goes on from here. No call that ran before this is made again."""
+    """A batch row failed, or lost a script, and goes on from here. No call that ran before this is made again."""
 
 
 class Undone(Struct, frozen=True, tag="undone"):

@@ -260,6 +260,20 @@ def test_a_retried_row_repeats_no_call_of_its_script(app):
     assert records(Path("out.jsonl").read_text())[0]["answer"] == "Three."
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_resumed_row_repeats_no_call_of_a_script_that_was_cut_off(app, number):
+    app.configure(run(WRITES + "while True:\n    pass"), run(WRITES + 'await call("s:pid")'), "Done.")
+    app.write("in.txt", "go\n")
+    batch = app.spawn("batch", "in.txt", "-o", "out.jsonl", "--yes")
+    until(lambda: len(app.ledger()) == 3)
+    (monty,) = [child for child in psutil.Process(batch.pid).children() if child.name() == "monty"]
+    until(lambda: monty.cpu_times().user > 0.2)
+    batch.send_signal(number)
+    batch.wait()
+    app.run("batch", "in.txt", "-o", "out.jsonl", "--yes", "--resume")
+    assert [tool for tool, _ in app.ran()] == ["write", "write", "write", "pid"]
+
+
 def test_the_chat_shows_the_script_and_a_count_in_place_of_its_calls(app):
     app.configure(run(WRITES + 'await call("s:sleep", {"seconds": 1.5})\nprint("all \\x1b[2J written")'), "Done.")
     chat = app.terminal("--allow", "s:sleep")

@@ -159,6 +159,7 @@ class Chat:
             self.recover()
             if self._conversation.in_doubt:
                 return self._answering.since(self._conversation.turn_start)
+            recovery.guard_a_lost_script(self._conversation)
             await self._prepare()
             return await self._run_turn(self._conversation.turn_start, schema)
 

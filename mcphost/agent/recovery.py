@@ -10,7 +10,7 @@ from mcphost.agent.words import pass_on_words
 from mcphost.calls.host import Host
 from mcphost.calls.scope import Scope
 from mcphost.errors import Failure
-from mcphost.steps import Sending, ToolResult
+from mcphost.steps import Retried, Sending, ToolResult
 from mcphost.tools import Call, TaskHandle, new_id
 
 
@@ -41,8 +41,15 @@ def end_calls_in_flight(conversation: Conversation) -> list[Call]:
     for request in conversation.open_requests():
         calls = conversation.calls_under(request.id)
         if calls:
-            conversation.add(ToolResult(request.id, text=report.cut_off(calls)))
+            conversation.add(ToolResult(request.id, text=report.cut_off(calls), cut_off=True))
     return unknown
+
+
+def guard_a_lost_script(conversation: Conversation) -> None:
+    """The model is likely to write it again, and nobody is there to deny the calls that ran before."""
+    last_round = conversation.steps[conversation.round_start :]
+    if any(isinstance(step, ToolResult) and step.cut_off for step in last_round):
+        conversation.add(Retried())
 
 
 def drop_open_requests(conversation: Conversation) -> None:
