@@ -92,6 +92,12 @@ def test_another_spelling_of_vscodes_switch_confines_too(app):
     assert servers["s"].get("sandbox")
 
 
+def test_a_misspelled_key_leaves_the_server_out_rather_than_unconfined(app):
+    servers, notes = read(app, "servers.json", {"mcpServers": {"a": SCRIPT, "b": SCRIPT | {"sandbx": True}}})
+    assert list(servers) == ["a"]
+    assert "Did you mean 'sandbox'" in notes
+
+
 def test_our_own_key_holds_in_a_json_file_too(app):
     entries = {"empty": SCRIPT | {"sandbox": {}}, "hosts": SCRIPT | {"sandbox": {"network": ["a.test"]}}}
     servers, _ = read(app, "servers.json", {"mcpServers": entries})

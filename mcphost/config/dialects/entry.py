@@ -2,6 +2,7 @@
 
 import os
 import re
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
@@ -109,6 +110,8 @@ def _add_setting(entry: Entry, key: str, written: Any, dialect: Dialect) -> None
         server["http_url"] = value
     elif ours and ours != "oauth":
         server[ours] = value
+    elif value and get_close_matches(word, ["sandbox"], cutoff=0.85):
+        raise LeftOutError(f"it would run with no sandbox. Did you mean 'sandbox' in place of '{key}'?")
     else:
         dialect.import_notes.append(f"{entry.name}: {key} is left out, because mcphost has no such setting")
 
