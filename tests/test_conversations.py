@@ -111,6 +111,7 @@ def test_history_is_searched_in_any_case(app, pastry):
 
 def test_a_conversation_is_shown_and_exported_with_its_calls(app, pastry):
     assert "### Call s:echo (allowed, ok)" in app.run("history", "show", pastry).stdout
+    assert "### Call s:echo" in app.run("history", "export", pastry, "-o", "-").stdout
     app.run("history", "export", pastry, "-o", "out.json")
     assert json.loads((app.folder / "out.json").read_text())["messages"][2]["arguments"] == {"text": "private-words"}
 

@@ -66,7 +66,7 @@ async def _export(common: Common, prefix: _Id, output: _Output = None, as_json: 
     async with opened("history", common) as client:
         saved = client.history.find(prefix)
         text = transcript(saved.id, client.history.steps(prefix), as_json=as_json)
-        if output:
+        if output and output != "-":
             write_new(Path(output), text)
             note(f"Wrote {output}.")
         else:

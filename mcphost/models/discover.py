@@ -58,7 +58,7 @@ async def list_models(provider: Provider) -> list[str]:
     except httpx.HTTPError as error:
         reason = f"{network.explain(error)}. Check that it runs, and its `base_url`"
     except (ValueError, LookupError, TypeError):
-        reason = "what answers there is no model server. Check its `base_url`"
+        reason = "the answer did not come from a model server. Check its `base_url`"
     raise UnavailableError(f"{provider.name} did not list its models at {provider.base_url}: {reason}.")
 
 
@@ -121,5 +121,5 @@ async def _takes_tools(client: httpx.AsyncClient, provider: Provider, model: str
     try:
         shown = await client.post(f"{provider.base_url.removesuffix('/v1')}/api/show", json={"model": model})
         return "tools" in shown.json()["capabilities"]
-    except (httpx.HTTPError, ValueError, KeyError):
+    except (httpx.HTTPError, ValueError, KeyError, TypeError):
         return True  # an older Ollama does not say
