@@ -63,18 +63,16 @@ def config(name, servers, model=None, **provider):
 
 def measure(command, expect="", **env):
     """Wall seconds and peak megabytes of one run, which must succeed and print `expect`."""
-    with tempfile.TemporaryFile() as output:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=os.environ | env
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - began, status
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as report:
+        watched = [sys.executable, "-IS", Path(__file__).with_name("stopwatch.py"), report.name, *command]
+        status = subprocess.call(watched, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=os.environ | env)
         output.seek(0)
         printed = output.read(100_000).decode(errors="replace")
+        figures = report.read().split()
     assert status == 0, f"{command}:\n{printed[-2000:]}"
     assert expect in printed, f"{command}:\n{printed[-2000:]}"
-    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    seconds, megabytes = map(float, figures)
+    return seconds, megabytes
 
 
 def timed(command, expect="", **env):
