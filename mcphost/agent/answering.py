@@ -4,7 +4,6 @@ from typing import Any
 
 from mcphost.agent.conversation import Conversation, calls_in
 from mcphost.answers import Answer, ScriptRun, Usage
-from mcphost.data import Json
 from mcphost.errors import Failure, gravest
 from mcphost.events import Event, ScriptEnded, ScriptStarted
 from mcphost.servers.pool import Pool
@@ -47,13 +46,6 @@ class Answering:
             turn_error=error,
             call_error=gravest(call.error for call in calls if call.error and self._must_be_reported(call, call.error)),
         )
-
-    def text_so_far(self, schema: Json | None) -> str | None:
-        """An answer that was cut off is still worth having, unless it was to be JSON."""
-        reply = self._conversation.last_reply
-        if reply and reply.cut_off and not schema:
-            return reply.text
-        return None
 
     def _scripts_since(self, began: int) -> list[ScriptRun]:
         since = {id for id, (position, _) in self._script_starts.items() if position >= began}

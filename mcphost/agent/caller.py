@@ -84,7 +84,7 @@ class Caller:
         """`as_step` gives what is saved of the call once it has ended."""
         if self.why_stopped:
             call = self._host.stop(wanted, scope, self.why_stopped)
-            self._conversation.add(ToolResult(request_id, call))
+            self._conversation.keep(ToolResult(request_id, call))
             return call
         if wanted.server:
             self._say_if_starting(wanted.server, scope)
@@ -92,7 +92,7 @@ class Caller:
         call = await self._host.call(wanted, scope, tracker, more_calls=self._more_calls[request_id])
         if call.words:
             self._stopped_at = call
-        self._conversation.add(as_step(call))
+        self._conversation.keep(as_step(call))
         return call
 
     def has_left(self, request_id: str, wanted: CallRequest) -> bool:

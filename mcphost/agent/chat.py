@@ -81,7 +81,7 @@ class Chat:
 
     def close(self) -> None:
         self._is_closed = True
-        self._storage.close()
+        self._conversation.close()
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -251,7 +251,7 @@ class Chat:
     async def sample(self, params: Json) -> Json:
         """Answer a server's sampling request, at this chat's expense."""
         result, usage = await sample(self._agent.model, params, self._emit)
-        self._conversation.add(Spent(usage))
+        self._keep_or_warn(Spent(usage))
         return result
 
     @property
@@ -261,16 +261,16 @@ class Chat:
     def _emit(self, event: Event) -> None:
         """The events of all that this chat does pass here, so that it hears of the requests that left no reply."""
         if isinstance(event, UsageReported) and event.failed:
-            self._add_or_warn(Spent(event.usage))
+            self._keep_or_warn(Spent(event.usage))
         if isinstance(event, CallEnded) and event.call.id in self._users_calls and not self._is_closed:
             self._users_calls.remove(event.call.id)
-            self._add_or_warn(UserCall(event.call))
+            self._keep_or_warn(UserCall(event.call))
         self._answering.follow(event)
         self.events.emit(event)
 
-    def _add_or_warn(self, step: Step) -> None:
+    def _keep_or_warn(self, step: Step) -> None:
         try:
-            self._conversation.add(step)
+            self._conversation.keep(step)
         except StoreError as error:  # it must not take the place of the result, failure or Ctrl-C that is under way
             self.events.emit(Notice(str(error)))
 
@@ -302,11 +302,12 @@ class Chat:
             scope=self.scope,
             queued=self._queued,
         )
+        turn = Turn(parts, began, schema)
         self.events.emit(TurnStarted())
         try:
-            value = await Turn(parts, began, schema).run()
+            value = await turn.run()
         except McphostError as error:
-            answer = self._answering.since(began, self._answering.text_so_far(schema), error.failure)
+            answer = self._answering.since(began, turn.answer_despite(error), error.failure)
         except asyncio.CancelledError:
             self._end_calls_quietly()
             self.events.emit(TurnEnded(self._answering.since(began, error=_INTERRUPTED)))

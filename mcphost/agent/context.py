@@ -137,7 +137,7 @@ class Context:
         except ContextOverflowError as error:
             self.overflowed(error, message_tokens(request.messages))
             return
-        self._conversation.add(Spent(reply.usage))
+        self._conversation.keep(Spent(reply.usage))
         summary.take(reply, room)
 
     def _too_large(self) -> str:

@@ -1,6 +1,7 @@
-"""A conversation's steps. They are only ever appended, and each is saved before it counts."""
+"""A conversation's steps. They are only ever appended, and saved in their order."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from mcphost.answers import Usage
@@ -50,7 +51,7 @@ class Unsaved:
 class Conversation:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self.record: list[Step] = []  # every step, as it was saved
+        self.record: list[Step] = []  # every step, as it was added
         self.steps: list[Step] = []  # the same, with an `Undone` in the place of each step that was undone
         self.usage = Usage()
         self.compacted = Compacted()
@@ -64,10 +65,30 @@ class Conversation:
         self.reply_at = 0  # the position of the model's latest reply
         for step in storage.load():
             self._remember(step)
+        self._saved = len(self.record)  # how many of them the storage has
 
     def add(self, step: Step) -> None:
-        self._storage.save(len(self.steps), step)
+        """For a step that counts only once it is saved, such as a question or the sending of a call."""
+        self.save_the_rest()
+        self._save(step)
         self._remember(step)
+
+    def keep(self, step: Step) -> None:
+        """For what has already happened, such as a reply or a result. It counts even if StoreError is raised."""
+        self._remember(step)
+        self.save_the_rest()
+
+    def save_the_rest(self) -> None:
+        """Save the steps that were kept while the storage failed. Raises StoreError if it still does."""
+        for step in self.record[self._saved :]:
+            self._save(step)
+
+    def close(self) -> None:
+        """The last chance for the steps that are not saved, since another chat may write from here on."""
+        with suppress(StoreError):  # it was reported when they were kept
+            self.save_the_rest()
+        self._saved = len(self.record)
+        self._storage.close()
 
     def brief(self, briefing: Briefing) -> None:
         """Only a change is added."""
@@ -92,7 +113,7 @@ class Conversation:
             raise
 
     async def add_task(self, request_id: str, call: Call, task: TaskHandle) -> None:
-        self.add(TaskStarted(request_id, call.id, task))
+        self.keep(TaskStarted(request_id, call.id, task))
         await self._storage.flush()
 
     def tasks_in_flight(self) -> list[tuple[Sending, TaskHandle]]:
@@ -147,10 +168,12 @@ class Conversation:
         return [step for step in self.steps[self.reply_at :] if isinstance(step, ToolResult) and wanted(step)]
 
     def _withdraw(self, request_id: str, call: Call) -> None:
-        try:
-            self.add(NotSent(request_id, call.id))
-        except StoreError:
-            return  # the call then counts as unknown, which is wrong on the safe side
+        with suppress(StoreError):  # if it is never saved, the call resumes as unknown, which is on the safe side
+            self.keep(NotSent(request_id, call.id))
+
+    def _save(self, step: Step) -> None:
+        self._storage.save(self._saved, step)
+        self._saved += 1
 
     def _remember(self, step: Step) -> None:
         position = len(self.steps)

@@ -26,13 +26,14 @@ async def take_up_tasks(conversation: Conversation, host: Host, scope: Scope) ->
 
     async def take_up(sending: Sending, task: TaskHandle) -> None:
         call = await host.take_up(sending.call, task, scope)
-        conversation.add(ToolResult(sending.request_id, call))
+        conversation.keep(ToolResult(sending.request_id, call))
 
     await run_each_to_its_end(take_up(sending, task) for sending, task in conversation.tasks_in_flight())
 
 
 def end_calls_in_flight(conversation: Conversation) -> list[Call]:
     """Close all that had begun, so that none of it runs again. Returns the calls whose outcome is unknown."""
+    conversation.save_the_rest()
     unknown = []
     for sending in list(conversation.in_flight.values()):
         call = sending.call.interrupted()

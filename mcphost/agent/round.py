@@ -54,7 +54,7 @@ class Round:
     async def _answer(self, request: ToolRequest) -> None:
         host_tool = self._toolbox.host_tools.get(request.name)
         if host_tool:
-            self._conversation.add(await self._use_host_tool(host_tool, request))
+            self._conversation.keep(await self._use_host_tool(host_tool, request))
             return
         wanted = self._caller.look_up(request.name, request.arguments, request.malformed)
         earlier = self._caller.result_before_retry(wanted, self._scope)

@@ -1,6 +1,7 @@
 """One question, from the prompt to the answer: ask the model, run its calls, and go round again."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from mcphost.agent.tool_search import drafted_name
 from mcphost.agent.toolbox import Toolbox
 from mcphost.calls.scope import Scope
 from mcphost.data import Json, digest, dumps, loads
-from mcphost.errors import ContextOverflowError, ModelError
+from mcphost.errors import ContextOverflowError, McphostError, ModelError, StoreError
 from mcphost.events import CallDrafted, Event, MessageTaken, Notice, Waiting
 from mcphost.models.backend import Request
 from mcphost.models.faults import ToolRefusedError
@@ -76,6 +77,18 @@ class Turn:
                     self._ask_for_repair(str(mismatch))
             reply = await self._next_reply()
 
+    def answer_despite(self, error: McphostError) -> Any:
+        """An answer that could not be saved is still worth having. So is one that was cut off, unless it is JSON."""
+        reply = self._conversation.last_reply
+        if reply is None or reply.requests:
+            return None
+        if reply.cut_off and not self._schema:
+            return reply.text
+        if isinstance(error, StoreError) and not reply.cut_off:
+            with suppress(ValueError, ModelError):
+                return self._read_answer(reply)
+        return None
+
     async def _next_reply(self) -> Assistant:
         limit = self._agent.max_steps
         if self._replies >= limit:
@@ -85,13 +98,13 @@ class Turn:
         if reply.cut_off:
             reply = structs.replace(reply, requests=[])  # the last of them may be half a call
         if not (reply.text.strip() or reply.requests):
-            self._conversation.add(Spent(reply.usage))
+            self._conversation.keep(Spent(reply.usage))
             cause = "gave an empty answer"
             if reply.cut_off:
                 cause = "reached its length limit before it said anything"
             label = self._agent.model.label
             raise ModelError(f"{label} {cause}. Ask again, or try a stronger model or a larger window.")
-        self._conversation.add(reply)
+        self._conversation.keep(reply)
         self._replies += 1
         return reply
 

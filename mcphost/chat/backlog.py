@@ -74,6 +74,9 @@ class Backlog:
         self._has_come.set()
         self._hand_on()
 
+    def put_first(self, line: Line) -> None:
+        self._waiting.appendleft(line)
+
     async def next(self) -> Line:
         while not self._waiting:
             self._has_come.clear()

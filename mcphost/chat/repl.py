@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Literal
 
 from prompt_toolkit.utils import is_dumb_terminal
 
@@ -14,7 +15,7 @@ from mcphost.chat.mentions import attach
 from mcphost.chat.prompt import Prompt
 from mcphost.chat.session import Session
 from mcphost.chat.shell import Shell
-from mcphost.errors import McphostError, UsageError
+from mcphost.errors import McphostError, StoreError, UsageError
 from mcphost.steps import User
 from mcphost.terminal.lines import ask_line
 from mcphost.terminal.plain import PlainView
@@ -22,6 +23,7 @@ from mcphost.terminal.setup import NO_MODEL_IN_CHAT
 from mcphost.threads import in_thread, preload
 
 _FOLD_HINT = " (see /last)"
+_Fate = Literal["done", "unsent"]  # of a line. A message that cannot be saved is not sent
 
 
 async def run_piped(session: Session) -> None:
@@ -87,6 +89,9 @@ class Repl:
                     await self._wait_for(work)
             if work.cancelled():
                 prompt.take_back()
+            elif work.result() == "unsent":
+                backlog.put_first(line)
+                prompt.take_back()
 
     async def _run_without_redrawing(self) -> None:
         """For a terminal that cannot move its cursor, such as an editor's shell window."""
@@ -127,7 +132,7 @@ class Repl:
         with suppress(McphostError):  # the first question will say what is wrong
             await self._session.chat.warm_up()
 
-    async def _wait_for(self, work: asyncio.Task[None]) -> None:
+    async def _wait_for(self, work: asyncio.Task[_Fate]) -> None:
         try:
             with platform.interrupting(work):
                 await work
@@ -137,14 +142,25 @@ class Repl:
             self._session.say("Interrupted.", "yellow")
         print()
 
-    async def _act_on(self, line: Line) -> None:
+    async def _act_on(self, line: Line) -> _Fate:
         with _surviving_errors(self._session), _explaining_system_errors():
             if line.is_shell:
                 await self._shell.run(line.text[1:])
             elif line.is_message:
-                await self._shell.ask_with_output(await attach(self._session, line.message, line.pasted))
+                return await self._send(line)
             else:
                 await run_command(self._session, line.text)
+        return "done"
+
+    async def _send(self, line: Line) -> _Fate:
+        try:
+            message = await attach(self._session, line.message, line.pasted)
+            await self._shell.ask_with_output(message)
+        except StoreError as error:  # once the message is saved, a turn reports its failure and raises nothing
+            self._session.note_failure(error.failure)
+            self._session.say(f"{error} The message was not sent.", "red")
+            return "unsent"
+        return "done"
 
 
 class _BetweenTurns(PlainView):

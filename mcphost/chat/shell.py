@@ -87,7 +87,8 @@ class Shell:
         try:
             await self._session.ask(structs.replace(question, text="\n\n".join([question.text, *reports])))
         finally:
-            if len(self._chat.steps) > steps_before:
+            added = self._chat.steps[steps_before:]
+            if any(isinstance(step, User) and step.begins_a_turn for step in added):
                 reports.clear()
 
     def _unsent(self) -> list[str]:

@@ -140,7 +140,7 @@ def on_signal(number: int, handler: Callable[[], object]) -> None:
 
 
 @contextmanager
-def interrupting(task: asyncio.Task[None]) -> Iterator[None]:
+def interrupting(task: asyncio.Task[object]) -> Iterator[None]:
     """For a while, Ctrl-C cancels `task` alone."""
     before = signal.getsignal(signal.SIGINT)
     on_signal(signal.SIGINT, lambda: task.get_loop().call_soon_threadsafe(task.cancel))

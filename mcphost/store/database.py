@@ -23,6 +23,7 @@ class Database:
 
     def __init__(self, path: Path, migrations: Sequence[str], *, exclusive: bool = False) -> None:
         self.path = path
+        self._is_closed = False
         if not path.exists():  # opening and closing a file that is in use would drop this process's locks on it
             path.touch(mode=0o600)
         wait_seconds = _BUSY_SECONDS
@@ -64,6 +65,8 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        if self._is_closed:  # a chat may outlive its client
+            raise StoreError(f"{self.path} is closed. Use a chat inside the `async with` block of its client.")
         self.run("BEGIN IMMEDIATE")
         with self._errors(), self._db:
             yield
@@ -85,6 +88,7 @@ class Database:
             time.sleep(0.1)
 
     def close(self) -> None:
+        self._is_closed = True
         self._db.close()
 
     def _empty_log(self) -> bool:

@@ -43,7 +43,7 @@ class Prompt:
     """It is the `Footer` of each turn."""
 
     def __init__(self, session: Session, backlog: Backlog) -> None:
-        self._work: asyncio.Task[None] | None = None
+        self._work: asyncio.Task[object] | None = None
         self._editing: asyncio.Task[None] | None = None
         self.is_shown = asyncio.Event()
         self._session = session
@@ -84,7 +84,7 @@ class Prompt:
             self._editing.cancel()
 
     @contextmanager
-    def working_on(self, work: asyncio.Task[None]) -> Iterator[None]:
+    def working_on(self, work: asyncio.Task[object]) -> Iterator[None]:
         """Meanwhile Esc and Ctrl-C cancel `work`."""
         self._work = work
         try:
