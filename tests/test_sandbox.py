@@ -125,6 +125,13 @@ async def test_mcphosts_files_and_denied_places_stay_hidden_in_a_named_folder(ap
     assert set(app.folder.rglob("*")) - before == {app.folder / "a/b/new"}
 
 
+async def test_a_call_that_fails_on_a_tilde_is_told_where_the_users_home_is(app):
+    app.configure(servers={"s": probe(app)})
+    async with app.open() as host:
+        call = await attempt(host, "Path('~/notes').expanduser().read_text()")
+    assert call.text.endswith(f"For the user's home folder, write {app.root}.")
+
+
 async def test_a_place_stays_hidden_until_the_last_sandbox_has_ended(app):
     writer = probe(app, {"write": ["~/work"]})
     servers = {"s": writer, "other": writer, "reader": probe(app, {"read": ["~/work"]})}

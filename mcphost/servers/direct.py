@@ -115,6 +115,8 @@ class StdioConnection(DirectConnection):
                 self.end("stopped reading its input")
                 self._clean_up()
             raise
+        if result.get("isError"):
+            result = _with_note(result, self._child.path_advice(str(result.get("content"))))
         return self._with_refusal(result, self._child.refusal_since(began))
 
     def _with_refusal(self, result: Json, refusal: str) -> Json:
@@ -124,7 +126,7 @@ class StdioConnection(DirectConnection):
         if not result.get("isError"):
             self._tell_user(refusal)
             return result
-        return result | {"content": [*result.get("content", []), {"type": "text", "text": refusal}]}
+        return _with_note(result, refusal)
 
     async def close(self, *, unchanged: bool = False) -> None:
         await asyncio.gather(super().close(), self._child.stop(hurry=unchanged))
@@ -169,3 +171,9 @@ def _summary(error: Exception) -> str:
         return first_fault(error)
     first_line = str(error).partition("\n")[0]
     return first_line.rstrip(".")
+
+
+def _with_note(result: Json, note: str) -> Json:
+    if not note:
+        return result
+    return result | {"content": [*result.get("content", []), {"type": "text", "text": note}]}

@@ -8,6 +8,7 @@ from mcphost.data import dumps
 from mcphost.errors import UnavailableError
 from mcphost.platform import bubblewrap
 from mcphost.servers.sandbox.gateway import Gateway
+from mcphost.servers.sandbox.variables import HOME
 from mcphost.servers.sandbox.view import View
 from mcphost.servers.sandbox.watch import Watch
 from mcphost.servers.stdio.child import Child
@@ -88,6 +89,11 @@ class ConfinedChild(Child):
         line = f"network = [{', '.join(map(dumps, [*allowed, *hosts]))}]"
         refused = f"The sandbox of server '{self._launch.name}' refused {', '.join(hosts)}."
         return f"{refused} To allow that, put this in its `sandbox`: {line}"
+
+    def path_advice(self, error: str) -> str:
+        if f"{HOME}/" not in error:
+            return ""
+        return f"In this server's sandbox, ~ is {HOME}. For the user's home folder, write {os.path.expanduser('~')}."
 
     def start_advice(self) -> str:
         problem = bubblewrap.why_unavailable()

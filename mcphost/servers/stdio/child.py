@@ -115,6 +115,10 @@ class Child(asyncio.SubprocessProtocol):
         """The hosts that its sandbox has refused since then, by the loop's clock, and how to allow them."""
         return ""
 
+    def path_advice(self, error: str) -> str:
+        """What its sandbox has to do with a path that a tool's error names."""
+        return ""
+
     def start_advice(self) -> str:
         """What else may explain a failed start."""
         return ""
