@@ -14,6 +14,7 @@ from pydantic_monty import (
 )
 
 from mcphost.agent.scripts.literals import literal_as_json
+from mcphost.agent.scripts.pulse import Pulse
 from mcphost.platform.orphans import killed_if_we_die
 from mcphost.text import count, shorten, unfenced
 
@@ -21,6 +22,8 @@ MAX_SECONDS = 60  # of computing. Waiting for a tool or a person does not count
 MAX_SLEEP_SECONDS = 600
 MAX_MEGABYTES = 1024
 _MAX_ROUND_TRIPS = 10**6  # far more than the most calls need
+
+DIED = "The script ended early: its interpreter was killed or crashed, perhaps for lack of memory."
 
 _LIMITS: ResourceLimits = {
     "max_feed_duration_secs": MAX_SECONDS,
@@ -79,7 +82,7 @@ class Lent(Struct, frozen=True, kw_only=True):
     print: Callable[[str], None]
 
 
-async def interpret(code: str, lent: Lent) -> str | None:
+async def interpret(code: str, lent: Lent, pulse: Pulse) -> str | None:
     """Returns what went wrong, if anything did. The last expression is printed."""
     code = unfenced(code)
     functions = {"_call": lent.call, "_result": lent.result, "_literal_as_json": literal_as_json}
@@ -88,7 +91,10 @@ async def interpret(code: str, lent: Lent) -> str | None:
             AsyncMonty(max_processes=1) as pool,
             pool.checkout(limits=_LIMITS, os_policy={"sleep_system_max": math.inf}) as session,
         ):
-            with killed_if_we_die(session.worker_pid):  # in a loop, it would not notice that nobody is waiting
+            with (
+                killed_if_we_die(session.worker_pid),  # in a loop, it would not notice that nobody is waiting
+                pulse.watching(session.worker_pid),
+            ):
                 await session.feed_run(_PRELUDE)
                 value = await session.feed_run(
                     code, external_lookup=functions, print_callback=lambda _stream, text: lent.print(text)
@@ -96,8 +102,8 @@ async def interpret(code: str, lent: Lent) -> str | None:
                 not_awaited = await session.feed_run("int(_not_awaited[0])")
     except (MontyRuntimeError, MontySyntaxError) as error:
         return _explain(error, code)
-    except MontyCrashedError as error:
-        return f"The interpreter stopped, perhaps at its limit of time or memory: {error}"
+    except MontyCrashedError:
+        return DIED
     except (MontyError, OSError) as error:
         return f"The script could not be run: {error}"
     if value is not None:

@@ -8,8 +8,9 @@ from msgspec import structs
 from mcphost.agent.host_tools import Workspace
 from mcphost.agent.results import whole_text
 from mcphost.agent.scripts import report
-from mcphost.agent.scripts.interpreter import Lent, Reply, interpret
+from mcphost.agent.scripts.interpreter import DIED, Lent, Reply, interpret
 from mcphost.agent.scripts.ordering import InOrder
+from mcphost.agent.scripts.pulse import Pulse
 from mcphost.content import text_block
 from mcphost.data import dumps, loads
 from mcphost.events import ScriptEnded, ScriptStarted
@@ -21,6 +22,7 @@ MAX_CALLS = 20_000
 MAX_OUTPUT = 1_000_000  # characters
 MAX_KEPT = 8_000_000  # characters of results that the conversation keeps whole. The script itself gets all of each
 _KEPT_START = 200  # characters that are kept of each later result
+_SECONDS_FOR_LAST_WORDS = 0.5
 
 
 class Script:
@@ -31,6 +33,7 @@ class Script:
         self._caller = workspace.caller
         self._scope = structs.replace(workspace.scope, script_grants={})
         self._in_order = InOrder(self._make, self._may_overlap)
+        self._pulse = Pulse(self._interpreter_died)
         self._interpreting: asyncio.Task[str | None] | None = None
         self._calls: list[Call] = []  # those that have ended, as they are kept
         self._asked_for = 0
@@ -62,7 +65,7 @@ class Script:
 
     async def _interpret_and_settle(self) -> None:
         lent = Lent(call=self._call, result=self._result, print=self._print)
-        interpreting = self._interpreting = asyncio.create_task(interpret(self._code, lent))
+        interpreting = self._interpreting = asyncio.create_task(interpret(self._code, lent, self._pulse))
         try:
             await asyncio.wait([interpreting])
             if not interpreting.cancelled():
@@ -78,9 +81,17 @@ class Script:
     def _end(self, problem: str | None) -> None:
         """From here on no line of the script runs, and no call leaves. Those that have left run to their end."""
         self._problem = self._problem or problem
-        self._has_ended = True
         if self._interpreting:
             self._interpreting.cancel()
+        self._start_no_more_calls()
+
+    def _interpreter_died(self) -> None:
+        """If it died at a limit, Monty is about to say which. If the script was waiting, Monty would say nothing."""
+        self._start_no_more_calls()
+        asyncio.get_running_loop().call_later(_SECONDS_FOR_LAST_WORDS, self._end, DIED)
+
+    def _start_no_more_calls(self) -> None:
+        self._has_ended = True
         for task, wanted in self._in_order.open.items():
             is_waiting = not self._caller.has_left(self._workspace.request_id, wanted)
             if is_waiting and task is not asyncio.current_task() and not task.cancelling():
@@ -126,6 +137,9 @@ class Script:
         return await self._caller.may_overlap(f"{wanted.server}:{wanted.tool}", wanted.arguments or {}, self._scope)
 
     async def _make(self, wanted: CallRequest) -> Call:
+        self._pulse.check()
+        if self._has_ended:
+            raise asyncio.CancelledError
         try:
             call = await self._caller.call(self._workspace.request_id, wanted, self._scope, self._as_step)
         except asyncio.CancelledError:
