@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 
@@ -34,6 +34,7 @@ from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
 from mcphost.servers.rate_limit import Patience
 from mcphost.servers.resources import resource_tool
+from mcphost.servers.traffic import CallHooks
 from mcphost.store import Store
 from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, TaskHandle, Tool
 
@@ -105,7 +106,7 @@ class Host:
         if self._is_still_logged(task):
             record.row = task.audit_row
         with self._requests.call_under_way(sent, scope):
-            return await self._wait(record, sent, self._fetch(sent, task, scope), scope)
+            return await self._wait(record, sent, self._fetch(sent, task, scope), scope, sent.interrupted)
 
     def judge(self, tool: Tool, arguments: Json, scope: Scope) -> Verdict:
         """What would decide a model's call. Nothing is asked, sent or logged."""
@@ -203,6 +204,13 @@ class Host:
         sent = structs.replace(call, outcome="unknown")  # the truth, if this process dies from now on
         server = self.servers.get(tool.server)
         row = record.write(sent)
+        may_have_left = asyncio.Event()
+
+        def on_cancel() -> Call:
+            if may_have_left.is_set():
+                return sent.interrupted()
+            _note_as_not_run(call, record, tracker)
+            return call.interrupted()
 
         async def on_task(task_id: str) -> None:
             if not tracker:
@@ -218,8 +226,9 @@ class Host:
         except (StoreError, asyncio.CancelledError):
             record.end(call.interrupted())
             raise
-        answer = server.call(tool, sent.arguments or {}, partial(_report, sent, scope), on_task)
-        return await self._wait(record, sent, answer, scope)
+        hooks = CallHooks(on_leaving=may_have_left.set, on_progress=partial(_report, sent, scope), on_task=on_task)
+        answer = server.call(tool, sent.arguments or {}, hooks)
+        return await self._wait(record, sent, answer, scope, on_cancel)
 
     async def _fetch(self, sent: Call, task: TaskHandle, scope: Scope) -> Json:
         try:
@@ -234,13 +243,16 @@ class Host:
         """After the log was pruned, or a batch was moved to another machine, the row's number is another call's."""
         return any(self._audit.entries(None, None, since=task.logged - 1, until=task.logged, last=None))
 
-    async def _wait(self, record: Record, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
+    async def _wait(
+        self, record: Record, sent: Call, answer: Awaitable[Json], scope: Scope, on_cancel: Callable[[], Call]
+    ) -> Call:
+        """`on_cancel` gives the call as it stands if the wait is cut off."""
         record.start(sent)
         began = time.monotonic()
         try:
             ended = await self._outcome(sent, answer, scope)
         except asyncio.CancelledError:
-            record.end(structs.replace(sent.interrupted(), seconds=time.monotonic() - began))
+            record.end(structs.replace(on_cancel(), seconds=time.monotonic() - began))
             raise
         return record.end(structs.replace(ended, seconds=time.monotonic() - began))
 

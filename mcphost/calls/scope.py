@@ -47,7 +47,7 @@ class Tracker(Struct, frozen=True):
 
     # Awaited at the last moment at which the call has certainly not left. If it raises, the call stays unsent.
     before_sending: Callable[[Call], Awaitable[None]]
-    # The server turned the call away, so it has not run. `before_sending` comes again before any further try.
+    # The call was turned away or never left, so it has not run. `before_sending` comes again before any further try.
     turned_away: Callable[[Call], None]
     # Awaited when the server has made a task of the call, before the wait for it begins. It may raise StoreError.
     save_task: Callable[[Call, TaskHandle], Awaitable[None]]

@@ -1,7 +1,6 @@
 """One supervised server: started on demand, restarted after a crash, and never sent a call twice."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -21,7 +20,7 @@ from mcphost.servers.lists import ListKind
 from mcphost.servers.offering import Offering
 from mcphost.servers.rate_limit import Patience
 from mcphost.servers.remembered import Remembered
-from mcphost.servers.traffic import Traffic
+from mcphost.servers.traffic import CallHooks, Traffic
 from mcphost.store.memory import Memory
 from mcphost.tools import Tool
 
@@ -152,12 +151,9 @@ class Server:
         except (McphostError, TimeoutError):
             self.offering.end_survey()
 
-    async def call(
-        self, tool: Tool, arguments: Json, progress: Progress, on_task: Callable[[str], Awaitable[None]]
-    ) -> Json:
+    async def call(self, tool: Tool, arguments: Json, hooks: CallHooks) -> Json:
         """Send a call that has passed the gate, and has its `room_for_a_call`.
 
-        If the server makes a task of it, `on_task` gets the task's id before the wait begins.
         A RateLimitError or a NotSentError means that nothing ran.
         """
         self.offering.note_call()
@@ -166,15 +162,17 @@ class Server:
         else:
             self._may_have_changed = True
         if resources.is_resource_tool(tool):
+            hooks.on_leaving()
             return await self._read_resources(arguments.get("uri"))
         params = {"name": tool.name, "arguments": arguments}
         if tool.needs_task and self._has_legacy_tasks:
             params["task"] = {}
-        result = await self.traffic.try_request("tools/call", params, progress)
+        result = await self.traffic.try_request("tools/call", params, hooks)
         self._crashes = 0
         if "taskId" not in result:
             return result
-        return await self._task(result["taskId"], progress).result(partial(on_task, result["taskId"]))
+        task = self._task(result["taskId"], hooks.on_progress)
+        return await task.result(partial(hooks.on_task, result["taskId"]))
 
     async def take_up(self, task_id: str, progress: Progress) -> Json:
         """Wait for a task that an earlier run began. Raises as `call` does."""

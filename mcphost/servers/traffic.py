@@ -4,12 +4,22 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 
+from msgspec import Struct
+
 from mcphost.config.settings import ServerEntry
 from mcphost.data import Json
 from mcphost.errors import NotSentError, OutcomeUnknownError, RateLimitError, UnavailableError
 from mcphost.servers.clock import Clock
 from mcphost.servers.connection import Connection, Progress
 from mcphost.servers.rate_limit import Patience, RateLimit
+
+
+class CallHooks(Struct, frozen=True, kw_only=True):
+    """How a caller follows one call."""
+
+    on_leaving: Callable[[], None]  # until this is called, no byte of the call has been written or queued
+    on_progress: Progress
+    on_task: Callable[[str], Awaitable[None]]  # gets the id of a task that the server made of it, before the wait
 
 
 class Traffic:
@@ -52,10 +62,15 @@ class Traffic:
             except RateLimitError as refusal:
                 self.rate_limit.pause(refusal, patience)
 
-    async def try_request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
+    async def try_request(self, method: str, params: Json, hooks: CallHooks | None = None) -> Json:
         """One try. After a RateLimitError or a NotSentError nothing ran, and the caller may try again."""
+        connection = await self._connect()
+        progress = None
+        if hooks:
+            hooks.on_leaving()
+            progress = hooks.on_progress
         try:
-            answer = await self._timed(await self._connect(), method, params, progress)
+            answer = await self._timed(connection, method, params, progress)
         except OutcomeUnknownError as error:
             if method == "tools/call":
                 raise
