@@ -128,7 +128,7 @@ async def test_mcphosts_files_and_denied_places_stay_hidden_in_a_named_folder(ap
 async def test_a_call_that_fails_on_a_tilde_is_told_where_the_users_home_is(app):
     app.configure(servers={"s": probe(app)})
     async with app.open() as host:
-        call = await attempt(host, "Path('~/notes').expanduser().read_text()")
+        call = await attempt(host, "Path('~/notes').expanduser().relative_to('/work')")
     assert call.text.endswith(f"For the user's home folder, write {app.root}.")
 
 
