@@ -268,7 +268,7 @@ def dear_call():
 def test_a_question_that_the_limit_stops_can_be_continued_and_both_runs_are_listed(app):
     configure_a_dear_model(app, dear_call(), billed(prompt_tokens=1_000))
     stopped = app.run("ask", "Hello", "--yes", "--max-cost", "0.2", code=1)
-    assert "--continue" in stopped.stderr
+    assert "--resume" in stopped.stderr
     assert app.run("ask", "Go on.", "--continue", "--max-cost", "0.2").stdout == "Fine.\n"
     assert len(app.ran()) == 1
     assert app.run("usage").stdout.splitlines()[1].split()[1:] == ["mock/m", "2", "2,000", "0", "0", "$0.50"]
