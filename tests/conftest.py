@@ -182,6 +182,12 @@ class App:
         return path
 
 
+@pytest.fixture(autouse=True)
+def no_secrets_of_other_tests(monkeypatch):
+    """A process masks every secret that it has ever seen."""
+    monkeypatch.setattr("mcphost.secrets._replacements", {})
+
+
 @pytest.fixture
 def app(tmp_path, monkeypatch):
     with ExitStack() as stack:

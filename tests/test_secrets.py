@@ -209,6 +209,14 @@ async def test_the_audit_log_masks_secrets_by_name_and_inside_text(app):
 
 
 @pytest.mark.anyio
+async def test_a_password_that_is_the_word_password_hides_no_other_from_the_mask(app, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "password")
+    monkeypatch.setenv("MY_TOKEN", "two words")
+    sent = [{"command": "password: hunter2 && TOKEN=two words"}]
+    assert await audited(app, sent) == [{"command": "***: *** && TOKEN=***"}]
+
+
+@pytest.mark.anyio
 async def test_the_audit_log_keeps_ordinary_arguments(app):
     assert await audited(app, [PLAIN_ARGUMENTS]) == [PLAIN_ARGUMENTS]
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 from urllib.parse import unquote
 
@@ -75,13 +75,30 @@ def redact_known(text: str) -> str:
 
 def redact(text: str) -> str:
     """A message without remembered secrets, and without the credentials that show in it."""
-    return _without_credentials(redact_known(text), prose=True)
+    return _redact_text(text, prose=True)
 
 
-def _without_credentials(text: str, *, prose: bool) -> str:
+def _redact_text(text: str, *, prose: bool) -> str:
+    if redact_known(text) != text:
+        # A known secret may be the very word "password", whose mask would hide that another secret follows it.
+        spans = [span for span in find_credentials(text, prose=prose) if not _touches_a_known_secret(text, *span)]
+        text = redact_known(_mask_spans(text, spans))
+    return _mask_spans(text, find_credentials(text, prose=prose))
+
+
+def _touches_a_known_secret(text: str, start: int, end: int) -> bool:
+    """Masking such a span first could leave a part of that secret in sight."""
+    for secret in _replacements:
+        reach = len(secret) - 1
+        if secret in text[max(start - reach, 0) : end + reach]:
+            return True
+    return False
+
+
+def _mask_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
     kept = []
     position = 0
-    for start, end in find_credentials(text, prose=prose):
+    for start, end in spans:
         kept.append(text[position:start])
         position = end
     kept.append(text[position:])
@@ -144,7 +161,7 @@ def _is_secret_flag(word: Any) -> bool:
 def _redact_string(text: str) -> str:
     if text[:100].lstrip().startswith(("{", "[")) and len(text) <= _LONGEST_JSON:
         text = _redact_json_text(text)
-    return _without_credentials(redact_known(text), prose=False)
+    return _redact_text(text, prose=False)
 
 
 def _redact_json_text(text: str) -> str:
