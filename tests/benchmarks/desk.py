@@ -25,7 +25,7 @@ from tests.benchmarks.bench import (
     stub,
     timed,
 )
-from tests.support import anthropic, tools
+from tests.support import anthropic, anthropic_rules, tools
 from tests.support.model import results
 
 NPM = (
@@ -82,7 +82,7 @@ def calling(call, read_results=results):
 def ours(name, servers, call, api="chat"):
     model = Model(calling(call), pause=THINKING)
     if api == "messages":
-        model = anthropic.Anthropic(calling(call, anthropic.results), pause=THINKING)
+        model = anthropic.Anthropic(calling(call, anthropic_rules.results), pause=THINKING)
         model.fault = lambda body: None
     return [*config(name, servers, model, api=api), "ask", "Well?", "--yes"]
 

@@ -45,7 +45,8 @@ def install_npm(name, *packages):
 
 def install_python(name, *packages, python=sys.executable):
     folder = TOOLS / name
-    python = os.path.realpath(python)  # the same from every virtual environment, so that none installs it anew
+    if os.path.isabs(python):
+        python = os.path.realpath(python)  # the same from every virtual environment, so that none installs it anew
     _once(folder, [python, "-m", "venv", str(folder)], [str(folder / "bin/pip"), "install", "-q", *packages])
     return folder / "bin"
 
