@@ -16,7 +16,7 @@ from mcphost.config.settings import SandboxSettings
 from mcphost.servers.sandbox.program import Program
 from mcphost.servers.sandbox.view import View
 from tests.support.sandbox import PROBE, attempt, needs_a_sandbox, possible, probe, reading, value, writing
-from tests.support.web import Web
+from tests.support.web import Web, until
 
 pytestmark = [pytest.mark.anyio, needs_a_sandbox]
 
@@ -130,6 +130,15 @@ async def test_a_call_that_fails_on_a_tilde_is_told_where_the_users_home_is(app)
     async with app.open() as host:
         call = await attempt(host, "Path('~/notes').expanduser().relative_to('/work')")
     assert call.text.endswith(f"For the user's home folder, write {app.root}.")
+
+
+async def test_a_child_that_has_closed_its_output_still_gets_time_to_save(app):
+    app.configure(servers={"s": probe(app, {"write": ["~/work"]})})
+    saving = "exec >&- 2>&-; trap 'sleep 0.2; echo > saved; exit' TERM; echo > ready; sleep 60 & wait"
+    async with app.open() as host:
+        await value(host, f"__import__('subprocess').Popen(['sh', '-c', {saving!r}]).pid")
+        until((app.folder / "ready").exists)
+    assert (app.folder / "saved").exists()
 
 
 async def test_a_place_stays_hidden_until_the_last_sandbox_has_ended(app):

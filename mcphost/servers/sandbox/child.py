@@ -25,6 +25,8 @@ def find_bubblewrap(launch: Launch) -> str:
 
 
 class ConfinedChild(Child):
+    _seconds_after_closing = 0  # its first process holds the pipes open, and all the others end with that one
+
     def __init__(self, launch: Launch, view: View, gateway: Gateway | None = None) -> None:
         super().__init__(launch)
         self.status: int | None = None

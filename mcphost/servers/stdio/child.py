@@ -72,6 +72,8 @@ def _environment(launch: Launch) -> dict[str, str]:
 class Child(asyncio.SubprocessProtocol):
     """Lines in and out of one process. `ended` resolves with the reason once no more can come."""
 
+    _seconds_after_closing = 0.5  # it may still be saving, but orphans that init has yet to reap look alive too
+
     def __init__(self, launch: Launch) -> None:
         self.log = ServerLog(launch.name)
         self._stop_lock_path = stop_lock(launch)
@@ -181,7 +183,7 @@ class Child(asyncio.SubprocessProtocol):
         deadline = self._loop.time() + platform.STOP_GRACE
         while self._group.alive() and self._loop.time() < deadline:
             if self._pipes_closed:
-                deadline = min(deadline, self._loop.time() + 0.5)  # orphans that init has yet to reap look alive
+                deadline = min(deadline, self._loop.time() + self._seconds_after_closing)
             await asyncio.sleep(0.01)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
