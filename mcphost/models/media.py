@@ -102,27 +102,25 @@ def kind_word(media: Collection[Media]) -> str:
 def _without_refused_images(message: Message, refused: Collection[Media]) -> Message:
     if isinstance(message, Assistant):
         return message
-    text = message.text
-    kept = []
-    for number, image in enumerate(message.images, 1):
-        if image in refused:
-            text += f"\n[You cannot see image {number}: it was refused, so it is left out.]"
-        else:
-            kept.append(image)
-    return structs.replace(message, text=text, images=kept)
+    kept = [image for image in message.images if image not in refused]
+    notes = _notes_on_refused(message.images, refused, "see image")
+    return structs.replace(message, text=message.text + notes, images=kept)
 
 
 def _without_refused_pdfs(message: Message, refused: Collection[Media]) -> Message:
     if not isinstance(message, User):
         return message
-    text = message.text
-    kept = []
-    for number, pdf in enumerate(message.pdfs, 1):
-        if pdf in refused:
-            text += f"\n[You cannot read PDF {number}: it was refused, so it is left out.]"
-        else:
-            kept.append(pdf)
-    return structs.replace(message, text=text, pdfs=kept)
+    kept = [pdf for pdf in message.pdfs if pdf not in refused]
+    notes = _notes_on_refused(message.pdfs, refused, "read PDF")
+    return structs.replace(message, text=message.text + notes, pdfs=kept)
+
+
+def _notes_on_refused(media: Collection[Media], refused: Collection[Media], action: str) -> str:
+    notes = ""
+    for number, item in enumerate(media, 1):
+        if item in refused:
+            notes += f"\n[You cannot {action} {number}: it was refused, so it is left out.]"
+    return notes
 
 
 def _mark(item: Media) -> str:
