@@ -116,7 +116,7 @@ class StdioConnection(DirectConnection):
                 self._clean_up()
             raise
         if result.get("isError"):
-            result = _with_note(result, self._child.path_advice(str(result.get("content"))))
+            result = _with_note(result, self._child.path_advice(result.get("content")))
         return self._with_refusal(result, self._child.refusal_since(began))
 
     def _with_refusal(self, result: Json, refusal: str) -> Json:

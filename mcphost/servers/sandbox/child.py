@@ -92,8 +92,8 @@ class ConfinedChild(Child):
         refused = f"The sandbox of server '{self._launch.name}' refused {', '.join(hosts)}."
         return f"{refused} To allow that, put this in its `sandbox`: {line}"
 
-    def path_advice(self, error: str) -> str:
-        if f"{HOME}/" not in error:
+    def path_advice(self, content: object) -> str:
+        if f"{HOME}/" not in str(content):
             return ""
         return f"In this server's sandbox, ~ is {HOME}. For the user's home folder, write {os.path.expanduser('~')}."
 

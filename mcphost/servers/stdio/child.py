@@ -117,8 +117,8 @@ class Child(asyncio.SubprocessProtocol):
         """The hosts that its sandbox has refused since then, by the loop's clock, and how to allow them."""
         return ""
 
-    def path_advice(self, error: str) -> str:
-        """What its sandbox has to do with a path that a tool's error names."""
+    def path_advice(self, content: object) -> str:
+        """What its sandbox has to do with a path that a failed call's content names."""
         return ""
 
     def start_advice(self) -> str:
