@@ -21,7 +21,8 @@ def script(code):
 def kill_the_interpreter():
     (monty,) = [child for child in psutil.Process().children() if child.name() == "monty"]
     monty.kill()
-    until(lambda: monty.status() == psutil.STATUS_ZOMBIE)
+    # Its first thread shows as a zombie while the others still run, and it has not exited until they have.
+    until(lambda: monty.status() == psutil.STATUS_ZOMBIE and monty.num_threads() == 1)
 
 
 async def test_no_call_starts_once_the_interpreter_has_died(app):
