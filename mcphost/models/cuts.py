@@ -6,20 +6,32 @@ from msgspec import structs
 
 from mcphost.data import dumps
 from mcphost.models.backend import Request
-from mcphost.steps import Assistant, ToolOutput
+from mcphost.steps import Assistant, Message, ToolOutput
 
 _WORD_PIECE = re.compile(rb"[A-Za-z0-9\x80-\xff]{1,8}")  # a token or more, in most text
 _OLLAMA_KEEPS = range(26)  # tokens at the start: 4 or 5, or 24 or 25 for Llama 3
 
 
-def too_few_tokens(request: Request, counted: int) -> bool:
-    """Whether the server's count is far below what any tokenizer would make of the request's text."""
+class TextSize:
+    """The bytes of text in a conversation."""
+
+    def __init__(self) -> None:
+        self._in_messages = 0
+
+    def add(self, message: Message) -> None:
+        self._in_messages += len(message.text.encode(errors="replace")) + 1  # and a space before it
+
+    def with_system_prompt(self, system: str) -> int:
+        return len(system.encode(errors="replace")) + self._in_messages
+
+
+def too_few_tokens(request: Request, size: int, counted: int) -> bool:
+    """Whether the server's count is far below what any tokenizer would make of the request's `size` bytes of text."""
     if not counted:
         return False
-    text = _text(request)
-    if counted * 6 > len(text):
+    if counted * 6 > size:
         return False  # the usual case, which needs no closer look
-    pieces = len(_WORD_PIECE.findall(text))
+    pieces = len(_WORD_PIECE.findall(_text(request)))
     return pieces > 1000 and counted < pieces / 2
 
 

@@ -67,14 +67,21 @@ def untried(request: Request, source: str) -> list[Media]:
     return [item for item in dispensable(request) if item not in taken]
 
 
-def refused_before(request: Request, source: str) -> list[Media]:
-    marks: set[str] = set()
-    for message in request.messages:
-        if isinstance(message, Assistant) and _REFUSED in message.extras and message.source == source:
-            marks.update(message.extras[_REFUSED])
-    if not marks:
-        return []
-    return [item for item in dispensable(request) if _mark(item) in marks]
+class RefusedBefore:
+    """What the replies of `source` in a conversation record as refused."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._marks: set[str] = set()
+
+    def add(self, message: Message) -> None:
+        if isinstance(message, Assistant) and message.source == self._source:
+            self._marks.update(message.extras.get(_REFUSED, ()))
+
+    def found_in(self, request: Request) -> list[Media]:
+        if not self._marks:
+            return []
+        return [item for item in dispensable(request) if _mark(item) in self._marks]
 
 
 def record_refusal(reply: Assistant, refused: list[Media]) -> Assistant:

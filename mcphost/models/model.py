@@ -12,6 +12,7 @@ from mcphost.events import Emit, Event, Notice, ReasoningDelta, TextDelta, Usage
 from mcphost.models import cuts, gemini, media, refusals
 from mcphost.models.apis import open_real_backend
 from mcphost.models.backend import Backend, Limits, OpenBackend, Request
+from mcphost.models.extending import Extending
 from mcphost.models.faults import InternalError, PassingError, RefusedError, UnreachableError
 from mcphost.models.parameter_names import StandIns
 from mcphost.models.providers import resolve_provider, split_model, with_secrets
@@ -72,6 +73,8 @@ class Model:
         self._replies = 0
         self._source = source_of(self.provider, self.name)
         self._refused_schemas: set[str] = set()
+        self._refused_media: Extending[media.RefusedBefore] = Extending()
+        self._text_size: Extending[cuts.TextSize] = Extending()
 
     async def load(self) -> Backend:
         """Nothing is contacted."""
@@ -153,7 +156,8 @@ class Model:
     def _without_what_was_refused(self, request: Request) -> Request:
         if request.schema and digest(request.schema) in self._refused_schemas:
             request = structs.replace(request, schema=None)
-        return media.leave_out(request, media.refused_before(request, self._source))
+        refused = self._refused_media.writer_after(request.messages, partial(media.RefusedBefore, self._source))
+        return media.leave_out(request, refused.found_in(request))
 
     async def _try_with_less(self, request: Request, refusal: RefusedError, listener: _Listener) -> Assistant:
         """Raises `refusal` unless leaving something out helps."""
@@ -234,7 +238,8 @@ class Model:
     async def _require_whole_prompt(self, request: Request, reply: Assistant, emit: Emit) -> None:
         """A reply to part of the prompt is no answer, and its calls must not run."""
         counted = reply.usage.input_tokens
-        if cuts.too_few_tokens(request, counted):
+        size = self._text_size.writer_after(request.messages, cuts.TextSize).with_system_prompt(request.system)
+        if cuts.too_few_tokens(request, size, counted):
             raise ContextOverflowError(f"{self.label} cut the prompt: it read only {counted:,} tokens of it.")
         if self._limits.cuts_silently and await self._was_cut_to_fit(request, counted, emit):
             raise ContextOverflowError(f"{self.label} cut the prompt to fit its window of {self.window:,} tokens.")

@@ -4,6 +4,8 @@ import os
 import re
 from typing import Any, Protocol
 
+import msgspec
+
 from mcphost.answers import Usage
 from mcphost.data import Json, digest
 from mcphost.models.arguments import parse_arguments
@@ -68,6 +70,11 @@ def at(data: Any, *keys: str) -> Any:
 def source_of(provider: Provider, model: str) -> str:
     """Signatures and encrypted reasoning hold only for the model that made them. Stored replies carry this."""
     return digest(provider.base_url, provider.api, model)[:16]
+
+
+def encoded(message: Json) -> msgspec.Raw:
+    """A message goes with every later request, so it is turned into JSON only once."""
+    return msgspec.Raw(msgspec.json.encode(message))
 
 
 def with_cache_mark(blocks: list[Json], mark: Json) -> list[Json]:

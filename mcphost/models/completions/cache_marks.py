@@ -1,30 +1,44 @@
 """Claude caches a prompt only up to a mark. OpenRouter passes the marks on."""
 
+import msgspec
+from msgspec import Raw
+
 from mcphost.data import Json
-from mcphost.models.wire import with_cache_mark
+from mcphost.models.wire import encoded, with_cache_mark
 
 
-def with_cache_marks(messages: list[Json], mark: Json) -> list[Json]:
+def ready_for_a_mark(message: Json) -> Json:
     """Text becomes a list of parts in marked and unmarked messages alike, so that only the marks ever move."""
-    messages = [_in_parts(message) for message in messages]
-    replies = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
-    if messages and messages[0]["role"] == "system":  # other conversations share this much
-        _mark(messages, 0, mark)
-    if replies:  # where the last request ended, since Claude looks back only 20 blocks from a mark
-        _mark(messages, replies[-1] - 1, mark)
-    if messages:
-        _mark(messages, -1, mark)
-    return messages
-
-
-def _in_parts(message: Json) -> Json:
     content = message["content"]
     if message["role"] == "assistant" or not isinstance(content, str) or not content.strip():
         return message
     return message | {"content": [{"type": "text", "text": content}]}
 
 
-def _mark(messages: list[Json], position: int, mark: Json) -> None:
-    message = messages[position]
+def add_cache_marks(messages: list[Raw], mark: Json) -> None:
+    if not messages:
+        return
+    if _role(messages[0]) == "system":  # other conversations share this much
+        _mark(messages, 0, mark)
+    reply = _position_of_the_last_reply(messages)
+    if reply:  # the last request ended before it, and Claude looks back only 20 blocks from a mark
+        _mark(messages, reply - 1, mark)
+    _mark(messages, -1, mark)
+
+
+def _position_of_the_last_reply(messages: list[Raw]) -> int | None:
+    for position in reversed(range(len(messages))):
+        if _role(messages[position]) == "assistant":
+            return position
+    return None
+
+
+def _role(message: Raw) -> str:
+    role: str = msgspec.json.decode(message)["role"]
+    return role
+
+
+def _mark(messages: list[Raw], position: int, mark: Json) -> None:
+    message = msgspec.json.decode(messages[position])
     if isinstance(message["content"], list):
-        messages[position] = message | {"content": with_cache_mark(message["content"], mark)}
+        messages[position] = encoded(message | {"content": with_cache_mark(message["content"], mark)})

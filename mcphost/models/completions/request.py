@@ -1,28 +1,28 @@
 """A request, as the Chat Completions API takes it. No message depends on those after it, so caches keep hitting."""
 
+from msgspec import Raw
+
 from mcphost.content import Image
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
-from mcphost.models.completions.cache_marks import with_cache_marks
+from mcphost.models.completions.cache_marks import add_cache_marks, ready_for_a_mark
 from mcphost.models.completions.reader import REASONING_FIELDS, WRITTEN
 from mcphost.models.completions.reasoning import whole_blocks
 from mcphost.models.extending import Extending
 from mcphost.models.providers import Provider
 from mcphost.models.reply_length import held_to
 from mcphost.models.structured import answer_format
-from mcphost.models.wire import CallIds, source_of, wire_name
+from mcphost.models.wire import CallIds, encoded, source_of, wire_name
 from mcphost.steps import Assistant, Message, ToolOutput, ToolRequest, User
 
 
 def body(request: Request, provider: Provider, model: str, history: "Extending[History]") -> Json:
-    source = source_of(provider, model)
-    messages = history.writer_after(request.messages, lambda: History(provider, source)).written()
-    if request.system:
-        messages.insert(0, {"role": "system", "content": request.system})
+    writer = history.writer_after(request.messages, lambda: History(provider, model))
+    messages = writer.written(request.system)
     settings = held_to(request.max_tokens, provider.request)
     if provider.needs_cache_marks(model):
         settings.pop("cache_control", None)  # it is in each mark
-        messages = with_cache_marks(messages, provider.cache_mark)
+        add_cache_marks(messages, provider.cache_mark)
     fields: Json = {"messages": messages}
     if request.tools:
         fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
@@ -49,30 +49,47 @@ def _content(message: User) -> str | list[Json]:
 
 
 class History:
-    def __init__(self, provider: Provider, source: str) -> None:
+    def __init__(self, provider: Provider, model: str) -> None:
         self._provider = provider
-        self._source = source
+        self._source = source_of(provider, model)
+        self._gets_marks = provider.needs_cache_marks(model)
         self._ids = CallIds(provider)
-        self._messages: list[Json] = []
+        self._messages: list[Raw] = []
+        self._last_role = ""
         self._images_of_results: list[Image] = []
 
     def add(self, message: Message) -> None:
         if isinstance(message, ToolOutput):
             self._add_result(message)
             return
-        self._messages += self._with_images_of_results()
+        self._append(*self._with_images_of_results())
         self._images_of_results = []
         if isinstance(message, User):
-            self._messages += self._from_the_user(message)
+            self._append(*self._from_the_user(message))
         else:
             self._add_reply(message)
 
-    def written(self) -> list[Json]:
-        return self._messages + self._with_images_of_results()
+    def written(self, system: str) -> list[Raw]:
+        messages = []
+        if system:
+            messages.append(self._encoded({"role": "system", "content": system}))
+        messages += self._messages
+        messages += map(self._encoded, self._with_images_of_results())
+        return messages
+
+    def _append(self, *messages: Json) -> None:
+        for message in messages:
+            self._messages.append(self._encoded(message))
+            self._last_role = message["role"]
+
+    def _encoded(self, message: Json) -> Raw:
+        if self._gets_marks:
+            message = ready_for_a_mark(message)
+        return encoded(message)
 
     def _add_result(self, output: ToolOutput) -> None:
         call_id = self._ids.of_result(output.request_id)
-        self._messages.append({"role": "tool", "tool_call_id": call_id, "content": output.text})
+        self._append({"role": "tool", "tool_call_id": call_id, "content": output.text})
         self._images_of_results += output.images
 
     def _with_images_of_results(self) -> list[Json]:
@@ -83,8 +100,7 @@ class History:
 
     def _from_the_user(self, message: User) -> list[Json]:
         written: Json = {"role": "user", "content": _content(message)}
-        follows_a_result = bool(self._messages) and self._messages[-1]["role"] == "tool"
-        if follows_a_result and not self._provider.user_may_follow_tool:
+        if self._last_role == "tool" and not self._provider.user_may_follow_tool:
             return [{"role": "assistant", "content": "I have the results."}, written]
         return [written]
 
@@ -99,7 +115,7 @@ class History:
             message |= self._own_fields(reply.extras)
         if reply.requests:
             message["tool_calls"] = self._calls(reply.requests, own)
-        self._messages.append(message)
+        self._append(message)
 
     def _own_fields(self, extras: Json) -> Json:
         fields: Json = {}

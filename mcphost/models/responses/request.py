@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import Raw
+
 from mcphost.content import Image, Pdf
 from mcphost.data import Json, dumps
 from mcphost.models.backend import Request
@@ -10,7 +12,7 @@ from mcphost.models.providers import Provider
 from mcphost.models.reply_length import held_to
 from mcphost.models.responses.reader import PLACE_OF_A_CALL
 from mcphost.models.structured import answer_format
-from mcphost.models.wire import CallIds, source_of, wire_name
+from mcphost.models.wire import CallIds, encoded, source_of, wire_name
 from mcphost.steps import Assistant, Message, ToolOutput, User
 
 
@@ -40,20 +42,22 @@ def body(request: Request, provider: Provider, model: str, history: "Extending[H
 
 class History:
     def __init__(self, provider: Provider, source: str) -> None:
-        self.items: list[Json] = []
+        self.items: list[Raw] = []
         self._ids = CallIds(provider)
         self._source = source
 
     def add(self, message: Message) -> None:
+        self.items += map(encoded, self._items_of(message))
+
+    def _items_of(self, message: Message) -> list[Json]:
         if isinstance(message, User):
             content = _content(message.text, message.images, message.pdfs)
-            self.items.append({"type": "message", "role": "user", "content": content})
-        elif isinstance(message, ToolOutput):
+            return [{"type": "message", "role": "user", "content": content}]
+        if isinstance(message, ToolOutput):
             call_id = self._ids.of_result(message.request_id)
             output = _content(message.text, message.images)
-            self.items.append({"type": "function_call_output", "call_id": call_id, "output": output})
-        else:
-            self.items += _items_of_a_reply(message, self._ids, own=message.source == self._source)
+            return [{"type": "function_call_output", "call_id": call_id, "output": output}]
+        return _items_of_a_reply(message, self._ids, own=message.source == self._source)
 
 
 def _items_of_a_reply(reply: Assistant, ids: CallIds, *, own: bool) -> list[Json]:
