@@ -32,6 +32,7 @@ Handler = Callable[[Verb, Any, Report], Awaitable[Any]]
 
 _FrameKind = Literal["ask", "cancel", "progress", "result", "error", "rate_limit"]
 _LENGTH_BYTES = 4
+_ENCODER = msgspec.json.Encoder()
 
 
 class ClosedError(Exception):
@@ -83,9 +84,13 @@ class Channel:
         await asyncio.wait([self.reading], timeout=patience or 1)
 
     def _send(self, kind: _FrameKind, id: int, name: str = "", body: Any = None) -> None:
-        if not self._writer.is_closing():
-            frame = msgspec.json.encode((kind, id, name, body))
-            self._writer.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)
+        if self._writer.is_closing():
+            return
+        # Built in place and written as a view, since each copy of a large result costs time and memory.
+        frame = bytearray(_LENGTH_BYTES)
+        _ENCODER.encode_into((kind, id, name, body), frame, _LENGTH_BYTES)
+        frame[:_LENGTH_BYTES] = (len(frame) - _LENGTH_BYTES).to_bytes(_LENGTH_BYTES)
+        self._writer.write(memoryview(frame))
 
     async def _read(self) -> None:
         try:
