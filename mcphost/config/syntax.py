@@ -8,11 +8,12 @@ from typing import Any
 
 from mcphost.data import Json, without_surrogates
 from mcphost.errors import ConfigError
+from mcphost.patterns import lazy_pattern
 
 MAX_CONFIG_BYTES = 64 * 1024 * 1024  # Claude Code keeps its history in its config file
 _STRING = r'("(?:[^"\\\n]++|\\.)*+")'
-_COMMENTS = re.compile(_STRING + r"|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMAS = re.compile(_STRING + r"|,(?=\s*[\]}])")
+_COMMENTS = lazy_pattern(_STRING + r"|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
+_TRAILING_COMMAS = lazy_pattern(_STRING + r"|,(?=\s*[\]}])")
 _YAML_SUFFIXES = (".yml", ".yaml")
 _PASTING_MISTAKES = {
     "[“”‘’]": "Replace the curly quotes with straight ones.",
