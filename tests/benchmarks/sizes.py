@@ -130,7 +130,10 @@ def servers(table, options):
     big = [*one, "call", "s", "big"]
     for size in (5, 50):
         table.add(f"`call`, {size} MB result", [*big, f"size={size * 10**6}"])
-    table.add("`call`, 50 MB result, kept alive", [*big, f"size={50 * 10**6}", "--keep-alive", "1"], once=True)
+    for program in table.programs:
+        program.run([*one, "call", "s", "pid", "--keep-alive", "60"])
+    table.add("`call`, kept alive", [*one, "call", "s", "pid"])
+    table.add("`call`, 50 MB result, kept alive", [*big, f"size={50 * 10**6}"])
     for program in table.programs:
         program.run([*one, "stop"])  # or the next job would find its server running
     table.add("`ask`, 50 MB result", [*one, "ask", "go", "--yes"], "Done.")
