@@ -93,3 +93,18 @@ def test_the_folders_are_those_that_platformdirs_gives(app, monkeypatch, system,
     usual = {"linux": Unix, "darwin": MacOS}[system]("mcphost")
     assert files.user_config() == usual.user_config_path / "config.toml"
     assert files.data_folder() == usual.user_data_path
+
+
+def test_a_tilde_that_no_shell_has_expanded_is_the_home_folder(app):
+    """A shell leaves one alone after @ or =."""
+    app.configure("Hi.")
+    (app.root / "arguments.json").write_text('{"a": 2, "b": 3}')
+    (app.root / "rows.txt").write_text("Hello\n")
+    conversation = app.ask("Hello").conversation
+
+    assert app.run("call", "s", "add", "--args", "@~/arguments.json").stdout == "5\n"
+    app.run("batch", "~/rows.txt", "--output=~/rows.jsonl")
+    app.run("join", "~/rows.jsonl", "--output=~/rows.csv")
+    assert "Hi." in (app.root / "rows.csv").read_text()
+    app.run("history", "export", conversation, "--output=~/talk.md")
+    assert "Hi." in (app.root / "talk.md").read_text()

@@ -1,6 +1,7 @@
 """The client: calls, questions and chats, and the way to all else. See docs/python.md."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from pathlib import Path
@@ -214,14 +215,15 @@ class Client:
 
         if options.get("schema") is None:
             options["schema"] = self.profiles.schema()
-        return open_batch(self._core, str(source), BatchOptions(**options))
+        return open_batch(self._core, os.path.expanduser(source), BatchOptions(**options))
 
     def join(self, runs: Iterable[str | Path], output: str | Path | None = None, *, overwrite: bool = False) -> "Tally":
         """Write finished batches again as one. `runs` are their outputs. Nothing is asked or called."""
         from mcphost.batch.destination import output_path
         from mcphost.batch.joining import join
 
-        return join([Path(run) for run in runs], output_path(output), overwrite=overwrite)
+        outputs = [Path(os.path.expanduser(run)) for run in runs]
+        return join(outputs, output_path(output), overwrite=overwrite)
 
 
 @asynccontextmanager

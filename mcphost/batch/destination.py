@@ -33,7 +33,7 @@ def output_path(output: str | Path | None) -> Path | None:
     """None stands for standard output."""
     if output is None or output == "-":
         return None
-    path = Path(output)
+    path = Path(os.path.expanduser(output))
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise UsageError(
             f"Cannot write to {path}: -o takes a file in a folder that exists. Without -o, records go to stdout."

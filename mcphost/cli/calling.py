@@ -1,6 +1,7 @@
 """What `call` does: read the tool's name and arguments, make the call, and print how it ended."""
 
 import asyncio
+import os
 
 from mcphost.api.client import Client
 from mcphost.api.results import saved_parts
@@ -31,7 +32,7 @@ async def read_arguments(args: str | None) -> Json:
     if args is None:
         return {}
     if args == "-" or args.startswith("@"):
-        path = args.removeprefix("@")
+        path = os.path.expanduser(args.removeprefix("@"))
         return json_arguments(await in_thread(lambda: read_text(path)))
     return json_arguments(args)
 

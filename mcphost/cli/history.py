@@ -54,6 +54,7 @@ async def _export(common: Common, prefix: _Id, output: _Output = None, as_json: 
 
     It is JSON with --json, or if the file's name ends in .json.
     """
+    import os
     from pathlib import Path
 
     from mcphost.cli.running import opened
@@ -67,7 +68,7 @@ async def _export(common: Common, prefix: _Id, output: _Output = None, as_json: 
         saved = client.history.find(prefix)
         text = transcript(saved.id, client.history.steps(prefix), as_json=as_json)
         if output and output != "-":
-            write_new(Path(output), text)
+            write_new(Path(os.path.expanduser(output)), text)
             note(f"Wrote {output}.")
         else:
             out(text, is_json=as_json)
