@@ -7,9 +7,10 @@ import pytest
 
 from mcphost import Answerers
 from mcphost.agent.scripts.interpreter import DIED
-from mcphost.events import CallStarted
+from mcphost.events import CallEnded, CallStarted
 from tests.conftest import until
 from tests.support.backend import ScriptedBackend
+from tests.support.remote import serve
 
 pytestmark = pytest.mark.anyio
 
@@ -30,7 +31,7 @@ async def test_no_call_starts_once_the_interpreter_has_died(app):
     backend = script('import asyncio\nawait asyncio.gather(*[call("s:write", {"content": c}) for c in "abc"])')
 
     def kill_at_the_first_call(event):
-        if isinstance(event, CallStarted) and event.call.arguments == {"content": "a"}:
+        if isinstance(event, CallEnded) and event.call.arguments == {"content": "a"}:
             kill_the_interpreter()
 
     async with backend.client() as client, client.chat() as chat:
@@ -69,3 +70,49 @@ async def test_a_call_that_is_interrupted_just_before_it_leaves_is_not_run(app):
     assert not app.ran()
     assert [entry["outcome"] for entry in app.audit()] == ["not_run"]
     assert "may or may not" not in str(backend.texts())
+
+
+@pytest.mark.parametrize("wait", ["0.1", "500"])
+async def test_a_script_that_fails_beside_a_call_that_gets_a_429_sends_nothing_more(app, wait):
+    remote = serve(app)
+    tries = []
+
+    def refuse_once_the_script_has_failed(request, method):
+        if method != "tools/call" or tries:
+            return False
+        tries.append(method)
+        until(lambda: not [child for child in psutil.Process().children() if child.name() == "monty"])
+        request.reply("slow down", 429, {"Retry-After": wait})
+        return True
+
+    remote.intercept = refuse_once_the_script_has_failed
+    app.configure(servers={"s": {"url": remote.url}})
+    code = """
+import asyncio
+async def fail():
+    await asyncio.sleep(0.5)
+    1 / 0
+await asyncio.gather(call("s:write"), fail())
+"""
+    backend = script(code)
+    async with backend.client() as client:
+        await client.servers.warm_up()
+        await asyncio.wait_for(client.ask("go"), 15)
+    assert "ZeroDivisionError" in backend.texts()[-1]
+    assert [entry["outcome"] for entry in app.audit()] == ["not_run"]
+    assert not app.ran()
+
+
+async def test_a_call_does_not_leave_if_its_script_ends_at_the_last_moment(app):
+    app.configure()
+    backend = script('await call("s:write")')
+
+    def kill_before_it_leaves(event):
+        if isinstance(event, CallStarted):
+            kill_the_interpreter()
+
+    async with backend.client() as client, client.chat() as chat:
+        with chat.events.subscribe(kill_before_it_leaves):
+            await chat.ask("go")
+    assert not app.ran()
+    assert [entry["outcome"] for entry in app.audit()] == ["not_run"]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.offer import Offer
 from mcphost.agent.words import denied_with_words
-from mcphost.calls.host import Host
+from mcphost.calls.host import GoAhead, Host, still_wanted
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
 from mcphost.errors import McphostError
@@ -80,7 +80,9 @@ class Caller:
             scope.emit(Notice(f"The model repeated a call of {call.label}, and got the earlier result instead."))
         return earlier
 
-    async def call(self, request_id: str, wanted: CallRequest, scope: Scope, as_step: AsStep) -> Call:
+    async def call(
+        self, request_id: str, wanted: CallRequest, scope: Scope, as_step: AsStep, go_ahead: GoAhead = still_wanted
+    ) -> Call:
         """`as_step` gives what is saved of the call once it has ended."""
         if self.why_stopped:
             call = self._host.stop(wanted, scope, self.why_stopped)
@@ -89,7 +91,7 @@ class Caller:
         if wanted.server:
             self._say_if_starting(wanted.server, scope)
         tracker = self._conversation.tracker(request_id)
-        call = await self._host.call(wanted, scope, tracker, more_calls=self._more_calls[request_id])
+        call = await self._host.call(wanted, scope, tracker, more_calls=self._more_calls[request_id], go_ahead=go_ahead)
         if call.words:
             self._stopped_at = call
         self._conversation.keep(as_step(call))

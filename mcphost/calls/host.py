@@ -9,19 +9,18 @@ from functools import partial
 from msgspec import structs
 
 from mcphost.calls.gate import Case, Gate, Verdict
+from mcphost.calls.outcome import ended_call
 from mcphost.calls.record import Record
 from mcphost.calls.requests import ServerRequests
 from mcphost.calls.rules import Rules
 from mcphost.calls.scope import Scope, Tracker
 from mcphost.config.settings import Config, Rule, ServerEntry
-from mcphost.content import text_block
 from mcphost.data import Json
 from mcphost.errors import (
     Failure,
     NotSentError,
     OutcomeUnknownError,
     RateLimitError,
-    ServerError,
     StoreError,
     UnavailableError,
     UsageError,
@@ -29,7 +28,6 @@ from mcphost.errors import (
 from mcphost.events import CallProgress, Events, Notice
 from mcphost.questions import Answerers
 from mcphost.schema.arguments import argument_problems, coerce_arguments
-from mcphost.schema.validation import problems
 from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
 from mcphost.servers.rate_limit import Patience
@@ -38,6 +36,13 @@ from mcphost.servers.server import Server
 from mcphost.servers.traffic import CallHooks
 from mcphost.store import Store
 from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, TaskHandle, Tool
+
+GoAhead = Callable[[], None]
+"""Raises CancelledError if the call is no longer wanted. Unlike a cancellation, it spares a call that has left."""
+
+
+def still_wanted() -> None:
+    pass
 
 
 class Host:
@@ -72,6 +77,7 @@ class Host:
         tracker: Tracker | None = None,
         *,
         more_calls: int = 0,
+        go_ahead: GoAhead = still_wanted,
     ) -> Call:
         """What came of the request. Only cancellation and a failing store are raised.
 
@@ -88,7 +94,7 @@ class Host:
                 call = await self._pass_the_gate(call, tool, request, scope, more_calls)
                 if call.decision == "denied":
                     return record.end_unsent(call)
-                return await self._deliver(call, tool, request, scope, record, tracker)
+                return await self._deliver(call, tool, request, scope, record, tracker, go_ahead)
             except (UsageError, UnavailableError) as error:
                 return record.end_unsent(structs.replace(call, error=error.failure))
             except asyncio.CancelledError:
@@ -173,7 +179,14 @@ class Host:
         return await self.gate.decide(call, case)
 
     async def _deliver(
-        self, call: Call, tool: Tool, request: CallRequest, scope: Scope, record: Record, tracker: Tracker | None
+        self,
+        call: Call,
+        tool: Tool,
+        request: CallRequest,
+        scope: Scope,
+        record: Record,
+        tracker: Tracker | None,
+        go_ahead: GoAhead,
     ) -> Call:
         """Send the call, and again if it is turned away. A UsageError or UnavailableError means that it has not run."""
         patience = Patience()
@@ -184,7 +197,7 @@ class Host:
                 try:
                     await _check_session(server)
                     await self._require_unchanged(tool, request)
-                    return await self._send(call, tool, scope, record, tracker)
+                    return await self._send(call, tool, scope, record, tracker, go_ahead)
                 except RateLimitError as refusal:
                     server.traffic.rate_limit.pause(refusal, patience)
                     has_reconnected = False  # a session may run out in each pause
@@ -192,6 +205,7 @@ class Host:
                     if has_reconnected:
                         raise
                     has_reconnected = True
+            go_ahead()
 
     async def _require_unchanged(self, decided: Tool, request: CallRequest) -> None:
         if request.by_user:
@@ -200,11 +214,17 @@ class Host:
         if await self.servers.tool(decided.server, decided.name) != decided:
             raise UsageError(f"{decided.label} changed while the call was waiting.")
 
-    async def _send(self, call: Call, tool: Tool, scope: Scope, record: Record, tracker: Tracker | None) -> Call:
+    async def _send(
+        self, call: Call, tool: Tool, scope: Scope, record: Record, tracker: Tracker | None, go_ahead: GoAhead
+    ) -> Call:
         sent = structs.replace(call, outcome="unknown")  # the truth, if this process dies from now on
         server = self.servers.get(tool.server)
         row = record.write(sent)
         may_have_left = asyncio.Event()
+
+        def on_leaving() -> None:
+            go_ahead()
+            may_have_left.set()
 
         def on_cancel() -> Call:
             if may_have_left.is_set():
@@ -226,7 +246,7 @@ class Host:
         except (StoreError, asyncio.CancelledError):
             record.end(call.interrupted())
             raise
-        hooks = CallHooks(on_leaving=may_have_left.set, on_progress=partial(_report, sent, scope), on_task=on_task)
+        hooks = CallHooks(on_leaving=on_leaving, on_progress=partial(_report, sent, scope), on_task=on_task)
         answer = server.call(tool, sent.arguments or {}, hooks)
         try:
             return await self._wait(record, sent, answer, scope, on_cancel)
@@ -252,36 +272,14 @@ class Host:
     ) -> Call:
         """`on_cancel` gives the call as it stands if the wait is cut off."""
         record.start(sent)
+        tool = self.servers.listed_tool(sent.server, sent.tool)
         began = time.monotonic()
         try:
-            ended = await self._outcome(sent, answer, scope)
+            ended = await ended_call(sent, tool, answer, scope)
         except asyncio.CancelledError:
             record.end(structs.replace(on_cancel(), seconds=time.monotonic() - began))
             raise
         return record.end(structs.replace(ended, seconds=time.monotonic() - began))
-
-    async def _outcome(self, sent: Call, answer: Awaitable[Json], scope: Scope) -> Call:
-        tool = self.servers.listed_tool(sent.server, sent.tool)
-        try:
-            result = await answer
-        except ServerError as error:
-            result = {"content": [text_block(str(error))], "isError": True}
-        except OutcomeUnknownError as error:
-            cause, line_break, last_words = str(error).partition("\n")
-            message = f"{cause} {sent.label} may or may not have run.{line_break}{last_words}"
-            return structs.replace(sent, error=Failure("unknown", message))
-        except (RateLimitError, NotSentError):
-            raise  # the call has not ended
-        except UnavailableError as error:
-            return structs.replace(sent, outcome="not_run", error=error.failure)
-        kept = {"content": result["content"], "isError": bool(result.get("isError"))}
-        if "structuredContent" in result:
-            kept["structuredContent"] = result["structuredContent"]
-        if kept["isError"]:
-            return structs.replace(sent, outcome="error", result=kept)
-        if tool:
-            _check_output(tool, kept, scope)
-        return structs.replace(sent, outcome="ok", result=kept)
 
     def _record(self, scope: Scope) -> Record:
         return Record(self._audit, self._command, self.servers, scope)
@@ -314,12 +312,3 @@ def check_arguments(tool: Tool, arguments: Json | None) -> None:
     wrong = argument_problems(tool.schema, arguments or {})
     if wrong:
         raise UsageError(f"Invalid arguments for {tool.label}: {wrong}.")
-
-
-def _check_output(tool: Tool, result: Json, scope: Scope) -> None:
-    promised = tool.definition.get("outputSchema")
-    if not promised:
-        return
-    wrong = problems(promised, result.get("structuredContent"))
-    if wrong:
-        scope.emit(Notice(redact(f"{tool.label} ran, but its result does not match its output schema: {wrong}.")))

@@ -136,12 +136,18 @@ class Script:
     async def _may_overlap(self, wanted: CallRequest) -> bool:
         return await self._caller.may_overlap(f"{wanted.server}:{wanted.tool}", wanted.arguments or {}, self._scope)
 
-    async def _make(self, wanted: CallRequest) -> Call:
+    def _go_ahead(self) -> None:
+        """Asked again at the moment of leaving, and after each time that a call was turned away."""
         self._pulse.check()
         if self._has_ended:
             raise asyncio.CancelledError
+
+    async def _make(self, wanted: CallRequest) -> Call:
+        self._go_ahead()
         try:
-            call = await self._caller.call(self._workspace.request_id, wanted, self._scope, self._as_step)
+            call = await self._caller.call(
+                self._workspace.request_id, wanted, self._scope, self._as_step, self._go_ahead
+            )
         except asyncio.CancelledError:
             if self._caller.has_left(self._workspace.request_id, wanted):
                 self._calls.append(Call(wanted.server, wanted.tool, wanted.arguments, outcome="unknown"))
