@@ -167,6 +167,15 @@ async def test_a_hidden_file_that_is_made_or_replaced_meanwhile_is_not_shown(app
         assert "PermissionError" in (await attempt(host, reading(later))).failure.message
 
 
+async def test_a_read_only_file_stays_so_after_it_is_replaced(app):
+    fixed = app.write("fixed", "old")
+    app.configure(servers={"s": probe(app, {"write": ["~/work"], "read": [str(fixed)]})})
+    async with app.open() as host:
+        await host.servers.start()
+        app.write("saved", "new").replace(fixed)
+        assert not await possible(host, writing(fixed))
+
+
 async def test_a_new_deny_rule_counts_after_a_reload(app):
     env = app.write(".env", "text")
     servers = {"s": probe(app, {"read": ["~/work"]})}

@@ -7,6 +7,7 @@ import pytest
 
 from mcphost.errors import McphostError
 from mcphost.platform import bubblewrap
+from mcphost.servers.keeper.control import ask_keepers
 from tests.support.imports import loaded_by
 from tests.support.sandbox import attempt, needs_a_sandbox, probe, value
 from tests.support.web import free_port, until
@@ -15,6 +16,10 @@ from tests.test_answer_once import Person
 pytestmark = pytest.mark.anyio
 
 RUN = ("s__run", {"code": "1"})
+
+
+async def stop_keepers(_client):
+    await ask_keepers("stop")
 
 
 @pytest.mark.parametrize(
@@ -121,6 +126,16 @@ def test_a_keeper_holds_it_until_the_deny_rules_change(app):
     assert report["keeper"]
     assert report["sandbox"] == "none of your files; reaches a.test"
     app.configure(servers=servers, approval={"deny": [{"tool": "*:*", "args": {"path": "~/.ssh/**"}}]})
+    until(lambda: not app.processes())
+
+
+@needs_a_sandbox
+def test_a_keeper_ends_when_there_is_another_env_file_to_hide(app):
+    servers = {"s": probe(app, {"write": ["~/work"]}, keep_alive=60)}
+    app.configure(servers=servers)
+    app.stack.callback(app.use, stop_keepers)
+    app.call("s", "run", {"code": "1"})
+    app.configure(servers=servers | {"other": app.stub({"env_file": "~/work/.env"})})
     until(lambda: not app.processes())
 
 

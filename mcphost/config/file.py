@@ -51,6 +51,7 @@ class ConfigFile:
         self.notes: list[str] = []
         self.grave_notes: list[str] = []
         self.switches: dict[str, SwitchSettings] = {}
+        self.switch_files: list[Path] = []  # where another host keeps which of these servers are off
         self._lenient = foreign
         self._unread_keys: list[str] = []
 
@@ -72,6 +73,7 @@ class ConfigFile:
         translation = Translation(data, self.path)
         self.notes = translation.notes + translation.import_notes
         self.grave_notes = translation.notes
+        self.switch_files = translation.switch_files
         if syntax.is_toml(self.path, self.text):
             self.grave_notes = self.notes  # in TOML an unknown key may be a typo in one of ours
 

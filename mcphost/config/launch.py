@@ -15,7 +15,7 @@ from msgspec import Struct, field, structs
 from mcphost import secrets
 from mcphost.config.folder import depends_on_folder
 from mcphost.config.harmless import mask_command, mask_url, mask_value, masked_line, random_parts
-from mcphost.config.pending import Pending, commands_among, expand_headers, known_texts, with_commands
+from mcphost.config.pending import Pending, expand_headers, known_texts, secret_commands, with_commands
 from mcphost.config.settings import Confinement, ServerEntry, ServerSettings
 from mcphost.config.variables import (
     Own,
@@ -169,7 +169,7 @@ def remember_secrets(settings: ServerSettings) -> None:
         if isinstance(value, str):
             secrets.remember_in(name, value)
             _remember_random_parts(value, mask_value(name, value))
-    for program, *args in commands_among([*settings.env.values(), *settings.headers.values()]):
+    for program, *args in secret_commands(settings):
         _remember_in_command(program, *args)
     _remember_in_command(settings.command or "", *settings.args)
     _remember_in_unsplit_command(settings.command or "")

@@ -68,12 +68,18 @@ def load(path: Path | str | None, *, demo: bool, trusts: Callable[[Path, str], b
         servers = _demo_servers()
     rules = _restricting_rules(files) + _allow_rules(files, servers)
     _remember_all_secrets(servers)
+    parsed = [*files.layers, *files.restricting]
+    if any(entry.settings.sandbox for entry in servers.values()):
+        from mcphost.config.inputs import with_inputs
+
+        servers = with_inputs(servers, parsed)
     return Config(
         servers,
         _providers(files.layers),
         rules,
         _profiles(files, servers),
         files=[layer.path for layer in files.layers],
+        parsed=parsed,
         untrusted=files.untrusted,
         left_out=_left_out(files.layers) + typos,
         **_single_values(files.layers),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from mcphost.config.settings import HeaderValue, SecretCommand
+from mcphost.config.settings import HeaderValue, SecretCommand, ServerSettings
 from mcphost.config.variables import (
     NONE_OF_ITS_OWN,
     Own,
@@ -40,6 +40,10 @@ def commands_among(values: Iterable[HeaderValue]) -> list[list[str]]:
         elif isinstance(value, list):
             commands.append(value)
     return commands
+
+
+def secret_commands(settings: ServerSettings) -> list[list[str]]:
+    return commands_among([*settings.env.values(), *settings.headers.values()])
 
 
 def expand_headers(written: Mapping[str, HeaderValue], own: Own = NONE_OF_ITS_OWN) -> tuple[dict[str, str], Pending]:

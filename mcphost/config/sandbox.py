@@ -30,7 +30,16 @@ def confinement(entry: ServerEntry, expand: Callable[[str], str], base: Path, en
         files.add(source)
     owner = digest(entry.name, ascii(source))[:12]  # a project may reuse the name of one of the user's servers
     reach = SandboxSettings(read, write, written.network)
-    return Confinement(reach, owner, sorted(files), entry.denied_places, env_file)
+    return Confinement(
+        reach,
+        owner,
+        config_files=sorted(files),
+        denied_places=entry.denied_places,
+        env_file=env_file,
+        env_files=entry.env_files,
+        read_only_files=entry.read_only_files,
+        written_by_others=entry.written_by_others,
+    )
 
 
 def _absolute(path: str, base: Path) -> str:

@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
+
+if TYPE_CHECKING:
+    from mcphost.config.file import ConfigFile
 
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Count = Annotated[int, Meta(gt=0)]
@@ -53,7 +56,10 @@ class Confinement(Struct, frozen=True):
     owner: str  # tells its private folders from those of another server of the same name
     config_files: list[str]
     denied_places: list[str]
-    env_file: str | None
+    env_file: str | None  # its own
+    env_files: list[str]  # those of all entries
+    read_only_files: list[str]
+    written_by_others: list[str]
 
 
 class ServerSettings(Struct, frozen=True, omit_defaults=True):
@@ -176,9 +182,12 @@ class ServerEntry(Struct, frozen=True):
     settings: ServerSettings
     source: Path | None = None
     narrowed_to: list[str] | None = None  # a project's globs, which a tool must match as well as `include_tools`
-    # What its sandbox must hide, if it has one:
+    # What its sandbox must guard, if it has one:
     denied_places: list[str] = []
     config_files: list[str] = []
+    env_files: list[str] = []
+    read_only_files: list[str] = []
+    written_by_others: list[str] = []  # where other sandboxes may leave links
 
 
 class ProfileEntry(Struct, frozen=True):
@@ -204,5 +213,6 @@ class Config(Struct, frozen=True):
     code_mode: str = "auto"
     registry_url: str = "https://registry.modelcontextprotocol.io"
     files: list[Path] = []
+    parsed: "list[ConfigFile]" = []  # also those that only restrict
     untrusted: Path | None = None
     left_out: list[str] = []  # what another host's file holds that matters, and that mcphost cannot do

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from mcphost import secrets
 from mcphost.calls.guarding import guarded
 from mcphost.config.file import ConfigFile
+from mcphost.config.inputs import with_inputs
 from mcphost.config.settings import Config, ServerEntry, ServerSettings
 from mcphost.data import Json
 from mcphost.errors import UsageError
@@ -183,6 +184,7 @@ async def try_out(servers: Servers, source: Path, config: Config, memory: Memory
     entries = {}
     for name, settings in servers.items():
         entries[name] = ServerEntry(name, structs.replace(settings, keep_alive=0), source)
+    entries = with_inputs(entries, config.parsed)
     pool = Pool(guarded(entries, config), memory, emit, Responder(decline, NEED_A_PERSON), {})
     try:
         await pool.start(pool.active)

@@ -11,12 +11,13 @@ from msgspec import Struct, structs
 from mcphost.config.fetching import shown_command
 from mcphost.config.file import ConfigFile
 from mcphost.config.folder import depends_on_folder
+from mcphost.config.pending import secret_commands
 from mcphost.config.settings import SandboxSettings, ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
-from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values, secret_commands
+from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
 from mcphost.text import unfenced
 
 _SERVER_TABLES = {"mcpServers", "servers", "mcp_servers", "mcp", "context_servers"}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from msgspec import structs
 
 from mcphost.config.harmless import is_only_references, mask_command, mask_command_strictly, mask_url, mask_value
-from mcphost.config.pending import commands_among
+from mcphost.config.pending import secret_commands
 from mcphost.config.settings import HeaderValue, SecretCommand, ServerSettings
 from mcphost.config.variables import expand
 from mcphost.data import dumps
@@ -58,10 +58,6 @@ def _describe_masks(settings: ServerSettings, hidden: ServerSettings) -> str | N
 def _describe_command(words: list[str]) -> str:
     line = shlex.join(words).replace(shlex.quote(MASK), MASK)
     return f"its command may hold a secret, shown here as {MASK}: {line}"
-
-
-def secret_commands(settings: ServerSettings) -> list[list[str]]:
-    return commands_among([*settings.env.values(), *settings.headers.values()])
 
 
 def _mask_evident(words: list[str]) -> list[str]:

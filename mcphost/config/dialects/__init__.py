@@ -20,6 +20,7 @@ class Translation:
         self._dialect = dialect_of(data, path)
         self.notes = self._dialect.notes
         self.import_notes = self._dialect.import_notes
+        self.switch_files = self._dialect.switch_files
 
         tables = [table for table in self._dialect.tables() if isinstance(table, dict)]
         self.found = bool(tables)

@@ -38,6 +38,7 @@ class Dialect:
         self.path = path
         self.notes: list[str] = []
         self.import_notes: list[str] = []  # notes that matter only to someone who moves the file over
+        self.switch_files: list[Path] = []
         self.has_unreadable_switches = False
 
     def tables(self) -> list[Any]:
@@ -81,6 +82,7 @@ class Dialect:
         """Another of the host's files, which may switch servers off. If it is broken, any of them may be off."""
         if not path.is_file():
             return {}
+        self.switch_files.append(path)
         try:
             return syntax.parse(path, read_text(path, syntax.MAX_CONFIG_BYTES))
         except UsageError as error:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from mcphost.config import inputs
 from mcphost.config.file import ConfigFile
 from mcphost.errors import McphostError
 
@@ -34,13 +35,15 @@ class ConfigWatch:
         return [_stamp(file) for file in self._files]
 
     def _read_terms(self) -> list[object] | None:
-        """The `deny` rules and this server's sandbox, as they are written. None if they cannot be read."""
+        """The `deny` rules, the inputs and this server's sandbox, as they are written. None if they cannot be read."""
         terms: list[object] = []
         for file in filter(os.path.isfile, self._files):
             try:
-                settings = ConfigFile(Path(file)).settings
+                parsed = ConfigFile(Path(file))
             except McphostError:
                 return None
+            settings = parsed.settings
+            terms += inputs.as_written(parsed)
             terms += settings.approval.deny
             for profile in settings.profiles.values():
                 terms += profile.deny

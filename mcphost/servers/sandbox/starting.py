@@ -40,6 +40,7 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
         view = View()
         undo.callback(remove_placeholders, view.placeholders)
         view.name(reach.read, reach.write)
+        places.require_no_link_of_others(sandbox)
         view.show_system(network=has_network)
         view.add(Mount("write", variables.HOME, str(places.private_folder(launch, sandbox, "home"))))
         program = Program(view, env["PATH"], launch.folder)
@@ -62,7 +63,7 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
         git.show_settings(launch, sandbox, view, env)
         readable = [file for file in sandbox.config_files if project.may_be_read(file)]
         view.hide(places.hidden(sandbox, readable))
-        view.freeze(readable)
+        view.freeze([*readable, *places.read_only(sandbox)])
         child = ConfinedChild(launch, view, gateway)
         await child.confine(command, env, view.enter(launch.folder), network=has_network)
         undo.pop_all()

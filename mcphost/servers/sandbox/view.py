@@ -54,7 +54,7 @@ class View:
     """Call `name`, then `show`, then `hide` and `freeze`, and last `mounts`. They raise ConfigError and OSError."""
 
     def __init__(self) -> None:
-        self.watched: list[str] = []  # hidden places, which are uncovered if they are made or replaced from outside
+        self.watched: list[str] = []  # guarded places, which are open once they are made or replaced from outside
         self.placeholders: dict[int, str] = {}
         self._mounts = {"/tmp": Mount("scratch", "/tmp")}
         self._links: dict[str, str] = {}
@@ -69,6 +69,9 @@ class View:
         for path in [*read, *write]:
             if self.may_be_redirected(path):
                 raise ConfigError(f"{path} is reached by a link that the server could change. Name where it leads")
+        for real in self._named:
+            if not self._is_writable(real) and self._is_writable(os.path.dirname(real)):
+                self.watched.append(real)  # it would be writable once it is replaced
 
     def _name(self, kind: Literal["read", "write"], path: str) -> None:
         real, links = route(path)
@@ -117,10 +120,7 @@ class View:
                 raise ConfigError(
                     f"its sandbox names {named}, but {place} must stay hidden, {reason}. Name another path"
                 )
-        for link in way.links:
-            if self._is_writable(link):
-                problem = f"it could replace the link {link}, which leads to {place}, a hidden place"
-                raise ConfigError(f"{problem}. Name narrower folders in its sandbox's `write`")
+        self._require_fixed_links(way, "a hidden place")
         if way.real in self._mounts or not self._is_shown(way.real):
             return
         spot = _first_gap(way.real)
@@ -135,9 +135,17 @@ class View:
     def freeze(self, files: Iterable[str]) -> None:
         """Make read-only those that exist and that the server could write."""
         for file in files:
-            if os.path.isfile(file) and self._is_writable(file):
-                self._mounts[file] = Mount("read", file, file)
-                self.watched.append(file)
+            way = route(file)
+            self._require_fixed_links(way, "a file that the config depends on")
+            if os.path.isfile(way.real) and self._is_writable(way.real):
+                self._mounts[way.real] = Mount("read", way.real, way.real)
+                self.watched.append(way.real)
+
+    def _require_fixed_links(self, way: Route, what: str) -> None:
+        for link in way.links:
+            if self._is_writable(link):
+                problem = f"it could replace the link {link}, which leads to {way.real}, {what}"
+                raise ConfigError(f"{problem}. Name narrower folders in its sandbox's `write`")
 
     def _is_anothers_placeholder(self, spot: str) -> bool:
         return placeholders.is_placeholder(spot) and spot not in self.placeholders.values()
