@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -136,6 +137,20 @@ def test_a_keeper_ends_when_there_is_another_env_file_to_hide(app):
     app.stack.callback(app.use, stop_keepers)
     app.call("s", "run", {"code": "1"})
     app.configure(servers=servers | {"other": app.stub({"env_file": "~/work/.env"})})
+    until(lambda: not app.processes())
+
+
+def test_a_keeper_without_one_ends_when_its_entry_gets_one(app):
+    servers = {"s": app.stub({"keep_alive": 60})}
+    app.configure(servers=servers)
+    app.stack.callback(app.use, stop_keepers)
+    first = app.call("s", "pid").text
+    app.config_file.write_text("half = ")
+    time.sleep(0.4)  # for the keeper to look at it
+    app.configure(servers=servers | {"other": probe(app)}, approval={"deny": ["s:write"]})
+    time.sleep(0.4)
+    assert app.call("s", "pid").text == first
+    app.configure(servers={"s": servers["s"] | {"sandbox": True}})
     until(lambda: not app.processes())
 
 

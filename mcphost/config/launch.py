@@ -65,6 +65,7 @@ class Launch(Struct, frozen=True, dict=True):
     pending: Pending = Pending()
     has_secrets: bool = False  # whether what is pending has been filled in
     sandbox: Confinement | None = None  # no part of the fingerprint, so that tightening it keeps grants
+    source: bytes = b""  # the config file that declares it, whose name need not be UTF-8
 
     @cached_property
     def depends_on_folder(self) -> bool:
@@ -99,7 +100,10 @@ def resolve(entry: ServerEntry) -> Launch:
     for name, value in inherited.items():
         secrets.remember_in(name, value)
     folder = settings.cwd or os.getcwd()
-    return Launch(entry.name, settings, inherited, folder, pending, sandbox=sandbox)
+    source = b""
+    if entry.source:
+        source = bytes(entry.source.absolute())
+    return Launch(entry.name, settings, inherited, folder, pending, sandbox=sandbox, source=source)
 
 
 def _confinement(entry: ServerEntry) -> Confinement | None:

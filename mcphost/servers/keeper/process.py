@@ -25,6 +25,7 @@ from mcphost.servers.connection import NEED_A_PERSON, Callbacks, Connection, Ser
 from mcphost.servers.keeper.channel import Channel, ClosedError, Report, Verb
 from mcphost.servers.keeper.connection import KeeperConfig
 from mcphost.servers.keeper.control import status_file
+from mcphost.servers.sandbox.staleness import wait_until_stale
 from mcphost.servers.stdio.stopping import stop_lock
 
 _FIRST_USE_SECONDS = 5  # the first command needs a moment to reach a new keeper, however short its keep_alive
@@ -66,7 +67,7 @@ class Keeper:
         self._socket_server = await platform.serve_socket(self._listener, self._serve)
         self._connecting = asyncio.create_task(self._connect())
         self._restart_idle_timer()
-        self._end_with_its_sandbox()
+        self._watching = asyncio.create_task(self._end_when_stale())
 
         await self._ending.wait()
         await self._disconnect()
@@ -74,13 +75,9 @@ class Keeper:
         closings = [channel.close(patience=5) for channel in self._channels]
         await asyncio.gather(*closings)
 
-    def _end_with_its_sandbox(self) -> None:
-        if not self._launch.sandbox:
-            return
-        from mcphost.servers.sandbox.staleness import ConfigWatch
-
-        watch = ConfigWatch(self._launch.name, self._launch.sandbox.config_files)
-        self._watching = asyncio.create_task(watch.run(self._end))
+    async def _end_when_stale(self) -> None:
+        await wait_until_stale(self._launch)
+        self._end()
 
     def _end(self) -> None:
         """Leave the address first, so that the next command starts a new keeper."""

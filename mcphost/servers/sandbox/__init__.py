@@ -1,4 +1,4 @@
-"""Confining a local server. Only a server that has a sandbox loads the modules in here."""
+"""Confining a local server. A command loads the modules in here only for a server that has a sandbox."""
 
 
 def why_unavailable() -> str | None:
