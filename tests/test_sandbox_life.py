@@ -155,6 +155,20 @@ def test_a_keeper_without_one_ends_when_its_entry_gets_one(app):
 
 
 @needs_a_sandbox
+def test_a_hidden_file_that_is_replaced_stops_it_while_mcphost_is_suspended(app):
+    env = app.write(".env", "old")
+    rules = {"deny": [{"tool": "s:other", "args": {"path": str(env)}}]}
+    app.configure(servers={"s": probe(app, {"write": ["~/work"]})}, approval=rules)
+    command = app.spawn("call", "s", "run", "code=[Path('began').touch(), time.sleep(60)]")
+    until((app.folder / "began").exists)
+    command.send_signal(signal.SIGSTOP)
+    app.write("saved", "new").replace(env)
+    until(lambda: not app.processes())
+    command.send_signal(signal.SIGCONT)
+    assert f"was stopped because {env}" in command.communicate()[1]
+
+
+@needs_a_sandbox
 def test_the_question_shows_the_sandbox(app):
     app.configure([RUN], "Done.", servers={"s": probe(app, {"read": ["~/work"]})})
     terminal = app.terminal("ask", "go")

@@ -5,26 +5,16 @@ Removing one would uncover that place in every sandbox. So each holds a shared l
 
 import fcntl
 import os
-import stat
 from contextlib import suppress
 
-_MARK = stat.S_ISVTX | 0o700  # no folder of the user's has this mode, so one that a power cut left is known again
-
-
-def is_placeholder(path: str) -> bool:
-    """One that the user has put something in is theirs."""
-    try:
-        mode = os.lstat(path).st_mode & ~stat.S_ISGID
-        return mode == stat.S_IFDIR | _MARK and not os.listdir(path)
-    except OSError:
-        return False
+from mcphost.platform.lookout import PLACEHOLDER_MODE
 
 
 def hold(path: str) -> int:
     """Make or join the placeholder at `path`. Returns the descriptor for `watchdog.remove_placeholders`."""
     while True:
         with suppress(FileExistsError):
-            os.mkdir(path, _MARK)
+            os.mkdir(path, PLACEHOLDER_MODE)
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         except FileNotFoundError:

@@ -13,7 +13,6 @@ from mcphost.servers.sandbox.view import View
 from mcphost.servers.sandbox.watch import Watch
 from mcphost.servers.stdio.child import Child
 
-_WATCH_SECONDS = 0.1
 _MOST_REFUSALS = 100
 
 
@@ -51,11 +50,11 @@ class ConfinedChild(Child):
                 shared.append(self._gateway.descriptor)
             whole = [find_bubblewrap(self._launch), "--args", str(options), "--", *command]
             await self.start(whole, cwd="/", env={}, shared=shared)
+            undo.callback(self._group.kill)
+            self._watch.start(self._transport.get_pid())
             undo.pop_all()
         if self._gateway:
             self._gateway.open(self._note_refusal)
-        if self._view.watched:
-            self._keep_checking()
 
     def check(self) -> str | None:
         """Linux drops a mount when its place is replaced from outside, so the sandbox must then be made anew."""
@@ -67,9 +66,10 @@ class ConfinedChild(Child):
         self._group.kill()
         return reason
 
-    def _keep_checking(self) -> None:
-        if self._group.alive() and not self.check():
-            self._loop.call_later(_WATCH_SECONDS, self._keep_checking)
+    def process_exited(self) -> None:
+        if not self._stopping:
+            self.check()  # the watch may have killed it, and then this gives the reason
+        super().process_exited()
 
     def _note_refusal(self, host: str) -> None:
         self._refusals.pop(host, None)

@@ -9,6 +9,7 @@ from mcphost.config.sandbox import is_inside
 from mcphost.errors import ConfigError
 from mcphost.platform import placeholders
 from mcphost.platform.bubblewrap import Mount
+from mcphost.platform.lookout import is_placeholder
 
 OWN_FOLDER = "/sandbox"
 _MOST_LINKS = 40
@@ -148,10 +149,10 @@ class View:
                 raise ConfigError(f"{problem}. Name narrower folders in its sandbox's `write`")
 
     def _is_anothers_placeholder(self, spot: str) -> bool:
-        return placeholders.is_placeholder(spot) and spot not in self.placeholders.values()
+        return is_placeholder(spot) and spot not in self.placeholders.values()
 
     def _hold(self, spot: str) -> None:
-        if os.path.lexists(spot) and not placeholders.is_placeholder(spot):
+        if os.path.lexists(spot) and not is_placeholder(spot):
             return
         try:
             self.placeholders[placeholders.hold(spot)] = spot
@@ -212,6 +213,6 @@ def _first_gap(path: str) -> str:
     gap = path
     while path != "/":
         path = os.path.dirname(path)
-        if not os.path.isdir(path) or placeholders.is_placeholder(path):
+        if not os.path.isdir(path) or is_placeholder(path):
             gap = path
     return gap
