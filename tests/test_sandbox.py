@@ -233,6 +233,17 @@ async def test_a_virtual_environment_that_it_may_write_leads_to_no_file_of_the_u
         assert not await possible(host, reading(private))
 
 
+@pytest.mark.parametrize("denied", ["~/work/{ssl,share}/**", "~/work/**"])
+async def test_a_denied_folder_is_not_shown_along_with_its_program(app, denied):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "."], check=True)
+    private = [app.write(name, "text") for name in ("ssl/key", "share/diary", "../authority/key")]
+    network = {"network": ["localhost:1"]}
+    entry = probe(app, network, command="bin/python", env={"SSL_CERT_DIR": "~/authority"})
+    app.configure(servers={"s": entry}, approval=denying(denied, "~/authority/**"))
+    async with app.open() as host:
+        assert not await possible(host, *map(reading, private))
+
+
 async def test_a_link_in_place_of_its_certificates_shows_nothing(app):
     key = app.write("../.ssh/id", "key")
     authority = app.write("../authority.pem", "text")

@@ -108,7 +108,7 @@ async def _run(manager: Manager, command: list[str], home: str, *, with_settings
     env = variables.basic(launch, network=True)
     view = View()
     view.show_system(network=True)
-    view.show(variables.certificate_paths(env, manager.sandbox))
+    view.show_extras(variables.certificate_paths(env, manager.sandbox))
     view.add(Mount("write", variables.HOME, home))
     view.add(Mount("write", PACKAGES, str(manager.folder)))
     program = Program(view, env["PATH"], "/")

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from mcphost.servers.sandbox.view import View, route
 
-_INSTALLED_PARTS = ("bin", "lib", "lib64", "libexec", "share", "include", "ssl", "pyvenv.cfg")
+_INSTALLED_PARTS = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+_EXTRA_PARTS = ("share", "include", "ssl")  # where the installation is a project's folder, these may be the user's
 _VERSION_MANAGERS_PARTS = ("shims", "bin", "libexec", "versions", "version", "pyenv.d", "rbenv.d", "plugins")
 _BUILD_FOLDERS = ("dist", "build")
 _INTERPRETER = re.compile(r"(python|pypy|node|nodejs|bun|deno|tsx|ts-node|ruby|perl|php|sh|bash|java)[\d.]*t?")
@@ -76,16 +77,21 @@ class Program:
             libraries = [*prefix.glob("lib/python3*"), *prefix.glob("lib/libpython3*")]
             self._show_parts(prefix, tuple(map(str, libraries)))
         elif (prefix / "pyvenv.cfg").is_file():
-            self._show_parts(prefix, _INSTALLED_PARTS)
+            self._show_installed_parts(prefix)
             self._show_base_python(prefix / "pyvenv.cfg")
         elif _holds_an_interpreter(prefix):
-            self._show_parts(prefix, _INSTALLED_PARTS)
+            self._show_installed_parts(prefix)
+
+    def _show_installed_parts(self, prefix: Path) -> None:
+        self._show_parts(prefix, _INSTALLED_PARTS)
+        self._view.show_extras(self._parts(prefix, _EXTRA_PARTS))
 
     def _show_parts(self, folder: Path, names: tuple[str, ...]) -> None:
-        for name in names:
-            path = str(folder / name)
-            if os.path.exists(path) and not self._view.may_be_redirected(path):
-                self._view.show([path])
+        self._view.show(self._parts(folder, names))
+
+    def _parts(self, folder: Path, names: tuple[str, ...]) -> list[str]:
+        paths = [str(folder / name) for name in names]
+        return [path for path in paths if os.path.exists(path) and not self._view.may_be_redirected(path)]
 
     def _show_base_python(self, settings: Path) -> None:
         """A virtual environment may hold a copy of Python, with no link to where its library is."""

@@ -51,7 +51,7 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
         program.show_command(command)
         _find_users_python_packages(command[0], env)
         if reach.network:
-            view.show(variables.certificate_paths(env, sandbox))
+            view.show_extras(variables.certificate_paths(env, sandbox))
 
         gateway = None
         if reach.network and isinstance(reach.network, list):

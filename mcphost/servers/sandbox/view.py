@@ -60,6 +60,7 @@ class View:
         self._mounts = {"/tmp": Mount("scratch", "/tmp")}
         self._links: dict[str, str] = {}
         self._named: list[str] = []
+        self._extras: set[str] = set()
 
     def name(self, read: list[str], write: list[str]) -> None:
         """The paths that the user named. Where one is inside another, the inner one decides."""
@@ -106,6 +107,12 @@ class View:
             if not self._is_shown(real):
                 self._mounts[real] = Mount("read", real, real)
 
+    def show_extras(self, paths: Iterable[str]) -> None:
+        """As `show`, for what a program can start without. A folder among these is left out if it is to be hidden."""
+        shown_before = set(self._mounts)
+        self.show(paths)
+        self._extras.update(filter(os.path.isdir, self._mounts.keys() - shown_before))
+
     def add(self, mount: Mount) -> None:
         self._mounts[mount.path] = mount
 
@@ -122,6 +129,7 @@ class View:
                     f"its sandbox names {named}, but {place} must stay hidden, {reason}. Name another path"
                 )
         self._require_fixed_links(way, "a hidden place")
+        self._take_back_extras(way.real)
         if way.real in self._mounts or not self._is_shown(way.real):
             return
         spot = _first_gap(way.real)
@@ -132,6 +140,12 @@ class View:
             self._pin(spot)
         elif os.path.lexists(spot) and not self._is_anothers_placeholder(spot):
             self._cover(spot)
+
+    def _take_back_extras(self, place: str) -> None:
+        for extra in list(self._extras):
+            if is_inside(extra, place):
+                self._extras.remove(extra)
+                del self._mounts[extra]
 
     def freeze(self, files: Iterable[str]) -> None:
         """Make read-only those that exist and that the server could write."""
