@@ -1,11 +1,13 @@
 """Git works in a sandbox as it does outside."""
 
+import asyncio
 import os
 import subprocess
 
 import pytest
 
 from tests.support.sandbox import needs_a_sandbox, possible, probe, reading, value, writing
+from tests.support.web import until
 
 pytestmark = [pytest.mark.anyio, needs_a_sandbox]
 
@@ -46,6 +48,18 @@ async def test_a_repositorys_own_settings_open_no_file(repository):
     subprocess.run(["git", "config", "core.excludesFile", key], check=True)
     async with repository.open() as host:
         assert not await possible(host, reading("/sandbox/gitignore"), reading(key))
+
+
+async def test_other_work_goes_on_while_git_is_asked(repository, monkeypatch):
+    waiting = "#!/bin/sh\necho > ../asked\nuntil [ -e ../answer ]; do sleep 0.01; done"
+    slow_git = repository.write("../bin/git", waiting)
+    slow_git.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{slow_git.parent}:{os.environ['PATH']}")
+    async with repository.open() as host:
+        call = asyncio.create_task(value(host, "1"))
+        await asyncio.to_thread(until, (repository.root / "asked").exists)
+        repository.write("../answer", "")
+        assert await call == 1
 
 
 async def test_a_projects_file_can_be_read_but_not_changed(repository):

@@ -15,6 +15,7 @@ from mcphost.files import write_atomically
 from mcphost.platform.bubblewrap import Mount
 from mcphost.servers.sandbox import places
 from mcphost.servers.sandbox.view import OWN_FOLDER, View
+from mcphost.threads import in_thread
 
 _CONFIG = "/etc/gitconfig"  # Git's libraries read it too, and a repository's own settings overrule it
 _IGNORED = f"{OWN_FOLDER}/gitignore"
@@ -22,11 +23,16 @@ _WANTED = r"^(user\.(name|email)|core\.(autocrlf|excludesfile))$"
 _SECONDS = 2
 
 
-def show_settings(launch: Launch, sandbox: Confinement, view: View, env: dict[str, str]) -> None:
+async def read_settings(launch: Launch, sandbox: Confinement) -> dict[str, str] | None:
+    """None for a server that has nothing to do with Git. Raises OSError."""
     repository = _repository(launch, sandbox)
     if not repository:
-        return
-    settings = _users_settings(repository, sandbox)
+        return None
+    return await in_thread(lambda: _users_settings(repository, sandbox))
+
+
+def show_settings(users: dict[str, str], launch: Launch, sandbox: Confinement, view: View, env: dict[str, str]) -> None:
+    settings = dict(users)
     folder = places.private_folder(launch, sandbox, "git")
     ignored = os.path.expanduser(settings.pop("core.excludesfile", _usual_ignore_file()))
     if os.path.isabs(ignored) and os.path.isfile(ignored) and not places.may_be_redirected(ignored, sandbox):

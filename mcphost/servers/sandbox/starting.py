@@ -37,6 +37,7 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
     env = variables.for_server(launch, network=has_network)
     command = [find_command(launch), *launch.settings.args]
     with _explaining(launch), ExitStack() as undo:
+        git_settings = await git.read_settings(launch, sandbox)  # first, so that no wait follows the checks of links
         view = View()
         undo.callback(remove_placeholders, view.placeholders)
         view.name(reach.read, reach.write)
@@ -60,7 +61,8 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
             env = gateway.pointing_here(env)
             program.show(PYTHON)
 
-        git.show_settings(launch, sandbox, view, env)
+        if git_settings is not None:
+            git.show_settings(git_settings, launch, sandbox, view, env)
         readable = [file for file in sandbox.config_files if project.may_be_read(file)]
         view.hide(places.hidden(sandbox, readable))
         view.freeze([*readable, *places.read_only(sandbox)])
