@@ -1,10 +1,14 @@
 """How a new entry gets a sandbox: from `add`'s options or questions, or from VS Code's settings."""
 
+import re
 import sys
 import tomllib
 
 import pytest
 
+from mcphost.api.editing import check_hosts
+from mcphost.config.file import ConfigFile
+from mcphost.errors import UsageError
 from tests.support.sandbox import PROBE, needs_a_sandbox
 from tests.test_dialects import SCRIPT, read
 
@@ -33,6 +37,15 @@ def test_the_options_write_the_key_and_a_folder_in_the_arguments_is_granted(app)
         assert sandbox_of(app.config_file, f"s{number}") == sandbox
     app.run("add", "shared", "--no-check", "--project", "--write", notes, "--", "node")
     assert sandbox_of(app.folder / "mcphost.toml", "shared") == {"write": ["notes"]}
+
+
+@pytest.mark.parametrize("host", ["a*.test", "https://a.test", "a, or network = true/"])
+def test_a_wrong_host_is_quoted_whole_with_the_advice_that_suits_where_it_was_written(app, host):
+    with pytest.raises(UsageError, match=rf"^'{re.escape(host)}' .*\. For the whole network, write '\*'\.$"):
+        check_hosts([host])
+    app.configure(servers={"s": SCRIPT | {"sandbox": {"network": [host]}}})
+    with pytest.raises(UsageError, match=r"\. For the whole network, write network = true\.$"):
+        ConfigFile(app.config_file)
 
 
 def test_options_that_cannot_hold_add_nothing(app):

@@ -188,7 +188,7 @@ class ConfigFile:
         try:
             Hosts(network)
         except ValueError as error:
-            self._fail([*where, "network"], f"{str(error).rstrip('.')}.")
+            self._fail([*where, "network"], f"{error}. For the whole network, write network = true.")
 
     def _check_commands(self, entry: Json, where: list[str]) -> None:
         """Those that stand for a secret."""

@@ -25,14 +25,14 @@ class Target(Struct, frozen=True):
 
     @classmethod
     def parse(cls, written: str) -> "Target":
-        """Raises ValueError, which says what is wrong."""
+        """Raises ValueError, which says what is wrong in words that suit both a file and a command line."""
         if "/" in written:
             raise ValueError(f"'{written}' is more than a host. Write only the name, like api.example.com")
         if _as_address(written):
             return cls(str(_as_address(written)), None)
         match = _PATTERN.fullmatch(written)
         if not match or "*" in match["host"]:
-            raise ValueError(f"'{written}' is not a host. Write HOST, *.HOST or HOST:PORT, or network = true for all")
+            raise ValueError(f"'{written}' is not a host. Write HOST, *.HOST or HOST:PORT")
         port = None
         if match["port"]:
             port = int(match["port"])

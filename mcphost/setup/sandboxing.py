@@ -49,9 +49,7 @@ def check_hosts(hosts: Sequence[str]) -> None:
     try:
         Hosts(host for host in hosts if host != WHOLE_NETWORK)
     except ValueError as error:
-        raise UsageError(
-            f"{str(error).partition(', or network = true')[0]}. For the whole network, write '*'."
-        ) from None
+        raise UsageError(f"{error}. For the whole network, write '*'.") from None
 
 
 def with_sandbox(name: str, settings: ServerSettings, reach: Reach, *, portable: bool) -> ServerSettings:
