@@ -9,6 +9,7 @@ import pytest
 
 from tests.conftest import until
 from tests.support.model import Events, delta
+from tests.test_chat import request
 
 WRITE = [("s__write", {"path": "/tmp/a", "content": "one"})]
 ADD = [("s__add", {"a": 1, "b": 2})]
@@ -28,8 +29,8 @@ class Held:
         return self.reply
 
 
-def said(request):
-    return [message["content"] for message in request["messages"] if message["role"] == "user"]
+def said(body):
+    return [message["content"] for message in body["messages"] if message["role"] == "user"]
 
 
 def begin(app, held, *script, **settings):
@@ -76,21 +77,48 @@ def test_esc_interrupts_and_gives_back_what_was_queued(app):
     assert said(model.requests[1])[-1].endswith("first\nsecond\nthird")
 
 
-def test_a_draft_survives_a_question_and_a_line_that_is_no_answer_is_a_message(app):
+def test_keys_go_to_a_draft_until_ctrl_o_moves_them_to_the_question(app):
     held = Held(WRITE)
     model, chat = begin(app, held, WRITE, "Done.")
-    chat.keys("yes, and ")
-    chat.wait(lambda: chat.line == "> yes, and")
+    chat.keys("call the variable ")
+    chat.at("> call the variable")
     held.go.set()
-    chat.answer("y")
-    chat.wait(lambda: chat.line == "> yes, and")
-    chat.at("Allow")
+    chat.see("Allow?")
+    chat.keys("y\r")
+    chat.wait(lambda: app.ran() or "1 message queued" in chat.text)
+    assert app.ran() == []
+
+    chat.at("Allow")  # with the draft gone, it needs no Ctrl-O
+    chat.keys("y\rand then ")
+    chat.see("Press Ctrl-O to answer")
+    chat.keys("\x0fx\r")
+    chat.see("Answer with one of those letters")
+    chat.at("Allow")  # asked again, it keeps the keys
     chat.keys("also the tests\r")
-    chat.see("1 message queued")
-    assert len(app.ran()) == 1
     chat.answer("n not there")
     chat.see("Done.")
-    assert said(model.requests[2]) == ["go", "not there\n\nyes, and also the tests"]
+    chat.wait(lambda: chat.line == "> and then")
+    assert len(app.ran()) == 1
+    assert said(model.requests[2]) == ["go", "call the variable y", "not there\n\nalso the tests"]
+
+
+def test_a_servers_form_waits_for_ctrl_o_once_and_a_search_keeps_its_keys(app):
+    form = {"type": "object", "properties": {"note": {"type": "string"}}}
+    app.configure()
+    chat = app.terminal()
+    chat.idle()
+    chat.keys("/call s request " + request("elicitation/create", message="Any note?", requestedSchema=form))
+    chat.keys("\ra draft\x12")
+    chat.see("Answer it?")
+    chat.keys("y")
+    chat.see("Search: y")
+    chat.keys("\x0f")
+    chat.answer("y", "Answer")
+    chat.answer("a wren", "note")
+    chat.answer("y", "Send")
+    chat.see("✓ s:request")
+    chat.wait(lambda: chat.line == "> a draft")
+    assert app.ledger("answer")[0]["answer"] == {"action": "accept", "content": {"note": "a wren"}}
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 
+from prompt_toolkit.formatted_text import StyleAndTextTuples
 from rich.console import Console, Group
 from rich.text import Text
 
@@ -59,8 +60,10 @@ async def approve(console: Console, question: Question) -> Choice:
 
 async def _choose(console: Console, question: Question) -> Choice:
     sheet = Sheet(question)
+    follows_up = False
     while True:
-        answer = await _ask(console, sheet)
+        answer = await _ask(console, sheet, follows_up=follows_up)
+        follows_up = True
         if answer.key == VIEW:
             await page(unfolded(question))
             continue
@@ -72,10 +75,10 @@ async def _choose(console: Console, question: Question) -> Choice:
             return Choice("edit", arguments)
 
 
-async def _ask(console: Console, sheet: Sheet) -> Answer:
+async def _ask(console: Console, sheet: Sheet, *, follows_up: bool) -> Answer:
     offered = keys_of(sheet.question, view=sheet.is_folded(console.width, console.height - 1))
     accepted = keys_of(sheet.question, view=True)  # a resize may fold what was whole
-    letters = f" [{'/'.join(offered)}] "
+    message: StyleAndTextTuples = [("bold", "Allow?"), ("", f" [{'/'.join(offered)}] ")]
 
     def is_meant_as_answer(line: str) -> bool:
         return len(line.strip()) <= _LONGEST_SLIP or read_answer(line, accepted) is not None
@@ -83,8 +86,9 @@ async def _ask(console: Console, sheet: Sheet) -> Answer:
     warning = ""
     while True:
         panel = partial(sheet.draw, warning=warning)
-        line = await ask_line([("bold", "Allow?"), ("", letters)], above=panel, is_answer=is_meant_as_answer)
+        line = await ask_line(message, follows_up=follows_up, above=panel, is_answer=is_meant_as_answer)
         answer = read_answer(line or "", accepted)
         if answer:
             return answer
         warning = _NOT_AN_ANSWER
+        follows_up = True

@@ -20,13 +20,13 @@ async def edit_arguments(console: Console, arguments: Json, schema: Json) -> Jso
         if not problem:
             return json_arguments(draft)
         console.print(literal(f"Your edit cannot be used: {problem}. Correct it, or clear the line.", "yellow"))
-        draft = await ask_line("arguments: ", default=draft)
+        draft = await ask_line("arguments: ", default=draft, follows_up=True)
     return None
 
 
 async def _first_draft(console: Console, arguments: Json) -> str | None:
     if not chosen_editor():
-        return await ask_line("arguments: ", default=dumps(arguments, indent=0), fresh=False)
+        return await ask_line("arguments: ", default=dumps(arguments, indent=0), fresh=False, follows_up=True)
     async with lending.borrowed():
         draft = await edited(dumps(arguments, indent=2), "arguments.json")
     if draft is None:

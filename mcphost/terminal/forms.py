@@ -44,7 +44,7 @@ async def _ask_fields(console: Console, schema: Json, earlier: Json) -> Json:
 async def _ask_to_send() -> str:
     """One of y, e and n. Enter alone asks again, so that it cannot lose the answers."""
     while True:
-        answer = await ask_line([("bold", "Send these answers?"), ("", " [y/e(dit)/n] ")])
+        answer = await ask_line([("bold", "Send these answers?"), ("", " [y/e(dit)/n] ")], follows_up=True)
         if answer is None:
             return "n"
         word = answer.strip().lower()
@@ -58,7 +58,7 @@ async def _ask_field(console: Console, name: str, field: Json, default: Any, *, 
     _describe(console, field, options)
     label = _label(name, field, default, required=required)
     while True:
-        answer = await ask_line(label, choices=list(options), fresh=False)
+        answer = await ask_line(label, choices=list(options), fresh=False, follows_up=True)
         if answer is None:
             raise EOFError
         value = default

@@ -31,6 +31,7 @@ class LineQuestion(Struct, frozen=True, kw_only=True):
     secret: bool
     completer: Completer | None
     fresh: bool
+    follows_up: bool
     above: Panel | None
     is_answer: Callable[[str], bool] | None
 
@@ -61,13 +62,15 @@ async def ask_line(
     secret: bool = False,
     choices: Iterable[str] | Completer = (),
     fresh: bool = True,
+    follows_up: bool = False,
     above: Panel | None = None,
     is_answer: Callable[[str], bool] | None = None,
 ) -> str | None:
     """None at the end of input. With `fresh`, keys that were typed before the question appeared cannot answer it.
 
     A question with a panel `above` it leaves nothing on the screen once it is answered. In the chat, a line that
-    fails `is_answer` is sent as a message, and the question goes on waiting.
+    fails `is_answer` is sent as a message, and the question goes on waiting. There it takes the keys from a draft
+    only if it `follows_up` at once on an answer, as the next field of a form does.
     """
     question = LineQuestion(
         message=[(part[0], visible(part[1])) for part in to_formatted_text(message)],
@@ -75,6 +78,7 @@ async def ask_line(
         secret=secret,
         completer=_completer(choices),
         fresh=fresh,
+        follows_up=follows_up,
         above=above,
         is_answer=is_answer,
     )

@@ -75,7 +75,8 @@ async def _visit(console: Console, params: Json) -> Json | None:
     open_in_browser(url)
     if "elicitationId" in params:  # the older protocol, whose server wants the answer now and does the waiting itself
         return {"action": "accept"}
-    if await ask_line("Press Enter when you have finished there, or Ctrl-C to give up: ") is None:
+    finished = await ask_line("Press Enter when you have finished there, or Ctrl-C to give up: ", follows_up=True)
+    if finished is None:
         return {"action": "cancel"}
     return {"action": "accept"}
 

@@ -15,6 +15,7 @@ _KEYS = (
     ("Up", "Take back what is queued, or recall what you typed before"),
     ("Alt-Enter, or \\ and Enter", "Start a new line"),
     ("Ctrl-R", "Search what you typed before"),
+    ("Ctrl-O", "Go from your draft to a question"),
     ("Ctrl-X Ctrl-E", "Write in $EDITOR"),
     ("Esc, Ctrl-C", "Stop the answer or the call"),
     ("Ctrl-D", "Leave"),

@@ -4,7 +4,6 @@ It reads every key, and so it also puts the questions. That is how it can tell a
 """
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -16,26 +15,23 @@ from prompt_toolkit.filters import Condition, has_completions, has_focus, is_sea
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import AnyContainer, CompletionsMenu, DynamicContainer, HSplit, Layout
-from prompt_toolkit.search import stop_search
 
 from mcphost.chat.backlog import Backlog, Line, listed
+from mcphost.chat.prompt.asking import Asking
 from mcphost.chat.prompt.containers import ResizeProofSplit, text_lines
 from mcphost.chat.prompt.draft import Draft
-from mcphost.chat.prompt.question import OpenQuestion
+from mcphost.chat.prompt.question import DRAFT_ROWS
 from mcphost.chat.prompt.scrollback import Scrollback
 from mcphost.chat.prompt.toolbar import toolbar
 from mcphost.chat.session import Session
 from mcphost.platform import lending
-from mcphost.platform.terminal import has_unread_keys
-from mcphost.terminal.lines import LineQuestion, asking_through, output_without_replies
+from mcphost.terminal.lines import asking_through, output_without_replies
 from mcphost.text import count
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-# Seconds without a key that end a run of keys. People also stop to think in the middle of a message.
-_PAUSE = 0.5
-_PAUSE_IN_A_DRAFT = 1.5
+_PAUSE_IN_A_DRAFT = 1.5  # seconds. People stop to think in the middle of a message
 _FAINT = "ansibrightblack"
 
 
@@ -50,11 +46,7 @@ class Prompt:
         self._backlog = backlog
         self._draft = Draft(session, backlog.add)
         self._activity: StyleAndTextTuples = []
-        self._question: OpenQuestion | None = None
-        self._is_waiting_to_ask = False
-        self._last_key = 0.0
         self._app: Application[None] = Application(
-            self._layout(),
             key_bindings=self._keys(),
             output=output_without_replies(get_app_session().output),
             include_default_pygments_style=False,
@@ -64,16 +56,18 @@ class Prompt:
             terminal_size_polling_interval=None,  # it would erase the screen of a pager or picker after a resize
         )
         self._app.ttimeoutlen = 0.05  # how long Esc may be the start of another key
-        self._app.key_processor.before_key_press += self._note_key
         self._app.after_render += lambda _: self.is_shown.set()
         self._scrollback = Scrollback(self._app)
+        self._asking = Asking(self._app, self._draft, self._scrollback)
+        self._app.key_processor.before_key_press += lambda _: self._asking.note_key()
+        self._app.layout = self._layout()
 
     async def run(self) -> None:
         """Until it is cancelled, or the terminal has gone."""
         with (
             self._scrollback.in_place(),
             lending.using(self._stepping_aside),
-            asking_through(self._ask),
+            asking_through(self._asking.ask),
             suppress(EOFError),
         ):
             await self._app.run_async(handle_sigint=False, set_exception_handler=False)
@@ -106,63 +100,10 @@ class Prompt:
     def take_back(self) -> None:
         self._draft.put_back(self._backlog.take_back())
 
-    async def _ask(self, asked: LineQuestion) -> str | None:
-        question = OpenQuestion(asked, self._draft.send_with, self._close_question)
-        try:
-            if asked.fresh:
-                await self._open_in_a_pause(question)
-            else:
-                self._open(question)
-            return await question.answer
-        finally:
-            self._close_question()
-            self._draft.add_as_text(question.unsent_message)
-
-    async def _open_in_a_pause(self, question: OpenQuestion) -> None:
-        """Nothing that takes time may come between the pause and the question's being on the screen."""
-        question.panel()
-        await self._pause()
-        self._open(question)
-        self._app.renderer.render(self._app, self._app.layout)
-
-    def _open(self, question: OpenQuestion) -> None:
-        if self._app.layout.is_searching:
-            stop_search()
-        self._question = question
-        self._app.layout.focus(question.buffer)
-        self._app.invalidate()
-
-    def _close_question(self) -> None:
-        if not self._question:
-            return
-        self._question = None
-        self._app.layout.focus(self._draft.buffer)
-        self._app.invalidate()
-
-    async def _pause(self) -> None:
-        """Returns once the person has stopped typing."""
-        self._is_waiting_to_ask = True
-        try:
-            while self._seconds_to_a_pause() > 0:
-                await asyncio.sleep(min(self._seconds_to_a_pause(), _PAUSE))
-        finally:
-            self._is_waiting_to_ask = False
-
-    def _seconds_to_a_pause(self) -> float:
-        if has_unread_keys():
-            return _PAUSE
-        pause = _PAUSE
-        if self._draft.buffer.text or self._app.layout.is_searching:
-            pause = _PAUSE_IN_A_DRAFT
-        return self._last_key + pause - time.monotonic()
-
-    def _note_key(self, _: object) -> None:
-        self._last_key = time.monotonic()
-
     @asynccontextmanager
     async def _stepping_aside(self) -> AsyncIterator[None]:
         if self._draft.buffer.text:  # or the rest of it would go to a program that asks for a password
-            await self._pause()
+            await self._asking.pause(_PAUSE_IN_A_DRAFT)
         with self._scrollback.held():
             async with in_terminal():
                 yield
@@ -170,8 +111,11 @@ class Prompt:
     async def _write_in_editor(self) -> None:
         draft = self._draft.buffer
         before = draft.text
-        async with lending.turn():
+        if self._asking.question:  # which holds the turn until it is answered
             await self._edit(draft)
+        else:
+            async with lending.turn():
+                await self._edit(draft)
         if draft.text != before:
             self._draft.send()
 
@@ -181,6 +125,7 @@ class Prompt:
         with self._scrollback.held():
             async with in_terminal():
                 text = await edited(buffer.text, "message.md")
+        self._asking.note_key()  # the one that closed the editor
         if text is None:
             self._session.say(EDITOR_FAILED, "yellow")
             return
@@ -189,12 +134,12 @@ class Prompt:
     def _interrupt(self) -> None:
         if self._work:
             self._work.cancel()
-        if self._question:
-            self._question.end(None)
+        if self._asking.question:
+            self._asking.question.end(None)
 
     def _keys(self) -> KeyBindings:
         keys = KeyBindings()
-        is_busy = Condition(lambda: self._work is not None or self._question is not None)
+        is_busy = Condition(lambda: self._work is not None or self._asking.question is not None)
         is_empty = Condition(lambda: not self._app.current_buffer.text) & ~is_searching
         is_last_key = Condition(lambda: not self._app.key_processor.input_queue)  # and so not the start of Alt-Enter
         has_queue = Condition(lambda: bool(self._backlog.lines))
@@ -220,17 +165,22 @@ class Prompt:
 
         @keys.add("c-d", filter=is_empty)
         def end_of_input(event: KeyPressEvent) -> None:
-            if self._question:
-                self._question.end(None)
+            if self._asking.question:
+                self._asking.question.end(None)
             else:
                 self._backlog.add(Line("/quit"))
 
         @keys.add("c-x", "c-e", filter=~is_searching)
         def edit(event: KeyPressEvent) -> None:
-            if not self._question:
+            question = self._asking.question
+            if not (question and question.has_keys):
                 self._editing = self._app.create_background_task(self._write_in_editor())
-            elif not self._question.is_secret:  # which must not be written to a file
-                self._editing = self._app.create_background_task(self._edit(self._question.buffer))
+            elif not question.is_secret:  # which must not be written to a file
+                self._editing = self._app.create_background_task(self._edit(question.buffer))
+
+        @keys.add("c-o")  # it means nothing in a draft, so it is never pressed for one
+        def go_to_question(event: KeyPressEvent) -> None:
+            self._asking.give_keys()
 
         @keys.add("c-z")
         def suspend(event: KeyPressEvent) -> None:
@@ -239,16 +189,26 @@ class Prompt:
         return keys
 
     def _layout(self) -> Layout:
-        above = [text_lines(lambda: self._activity), text_lines(self._queue)]
-        writing = HSplit([*above, self._draft.window, text_lines(self._taken_back), self._draft.search])
+        draft = HSplit([self._draft.window, text_lines(self._taken_back), self._draft.search])
+        writing = HSplit([text_lines(lambda: self._activity), text_lines(self._queue), draft])
+        short_draft = HSplit([self._draft.window, self._draft.search], height=self._height_of_short_draft)
 
         def question_or_draft() -> AnyContainer:
-            if self._question:
-                return self._question.container
-            return writing
+            question = self._asking.question
+            if not question:
+                return writing
+            if question.has_keys:
+                return question.container
+            return HSplit([question.container_beside_draft, short_draft])
 
         parts = [DynamicContainer(question_or_draft), CompletionsMenu(max_height=6), text_lines(self._toolbar)]
         return Layout(ResizeProofSplit(parts, self._is_only_watching), focused_element=self._draft.window)
+
+    def _height_of_short_draft(self) -> int:
+        rows = self._draft.window.preferred_height(self._width, DRAFT_ROWS).preferred
+        if self._app.layout.is_searching:
+            rows += 1
+        return min(rows, DRAFT_ROWS)
 
     def _is_only_watching(self) -> bool:
         is_in_empty_draft = self._app.current_buffer is self._draft.buffer and not self._draft.buffer.text
@@ -276,9 +236,11 @@ class Prompt:
 
     def _hint(self) -> str:
         queued = len(self._backlog.lines)
-        if self._is_waiting_to_ask and self._draft.buffer.text:
+        if self._asking.is_waiting and self._draft.buffer.text:
             return "Stop typing to see a question"
-        if self._question and queued:
+        if self._asking.has_keys and self._draft.buffer.text:
+            return "Your draft is kept · Esc interrupts"
+        if self._asking.question and queued:
             return f"{count(queued, 'message')} queued · Esc interrupts"
         if self._work and queued:
             return "↑ takes back · Esc interrupts"

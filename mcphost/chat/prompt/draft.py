@@ -71,14 +71,14 @@ class Draft:
             self.buffer.append_to_history()
         self.clear()
 
-    def send_with(self, text: str) -> None:
-        """Somebody who goes on typing at a question has not seen it, and is ending their message."""
-        if self._line().is_message:
-            self.add_as_text(text)
-            self.send()
-            return
-        # A command is out of sight behind the question, so it is neither added to nor run.
-        self._send(Line(_without_shell(text).strip(), frozenset(find_mentions(text))))
+    def send_apart(self, text: str) -> None:
+        """A message that was typed at a question. It attaches no file, runs in no shell, and leaves the draft alone."""
+        mentions = frozenset(find_mentions(text))
+        line = Line(_without_shell(text).strip(), mentions)
+        self._send(line)
+        self.buffer.history.append_string(escape_pasted(line.text, mentions))
+        if not self.buffer.text:
+            self.buffer.reset()  # only then does Up find the new line
 
     def clear(self) -> None:
         self.buffer.reset()

@@ -1,20 +1,22 @@
-"""A question that takes the place of the draft until it is answered."""
+"""A question on the screen. It stands over the draft, or in its place once it has the keys."""
 
 import asyncio
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples, fragment_list_to_text
-from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, Window
+from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, UIControl, Window
 from prompt_toolkit.layout.processors import BeforeInput, PasswordProcessor, Processor
 
 from mcphost.terminal.lines import LineQuestion
 from mcphost.text import visible
 
 _OTHER_ROWS = 2  # the question's own line, and the toolbar
+DRAFT_ROWS = 3  # the most that a draft gets below a question
+_WAY_IN = "Press Ctrl-O to answer. You are in your draft."
 
 
 class OpenQuestion:
@@ -24,10 +26,11 @@ class OpenQuestion:
         self, question: LineQuestion, on_other_line: Callable[[str], None], on_end: Callable[[], None]
     ) -> None:
         self.answer: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        self.has_keys = False
         self._question = question
         self._on_other_line = on_other_line
         self._on_end = on_end
-        self._panel_of_size = lru_cache(maxsize=1)(question.panel)
+        self._panel_of_size = lru_cache(maxsize=2)(question.panel)
         self.buffer = Buffer(
             document=Document(question.default),
             completer=question.completer,
@@ -39,10 +42,16 @@ class OpenQuestion:
         if question.secret:
             processors.insert(0, PasswordProcessor())
         control = BufferControl(self.buffer, input_processors=processors)
-        parts = [Window(control, wrap_lines=True, dont_extend_height=True)]
-        if question.above:
-            parts.insert(0, Window(FormattedTextControl(self.panel), dont_extend_height=True))
-        self.container = HSplit(parts)
+        self.container = self._with_panel(control, beside_draft=False)
+        way_in = FormattedTextControl([*question.message, ("bold ansiyellow", _WAY_IN)])
+        self.container_beside_draft = self._with_panel(way_in, beside_draft=True)
+
+    def _with_panel(self, line: UIControl, *, beside_draft: bool) -> HSplit:
+        parts = [Window(line, wrap_lines=True, dont_extend_height=True)]
+        if self._question.above:
+            panel = FormattedTextControl(partial(self.panel, beside_draft=beside_draft))
+            parts.insert(0, Window(panel, dont_extend_height=True))
+        return HSplit(parts)
 
     @property
     def is_secret(self) -> bool:
@@ -87,7 +96,10 @@ class OpenQuestion:
             answer = "*" * len(answer)
         print(fragment_list_to_text(self._question.message) + visible(answer))
 
-    def panel(self) -> StyleAndTextTuples:
+    def panel(self, *, beside_draft: bool) -> StyleAndTextTuples:
         """It is laid out once for each size of the screen."""
         size = get_app().output.get_size()
-        return self._panel_of_size(size.columns, size.rows - _OTHER_ROWS)
+        rows = size.rows - _OTHER_ROWS
+        if beside_draft:
+            rows -= DRAFT_ROWS
+        return self._panel_of_size(size.columns, rows)

@@ -24,7 +24,7 @@ class Scrollback(io.TextIOBase):
         self._terminal = sys.stdout
         self._loop = asyncio.get_running_loop()
         self._unwritten = ""
-        self._is_held = False
+        self.is_held = False
         self._is_drawn = False
         app.after_render += self._note_drawn
 
@@ -41,11 +41,11 @@ class Scrollback(io.TextIOBase):
     def held(self) -> Iterator[None]:
         """While another program has the screen."""
         self._end_update()
-        self._is_held = True
+        self.is_held = True
         try:
             yield
         finally:
-            self._is_held = False
+            self.is_held = False
             self._write_whole_lines()
 
     def write(self, text: str) -> int:
@@ -63,7 +63,7 @@ class Scrollback(io.TextIOBase):
         return self._terminal.fileno()
 
     def _write_whole_lines(self) -> None:
-        if self._is_held or "\n" not in self._unwritten:
+        if self.is_held or "\n" not in self._unwritten:
             return
         lines, _, self._unwritten = self._unwritten.rpartition("\n")
         if self._is_drawn and self._app.is_running:
