@@ -84,7 +84,9 @@ def test_an_edit_is_checked_again_and_the_model_is_told(app):
 
     edit('{"content": 5}')
     ask.see("Your edit cannot be used")
-    ask.answer('\x15{"path": "/tmp/b"}', 'arguments: {"content": 5}')
+    ask.answer("\x15[]", 'arguments: {"content": 5}')
+    ask.see("Your edit cannot be used: The arguments must be a JSON object. Correct it")
+    ask.answer('\x15{"path": "/tmp/b"}', "arguments: []")
     ask.answer("y")
     edit('{"path": "/etc/passwd"}')
     assert ask.finish() == 4
@@ -113,6 +115,8 @@ def test_keys_typed_while_the_model_streams_answer_nothing(app):
     chat.keys("go\ry\r")
     chat.see("Let me see")
     chat.keys("y\ry")
+    chat.see("Ctrl-O")
+    chat.keys("\x0f")
     chat.answer("")
     chat.see("Done.")
     assert app.ran() == []

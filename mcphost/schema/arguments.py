@@ -189,13 +189,22 @@ def _typed(text: str, node: Any, root: Json) -> Any:
     return value
 
 
+class NotArgumentsError(UsageError):
+    """`problem` is the cause alone, for where the advice about a command line does not apply."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(f"{problem}. {advice}")
+        self.problem = problem
+
+
 def json_arguments(text: str) -> Json:
     try:
         arguments = loads(text)
     except ValueError as error:
-        raise UsageError(f"The arguments are not JSON: {error}. Write them like '{{\"a\": 1}}', or as a=1.") from None
+        advice = "Write them like '{\"a\": 1}', or as a=1."
+        raise NotArgumentsError(f"The arguments are not JSON: {error}", advice) from None
     if not isinstance(arguments, dict):
-        raise UsageError("The arguments must be a JSON object, like '{\"a\": 1}'.")
+        raise NotArgumentsError("The arguments must be a JSON object", "Write them like '{\"a\": 1}'.")
     return arguments
 
 

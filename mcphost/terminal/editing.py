@@ -3,10 +3,9 @@
 from rich.console import Console
 
 from mcphost.data import Json, dumps
-from mcphost.errors import UsageError
 from mcphost.platform import lending
 from mcphost.platform.terminal import chosen_editor
-from mcphost.schema.arguments import argument_problems, json_arguments
+from mcphost.schema.arguments import NotArgumentsError, argument_problems, json_arguments
 from mcphost.terminal.console import literal
 from mcphost.terminal.editor import EDITOR_FAILED, edited
 from mcphost.terminal.lines import ask_line
@@ -38,6 +37,5 @@ async def _first_draft(console: Console, arguments: Json) -> str | None:
 def _problem_with(draft: str, schema: Json) -> str | None:
     try:
         return argument_problems(schema, json_arguments(draft))
-    except UsageError as error:
-        cause, _, _advice_for_the_shell = str(error).partition(". Write")
-        return cause.rstrip(".")
+    except NotArgumentsError as error:
+        return error.problem
