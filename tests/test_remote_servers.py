@@ -240,7 +240,17 @@ def test_over_ssh_the_address_is_pasted_back(app):
     login.at("Paste")
     (address,) = (line for line in login.text.splitlines() if "/login?" in line)
     assert "client_id=mine" in address
-    login.answer(httpx.get(address).headers["location"], "Paste")
+    ended_at = httpx.get(address).headers["location"]
+    slips = {
+        "ABCD-1234": "That is not a web address",
+        address: "That is the address to log in at",
+        ended_at.partition("?")[0]: "That address does not hold the end of a login",
+        ended_at.replace("state=", "state=old"): "That address is cut short, or is from another login",
+    }
+    for slip, problem in slips.items():
+        login.answer(slip, "Paste")
+        login.see(problem)
+    login.answer(ended_at, "Paste")
     assert login.finish() == 0
     assert "Logged in" in login.text
 

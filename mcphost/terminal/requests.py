@@ -2,7 +2,7 @@
 
 import threading
 import webbrowser
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from rich.console import Console, Group
 from rich.panel import Panel
@@ -53,12 +53,32 @@ async def browse(console: Console, url: str) -> str | None:
     console.print(literal(url, "cyan"), soft_wrap=True)
     open_in_browser(url)
     console.print(Text("If the browser is on another machine, it ends on a page that does not load.", "dim"))
+    follows_up = False
     while True:
-        pasted = await ask_line("Paste that page's address here, or just wait: ", fresh=False)
+        pasted = await ask_line("Paste that page's address here, or just wait: ", fresh=False, follows_up=follows_up)
         if pasted is None:
             return None
-        if "state=" in pasted:
-            return pasted.strip()
+        pasted = pasted.strip()
+        problem = _problem_with_pasted(pasted, url)
+        if not problem:
+            return pasted
+        if pasted:
+            console.print(Text(problem, "yellow"))
+        follows_up = True
+
+
+def _problem_with_pasted(pasted: str, login_url: str) -> str | None:
+    """A login ends at an address with its own `state`, and a `code` or an `error` (RFC 6749, section 4.1.2)."""
+    if not (pasted.isprintable() and _web_site(pasted)):
+        return "That is not a web address. Copy all of the browser's address bar, from http on."
+    if pasted == login_url:
+        return "That is the address to log in at. Open it, log in, and paste the address that the browser ends on."
+    fields = parse_qs(urlsplit(pasted).query)
+    if "code" not in fields and "error" not in fields:
+        return "That address does not hold the end of a login. Finish logging in, and copy all of the last address."
+    if fields.get("state") != parse_qs(urlsplit(login_url).query).get("state"):
+        return "That address is cut short, or is from another login. Copy all of it, or log in at the address above."
+    return None
 
 
 async def _visit(console: Console, params: Json) -> Json | None:
