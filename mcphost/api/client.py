@@ -118,7 +118,7 @@ class Client:
         return self._core.model
 
     async def reload(self) -> None:
-        """Read the config again. Servers whose entry is the same keep running."""
+        """Read the config again. Servers whose entry is the same keep running, and those switched by hand stay so."""
         await self._core.reload()
 
     async def tools(self, server: str | None = None) -> list[Tool]:

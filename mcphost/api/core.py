@@ -127,11 +127,11 @@ class Core:
         config = self._read_config_and_warn()
         resolved = self._resolve(config, before.options.profile or "")
         self._config = config
-        await self._change_to(resolved, reset_servers=resolved.servers != before.servers)
+        await self._change_to(resolved, self._switched_by_hand())
 
     async def use_profile(self, name: str) -> None:
         """If it cannot be used, this raises McphostError and nothing has changed."""
-        await self._change_to(self._resolve(self._read_config_once(), name), reset_servers=True)
+        await self._change_to(self._resolve(self._read_config_once(), name), switched={})
 
     async def close(self) -> None:
         try:
@@ -163,18 +163,37 @@ class Core:
             self.notices.emit(Notice(text))
         return resolved
 
-    async def _change_to(self, resolved: "Resolved", *, reset_servers: bool) -> None:
-        """All is switched before the first wait, so that Ctrl-C cannot leave half of it."""
+    def _switched_by_hand(self) -> dict[str, bool]:
+        """The servers that are not as the options and the config have them, each with whether it is off."""
+        wanted = self.resolved.servers
+        switched = {}
+        for server in self.host.servers:
+            is_left_out = server.settings.disabled
+            if wanted is not None:
+                is_left_out = server.name not in wanted
+            if server.off != is_left_out:
+                switched[server.name] = server.off
+        return switched
+
+    async def _change_to(self, resolved: "Resolved", switched: Mapping[str, bool]) -> None:
+        """Ctrl-C cannot leave half of it. `switched` is as `_switched_by_hand` gives it."""
         host = self.host
         self._resolved = resolved
         if self._meter and self._meter.limit != resolved.options.max_cost:
             self._meter = None  # another limit counts from now
         if self._agents:
             self._agents.start_over(self._agent_options(), self.meter)
-        if reset_servers:
-            host.servers.keep_only(resolved.servers, eager=bool(self.options.servers))
-        await host.reload(resolved.config)
+        host.servers.keep_only(resolved.servers, eager=bool(self.options.servers))
+        self._switch_back(switched)
+        try:
+            await host.reload(resolved.config)
+        finally:
+            self._switch_back(switched)  # a server whose entry has changed is a new one
         await host.servers.stop_those_switched_off()
+
+    def _switch_back(self, switched: Mapping[str, bool]) -> None:
+        for server in self.host.servers:
+            server.off = switched.get(server.name, server.off)
 
     def _agent_options(self, **changes: Any) -> "AgentOptions":
         from mcphost.agent.agent import AgentOptions

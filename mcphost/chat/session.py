@@ -30,6 +30,7 @@ class Session:
         self.screen = screen
         self.failures: list[Failure] = []  # the first of each kind
         self.done = False
+        self.keeps_its_model = _has_a_model_of_its_own(chat, client)  # or else it follows the config's
         self._stopped_at_max_cost = False
         self._finding_models: asyncio.Task[list[str]] | None = None
         self._while_open = ExitStack()
@@ -56,6 +57,7 @@ class Session:
         if saved.id != self.chat.id:
             self._switch_to(await self._open_with_its_profile(saved))
         self.use_model_or_none(self.chat.model)
+        self.keeps_its_model = _has_a_model_of_its_own(self.chat, self.client)
         self.show_resumed(saved.id)
         for remark in await restore_surroundings(self.client, self.chat, saved):
             self.say(remark, "yellow")
@@ -193,3 +195,10 @@ class Session:
             line += f": {', '.join(server.tools)}"
         width = max(shutil.get_terminal_size().columns - 1, 30)
         self.say(textwrap.shorten(line, width, placeholder=" …"), "dim")
+
+
+def _has_a_model_of_its_own(chat: Chat, client: Client) -> bool:
+    """A resumed conversation has, and so has a chat whose model was picked from a list."""
+    if not chat.model:
+        return False
+    return bool(chat.steps) or not client.model

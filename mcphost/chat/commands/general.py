@@ -61,12 +61,12 @@ async def reload(session: Session, words: list[str]) -> None:
     client = session.client
     if can_ask():
         await welcome.offer_trust(client)
-    model_before = client.setup.configured_model
+    model_before = client.model
     await client.reload()
     session.forget_model_names()
     model = session.chat.model
-    if client.setup.configured_model != model_before:
-        model = client.setup.configured_model or model
+    if client.model != model_before and not (model and session.keeps_its_model):
+        model = client.model or model
     session.start_servers()
     if model:
         session.chat.use_model(model)
@@ -83,4 +83,5 @@ async def leave(session: Session, words: list[str]) -> None:
 
 def _use_model(session: Session, name: str) -> None:
     session.chat.use_model(name)
+    session.keeps_its_model = True
     session.say(f"The model is now {session.chat.model}.", "dim")

@@ -38,6 +38,7 @@ async def _switch(session: Session, name: str) -> None:
         has_switched = after is not before
         if has_switched and (_has_a_model(before) or _has_a_model(after)):
             session.use_model_or_none(client.model or session.chat.model)
+            session.keeps_its_model = False
     session.start_servers()
 
 
