@@ -6,11 +6,11 @@ import msgspec
 from msgspec import structs
 
 from mcphost.config.harmless import mask_command, mask_url, mask_value
+from mcphost.config.masking import masked
 from mcphost.config.profiles import choose_profile, profile_names
 from mcphost.config.settings import Config, ProviderSettings, ServerEntry
 from mcphost.data import Json
 from mcphost.secrets import redact
-from mcphost.setup.sharing import masked
 
 
 def describe(config: Config) -> Json:

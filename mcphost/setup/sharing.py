@@ -3,19 +3,22 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from msgspec import structs
 
-from mcphost.config.harmless import is_only_references, mask_command, mask_command_strictly, mask_url, mask_value
+from mcphost.config.harmless import is_only_references
+from mcphost.config.masking import masked, with_each_command, with_each_value
 from mcphost.config.pending import secret_commands
-from mcphost.config.settings import HeaderValue, SecretCommand, ServerSettings
+from mcphost.config.settings import ServerSettings
 from mcphost.config.variables import expand
 from mcphost.data import dumps
 from mcphost.errors import UsageError
 from mcphost.secrets import MASK
 from mcphost.setup.edit import Servers
 from mcphost.setup.typed import with_evident_secrets_masked
+
+__all__ = ["Variables", "masked", "require_no_secret", "same_but_for_values", "variable_name", "with_each_text"]
 
 Table = dict[str, str]
 
@@ -35,7 +38,7 @@ def require_no_secret(name: str, settings: ServerSettings) -> None:
 
 
 def _require_no_evident_secret(name: str, settings: ServerSettings) -> None:
-    problem = _describe_masks(settings, _with_each_command(with_evident_secrets_masked(settings), _mask_evident))
+    problem = _describe_masks(settings, with_each_command(with_evident_secrets_masked(settings), _mask_evident))
     if problem:
         raise UsageError(
             f"{name}: not added, because {problem}\n"
@@ -65,19 +68,9 @@ def _mask_evident(words: list[str]) -> list[str]:
     return [hidden.command or "", *hidden.args]
 
 
-def masked(settings: ServerSettings) -> ServerSettings:
-    """The entry with a mask for whatever may be a secret."""
-    settings = _with_each_value(settings, mask_value)
-    settings = _with_each_command(settings, lambda words: mask_command(words[0], words[1:]))
-    if settings.url:
-        return structs.replace(settings, url=mask_url(settings.url))
-    command, *args = mask_command_strictly(settings.command or "", settings.args)
-    return structs.replace(settings, command=command, args=args)
-
-
 def with_each_text(settings: ServerSettings, change: Callable[[str], str]) -> ServerSettings:
     """The entry with its values, arguments and URL changed."""
-    settings = _with_each_value(settings, lambda _name, value: change(value))
+    settings = with_each_value(settings, lambda _name, value: change(value))
     args = [change(word) for word in settings.args]
     return structs.replace(settings, args=args, url=settings.url and change(settings.url))
 
@@ -86,38 +79,7 @@ def same_but_for_values(one: ServerSettings, other: ServerSettings) -> bool:
     def blank(_name: str, _value: str) -> str:
         return ""
 
-    return _with_each_value(one, blank) == _with_each_value(other, blank)
-
-
-def _with_each_value(settings: ServerSettings, change: Callable[[str, str], str]) -> ServerSettings:
-    """`change` takes the name and value of each variable, header and OAuth secret."""
-    env = {**settings.env, **_changed_texts(settings.env, change)}
-    headers = {**settings.headers, **_changed_texts(settings.headers, change)}
-    oauth = settings.oauth
-    if oauth and oauth.client_secret:
-        oauth = structs.replace(oauth, client_secret=change("client_secret", oauth.client_secret))
-    if oauth and oauth.private_key:
-        oauth = structs.replace(oauth, private_key=change("private_key", oauth.private_key))
-    return structs.replace(settings, env=env, headers=headers, oauth=oauth)
-
-
-def _changed_texts(table: Mapping[str, HeaderValue], change: Callable[[str, str], str]) -> Table:
-    return {name: change(name, value) for name, value in table.items() if isinstance(value, str)}
-
-
-def _with_each_command(settings: ServerSettings, change: Callable[[list[str]], list[str]]) -> ServerSettings:
-    """`change` takes each command that a secret comes from."""
-
-    def changed(value: HeaderValue) -> HeaderValue:
-        if isinstance(value, SecretCommand):
-            return SecretCommand(change(value.command))
-        if isinstance(value, list):
-            return change(value)
-        return value
-
-    env = {name: changed(value) for name, value in settings.env.items()}
-    headers = {name: changed(value) for name, value in settings.headers.items()}
-    return structs.replace(settings, env=env, headers=headers)
+    return with_each_value(one, blank) == with_each_value(other, blank)
 
 
 def variable_name(text: str) -> str:
@@ -149,7 +111,7 @@ class Variables:
             is_variable = name in settings.env
             return self.refer(server, name, value, prefixed=not is_variable)
 
-        return _with_each_value(settings, refer)
+        return with_each_value(settings, refer)
 
     def refer_to_tables(self, server: str, env: Table, headers: Table) -> tuple[Table, Table]:
         env = {name: self.refer(server, name, value) for name, value in env.items()}

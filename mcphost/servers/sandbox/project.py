@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from mcphost.config.file import PROJECT_FILE, ConfigFile
-from mcphost.config.harmless import mask_command_strictly, mask_url, mask_value
+from mcphost.config.masking import masked
+from mcphost.config.pending import secret_commands
 from mcphost.config.settings import ServerSettings
 from mcphost.errors import McphostError
 from mcphost.secrets import redact
@@ -31,10 +32,6 @@ def may_be_read(path: str) -> bool:
 
 
 def _is_harmless(server: ServerSettings) -> bool:
-    for name, value in [*server.env.items(), *server.headers.items()]:
-        if not isinstance(value, str) or mask_value(name, value) != value:
-            return False
-    if server.url:
-        return mask_url(server.url) == server.url and not server.oauth
-    command = server.command or ""
-    return mask_command_strictly(command, server.args) == [command, *server.args]
+    if server.oauth or secret_commands(server):  # a listing shows plain words there, and one may be a password
+        return False
+    return masked(server) == server
