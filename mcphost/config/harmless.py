@@ -46,6 +46,7 @@ _MOST_NAMES = 8
 _VARIABLE_NAME = lazy_pattern(r"[A-Z][A-Z\d_]*")
 _PROGRAM = lazy_pattern(r"[\w.+-]+")
 _PATH = lazy_pattern(rf"(?:~|\.\.?|[A-Za-z]:|{_REFERENCE})?(?:[/\\](?:[\w.-]|(?<=\w) (?=\w)|{_REFERENCE})*+)+|~|\.\.?")
+_FOLDERS = {"${PWD}/": "./", "${HOME}/": "~/"}
 _CHANGE_OF_CASE = lazy_pattern(r"[a-z\d][A-Z]")
 _FILE = lazy_pattern(r"[\w./-]+\.(?:py|[cm]?[jt]s|jar|sh|rb|php|exe|dll|json|toml|ya?ml|db|sqlite3?|env|txt|md|csv)")
 _PACKAGE = lazy_pattern(r"@?[a-z][a-z\d._/-]*(?:\[[a-z,-]+\])?(?:(?:@|==|:)(?:[a-z]+|[v^~]?\d[\w.-]*))?")
@@ -78,7 +79,7 @@ def mask_value(name: str, value: str) -> str:
     if is_only_references(plain):
         return value
     if sounds_secret(name):
-        if plain.startswith(("/", "~", ".")) and _exists(plain):
+        if plain.startswith(("/", "~", ".", *_FOLDERS)) and _exists(plain):
             return value
         return MASK
     if _is_harmless(plain):
@@ -288,6 +289,9 @@ def _is_path(text: str) -> bool:
 
 
 def _exists(path: str) -> bool:
+    for reference, folder in _FOLDERS.items():
+        if path.startswith(reference):
+            path = folder + path.removeprefix(reference)
     if path.startswith("~/") and "\0" not in path:
         path = os.path.expanduser(path)
     return os.path.exists(path)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 from mcphost import secrets
 from mcphost.config.harmless import mask_url, mask_value, random_parts
@@ -106,7 +107,7 @@ def _value_of(reference: re.Match[str], own: Own) -> Parts:
         return ["${"]
     if has_command(own.get(name, [])):
         return own[name]
-    value = os.environ.get(name)
+    value = _from_environment(name)
     if default is not None and not value:
         if reference.start() == 0:
             return [_expand_home(default)]
@@ -117,6 +118,19 @@ def _value_of(reference: re.Match[str], own: Own) -> Parts:
     if name in own:
         return own[name]
     raise ConfigError(f"the variable {name} is not set. Export it, or give a default: ${{{name}:-value}}")
+
+
+def _from_environment(name: str) -> str | None:
+    value = os.environ.get(name)
+    if name != "PWD":
+        return value
+    # Only a shell keeps it up to date. Its name for the folder may lead through a link, which the user knows it by.
+    with suppress(OSError):
+        if value and os.path.samefile(value, os.curdir):
+            return value
+    with suppress(FileNotFoundError):
+        return os.getcwd()
+    return value
 
 
 def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:

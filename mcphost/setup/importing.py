@@ -1,9 +1,7 @@
 """Finding other hosts' configs, and planning what to take from them."""
 
 import os
-import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -12,16 +10,16 @@ from mcphost.config.fetching import shown_command
 from mcphost.config.file import ConfigFile
 from mcphost.config.folder import depends_on_folder
 from mcphost.config.pending import secret_commands
-from mcphost.config.settings import SandboxSettings, ServerSettings
+from mcphost.config.settings import ServerSettings
 from mcphost.config.syntax import parse_json
 from mcphost.data import Json, dumps
 from mcphost.errors import UsageError
 from mcphost.setup.edit import Servers
+from mcphost.setup.paths import anchored, portable
 from mcphost.setup.sharing import Variables, require_no_secret, same_but_for_values
 from mcphost.text import unfenced
 
 _SERVER_TABLES = {"mcpServers", "servers", "mcp_servers", "mcp", "context_servers"}
-_NOT_RELATIVE = re.compile(r"[~/]|\$\{|\w:[\\/]")  # from home, the root, a variable or a drive
 
 
 class Source(Struct, frozen=True):
@@ -84,7 +82,7 @@ def plan(sources: list[Source], existing: Servers, *, named: bool, shared: bool 
         step.servers = {}
         for name, settings in offered.items():
             if shared:
-                settings = _portable(settings)
+                settings = portable(settings)
             if name in known:
                 step.notes.append(_why_not_again(name, known[name], settings, shared=shared))
                 continue
@@ -112,7 +110,7 @@ def _read(source: Source, *, named: bool) -> Plan:
         if named:
             raise
         return Plan(source, notes=[str(error)])
-    servers = {name: _anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
+    servers = {name: anchored(settings, source.path.parent) for name, settings in file.settings.servers.items()}
     notes = list(file.notes)
     if named and not servers and not notes:
         notes.append("it has no servers")
@@ -136,20 +134,6 @@ def _unplaced_notes(servers: Servers, folder: Path) -> list[str]:
         if not settings.cwd and depends_on_folder(settings, str(folder)):
             notes.append(f"{name}: it has a relative path, and runs wherever mcphost is started. Set its cwd to pin it")
     return notes
-
-
-def _portable(settings: ServerSettings) -> ServerSettings:
-    """A project's file is in the working folder, and must still be right in someone else's copy of the project."""
-
-    def relative(path: str) -> str:
-        if Path(path).is_relative_to(Path.cwd()):
-            return str(Path(path).relative_to(Path.cwd()))
-        return path
-
-    settings = _with_each_path(settings, relative)
-    if settings.cwd == ".":
-        return structs.replace(settings, cwd=None)
-    return settings
 
 
 def _why_not_again(name: str, present: ServerSettings, offered: ServerSettings, *, shared: bool) -> str:
@@ -193,27 +177,3 @@ def _as_whole_config(data: Json, name: str | None) -> Json:
     if not name:
         raise UsageError("That snippet has no name for its server. Write: mcphost add NAME '{...}'")
     return {"mcpServers": {name: data}}
-
-
-def _anchored(settings: ServerSettings, folder: Path) -> ServerSettings:
-    """A relative path starts at the file that declares it, and the entry is moving to another."""
-
-    def anchor(path: str) -> str:
-        if path.startswith("file://") or _NOT_RELATIVE.match(path):
-            return path
-        return os.path.normpath(folder / path)
-
-    return _with_each_path(settings, anchor)
-
-
-def _with_each_path(settings: ServerSettings, change: Callable[[str], str]) -> ServerSettings:
-    sandbox = settings.sandbox
-    if isinstance(sandbox, SandboxSettings):
-        sandbox = structs.replace(sandbox, read=list(map(change, sandbox.read)), write=list(map(change, sandbox.write)))
-    return structs.replace(
-        settings,
-        sandbox=sandbox,
-        cwd=settings.cwd and change(settings.cwd),
-        env_file=settings.env_file and change(settings.env_file),
-        roots=[change(root) for root in settings.roots],
-    )
