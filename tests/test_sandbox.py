@@ -100,6 +100,18 @@ async def test_it_gets_the_paths_that_are_named_and_no_more(app, monkeypatch):
     assert (app.folder / "notes/new").read_text() == "new"
 
 
+async def test_an_argument_may_lead_to_a_named_folder_by_way_of_a_link(app):
+    app.write("notes/a", "text")
+    app.write("other/a", "text")
+    (app.root / "linked").symlink_to("work")
+    entry = probe(app, {"read": ["~/work/notes"]})
+    entry["args"] += ["--root=${HOME}/linked/notes", "~/linked/other"]
+    app.configure(servers={"s": entry})
+    named, other = reading(app.root / "linked/notes/a"), reading(app.root / "linked/other/a")
+    async with app.open() as host:
+        assert await possible(host, named, other) == [named]
+
+
 async def test_mcphosts_files_and_denied_places_stay_hidden_in_a_named_folder(app):
     secret = app.write("a/b/private/diary", "text")
     env = app.write(".env", "text")

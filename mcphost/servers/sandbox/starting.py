@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from mcphost.config.folder import possible_paths
 from mcphost.config.launch import Launch
 from mcphost.config.settings import Confinement
 from mcphost.errors import ConfigError, UnavailableError
@@ -66,6 +67,7 @@ async def spawn(launch: Launch, sandbox: Confinement) -> ConfinedChild:
         readable = [file for file in sandbox.config_files if project.may_be_read(file)]
         view.hide(places.hidden(sandbox, readable))
         view.freeze([*readable, *places.read_only(sandbox)])
+        view.keep_links(possible_paths(launch.settings.args))
         child = ConfinedChild(launch, view, gateway)
         await child.confine(command, env, view.enter(launch.folder), network=has_network)
         undo.pop_all()

@@ -180,6 +180,15 @@ class View:
         else:
             self._mounts[path] = Mount("blocked", path)
 
+    def keep_links(self, paths: Iterable[str]) -> None:
+        """Let those paths work that lead to what is shown already. Nothing more is shown."""
+        for path in paths:
+            if not os.path.isabs(path) or not os.path.exists(path):
+                continue
+            real, links = route(path)
+            if self._is_shown(real):
+                self._links |= links
+
     def enter(self, folder: str) -> str:
         """The working folder's path inside. Unless it is shown, it is there but empty."""
         real, links = route(folder)
