@@ -2,19 +2,35 @@
 
 import base64
 import json
+import random
+import tracemalloc
 
 import pytest
 
-from mcphost.agent.scripts import literals
 from tests.support.backend import ScriptedBackend
 from tests.test_scripts import run, told
 
 pytestmark = pytest.mark.anyio
 
 
-async def test_data_is_also_read_from_a_python_literal(app, monkeypatch, recwarn):
+async def data_of(texts):
+    """The `data` that a script gets for each of these results."""
+    encoded = [base64.b64encode(text.encode()) for text in texts]  # the interpreter refuses so deep a script
+    code = f"""
+import base64, json
+chr = dict = float = int = len = list = range = re = str = "names that a script may take for itself"
+for text in {encoded}:
+    block = {{"type": "text", "text": base64.b64decode(text).decode()}}
+    print(json.dumps((await call("s:give", {{"result": {{"content": [block]}}}}))["data"]))
+"""
+    async with ScriptedBackend(run(code), "Done.").client() as client:
+        (script,) = (await client.ask("go")).scripts
+    assert script.error is None
+    return [json.loads(line) for line in script.output.splitlines()]
+
+
+async def test_data_is_also_read_from_a_python_literal(app, recwarn):
     app.configure()
-    monkeypatch.setattr(literals, "MAX_LENGTH", 20_000)
     rows = [{"id": 1, "note": "it's late", "x": None, "paid": True}]
     expected = {
         f"\n{rows}\n": rows,
@@ -27,18 +43,62 @@ async def test_data_is_also_read_from_a_python_literal(app, monkeypatch, recwarn
         "{[]: 1}": None,
         "[" * 5000: None,
         "[" + "-" * 10_000 + "1]": None,
-        str(["a" * 20_000]): None,
+        "[(1), (1,), (), 'a' 'b', u'c', 0x10, 1e-05,]": [1, [1], [], "ab", "c", 16, 1e-05],
+        "{1: 'a', None: 'b'}": {"1": "a", "null": "b"},
+        "{1, 2}": None,
+        "{'a': }": None,
+        "['a': 1]": None,
+        "[1 2]": None,
+        "[1,,2]": None,
+        "[(1]]": None,
+        "[1] [2]": None,
+        "['open]": None,
+        r"['open\']": None,
+        "[-inf]": None,
+        "[1e999, None]": None,
     }
-    encoded = [base64.b64encode(text.encode()) for text in expected]  # the interpreter refuses so deep a script
-    code = f"""
-import base64
-for text in {encoded}:
-    block = {{"type": "text", "text": base64.b64decode(text).decode()}}
-    print((await call("s:give", {{"result": {{"content": [block]}}}}))["data"])
+    assert await data_of(expected) == list(expected.values())
+    assert not [warning for warning in recwarn if "escape" in str(warning.message)]
+
+
+async def test_whatever_python_prints_is_read_back(app):
+    app.configure()
+    chance = random.Random(7)
+
+    def value(depth):
+        text = "".join(chance.choices("ab'\"\\\n\t\x00\x7f\xa0é\u2028😀\U000e0001[](){},: ", k=chance.randrange(6)))
+        if depth == 0:
+            return chance.choice([text, None, True, False, chance.randint(-(10**20), 10**20), chance.random() ** -9])
+        items = [value(chance.randrange(depth)) for _ in range(chance.randrange(4))]
+        return chance.choice([items, tuple(items), {f"{text}{n}": item for n, item in enumerate(items)}])
+
+    values = [[None, value(4), value(4)] for _ in range(40)]
+    assert await data_of(map(repr, values)) == json.loads(json.dumps(values))
+
+
+async def test_a_long_literal_costs_the_host_little_memory(app):
+    app.configure()
+    await data_of(["[None]"])  # which loads all that a script needs
+    code = """
+block = {"type": "text", "text": str([None] * 20_000)}
+len((await call("s:give", {"result": {"content": [block]}}))["data"])
+"""
+    tracemalloc.start()
+    (text,) = await told(code)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert text.startswith("20000")
+    assert peak < 8_000_000
+
+
+async def test_a_literal_that_is_too_long_or_full_of_open_quotes_gives_no_data(app):
+    app.configure()
+    code = r"""
+for text in [str(["a" * 1_000_000]), "[" + "\\'" * 490_000]:
+    print((await call("s:give", {"result": {"content": [{"type": "text", "text": text}]}}))["data"])
 """
     (text,) = await told(code)
-    assert text.splitlines()[:-1] == [str(data) for data in expected.values()]
-    assert not [warning for warning in recwarn if "escape" in str(warning.message)]
+    assert text.startswith("None\nNone\n")
 
 
 def test_the_caller_of_ask_hears_of_a_script_that_failed(app):

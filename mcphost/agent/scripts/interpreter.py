@@ -1,7 +1,9 @@
 """Running a script in Monty, a Python interpreter in a process of its own, which reaches only what it is lent."""
 
 import math
+import textwrap
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from msgspec import Struct
 from pydantic_monty import (
@@ -13,7 +15,6 @@ from pydantic_monty import (
     ResourceLimits,
 )
 
-from mcphost.agent.scripts.literals import literal_as_json
 from mcphost.agent.scripts.pulse import Pulse
 from mcphost.platform.orphans import killed_if_we_die
 from mcphost.text import count, shorten, unfenced
@@ -37,10 +38,20 @@ _PLAINER_WORDS = {
     "MemoryError: memory limit": f"The script needed more than its limit of {MAX_MEGABYTES} MB of memory.",
 }
 
+# A script shares its globals with the prelude, and may take any name for itself, even that of a built-in.
+_LITERALS = f"""
+def _keeping_its_names(chr=chr, dict=dict, float=float, int=int, len=len, list=list, range=range, str=str):
+{textwrap.indent(Path(__file__).with_name("literals.py").read_text(encoding="utf-8"), "    ")}
+    return from_literal
+
+_from_literal = _keeping_its_names()
+"""
+
 # Results go in as text, which Monty parses five times as fast as it takes in objects.
 # As in Python, a call begins only once it is awaited.
 _PRELUDE = """
 import json as _json
+_int, _str = int, str
 _not_awaited = [0]
 
 def _from_json(text):
@@ -53,7 +64,7 @@ def _parsed(reply):
     text, structured = reply
     data = _from_json(structured or text)
     if data is None and text.lstrip().startswith(("[", "{")):
-        data = _from_json(_literal_as_json(text))
+        data = _from_literal(text)
     return {"text": text, "data": data}
 
 async def _awaited(name, arguments):
@@ -63,10 +74,10 @@ async def _awaited(name, arguments):
 def call(name, arguments=None):
     written = _json.dumps({} if arguments is None else arguments)
     _not_awaited[0] += 1
-    return _awaited(str(name), written)
+    return _awaited(_str(name), written)
 
 def result(id):
-    return _parsed(_result(int(id)))
+    return _parsed(_result(_int(id)))
 """
 _PRELUDE_FILE = "<python-input-0>"
 
@@ -85,7 +96,7 @@ class Lent(Struct, frozen=True, kw_only=True):
 async def interpret(code: str, lent: Lent, pulse: Pulse) -> str | None:
     """Returns what went wrong, if anything did. The last expression is printed."""
     code = unfenced(code)
-    functions = {"_call": lent.call, "_result": lent.result, "_literal_as_json": literal_as_json}
+    functions = {"_call": lent.call, "_result": lent.result}
     try:
         async with (
             AsyncMonty(max_processes=1) as pool,
@@ -95,11 +106,11 @@ async def interpret(code: str, lent: Lent, pulse: Pulse) -> str | None:
                 killed_if_we_die(session.worker_pid),  # in a loop, it would not notice that nobody is waiting
                 pulse.watching(session.worker_pid),
             ):
-                await session.feed_run(_PRELUDE)
+                await session.feed_run(_LITERALS + _PRELUDE)
                 value = await session.feed_run(
                     code, external_lookup=functions, print_callback=lambda _stream, text: lent.print(text)
                 )
-                not_awaited = await session.feed_run("int(_not_awaited[0])")
+                not_awaited = await session.feed_run("_int(_not_awaited[0])")
     except (MontyRuntimeError, MontySyntaxError) as error:
         return _explain(error, code)
     except MontyCrashedError:
