@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from mcphost import Tool
+from mcphost import McphostError, Tool
+from mcphost.events import Notice
 from tests.conftest import SERVERS
 from tests.servers.stub import text, tool
 from tests.support.backend import ScriptedBackend
@@ -21,14 +22,14 @@ LINKING = {
 }
 
 
-def canned(app, capabilities, answers):
+def canned(app, capabilities, answers, **settings):
     """Calling this again changes the answers of the running server."""
     hello = {}
     if capabilities is not None:
         hello = {"capabilities": {name: {} for name in capabilities}}
     file = app.write("answers.json", json.dumps({"initialize": hello} | answers))
     arguments = ["-S", str(SERVERS / "canned.py"), str(file), str(app.ledger_file)]
-    app.configure(servers={"s": {"command": sys.executable, "args": arguments}})
+    app.configure(servers={"s": {"command": sys.executable, "args": arguments} | settings})
 
 
 def times_asked(app, method):
@@ -69,6 +70,31 @@ async def test_what_a_server_forgot_to_declare_works(app, capabilities):
     async with app.open() as client:
         assert (await client.call("s", "t")).text == "Ran."
         assert [prompt["name"] for prompt in await client.prompts("s")] == ["p"]
+
+
+@pytest.mark.parametrize(
+    ("method", "kind", "names"),
+    [
+        ("resources/list", "resources", ["template"]),
+        ("resources/templates/list", "resources", ["plain"]),
+        ("prompts/list", "prompts", []),
+    ],
+)
+async def test_an_optional_server_that_fails_to_list_fails_only_a_listing_of_its_own(app, method, kind, names):
+    lists = {
+        "tools/list": {"tools": []},
+        "resources/list": {"resources": [{"name": "plain", "uri": "a://1"}]},
+        "resources/templates/list": {"resourceTemplates": [{"name": "template", "uriTemplate": "a://{n}"}]},
+    }
+    canned(app, ["resources", "prompts"], lists | {method: {"code": -32603, "message": "broken"}}, optional=True)
+    events = []
+    async with app.open(on_event=events.append) as client:
+        list_them = getattr(client, kind)
+        assert [item["name"] for item in await list_them()] == names
+        with pytest.raises(McphostError, match="broken"):
+            await list_them("s")
+    (notice,) = [event.text for event in events if isinstance(event, Notice)]
+    assert "broken" in notice
 
 
 async def test_a_server_may_refuse_a_list_that_it_never_declared(app):

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from mcphost.api.core import Core
 from mcphost.data import Json
-from mcphost.errors import Failure, McphostError, UnavailableError, UsageError
+from mcphost.errors import Failure, McphostError, ServerError, UnavailableError, UsageError
 from mcphost.events import Notice
+from mcphost.secrets import redact
 from mcphost.servers.lists import ListKind
 from mcphost.servers.server import Server
 from mcphost.text import suggest
@@ -23,7 +24,7 @@ _SEARCH_LIMIT = 10
 
 
 class Listing(Struct, Generic[T], frozen=True):
-    """What could be listed, and why any server is missing. An `optional` one that does not start is no failure."""
+    """What could be listed, and why any server is missing. An `optional` one gets only a notice."""
 
     items: list[T]
     failures: list[Failure]
@@ -130,13 +131,21 @@ class Offers:
 
         async def items_of(server: Server) -> list[Json]:
             items = []
-            try:
-                for kind in kinds:
+            failure = None
+            for kind in kinds:
+                try:
                     items += [{"server": server.name} | item for item in await server.listing(kind)]
-            except McphostError as error:
-                if name:
-                    raise
-                failures.append(error.failure)
+                except McphostError as error:
+                    if name:
+                        raise
+                    failure = error.failure
+                    if not isinstance(error, ServerError):
+                        break  # it did not answer, so its next list would only mean another wait
+            if failure and server.settings.optional:
+                notice = f"Going on without a list of an optional server. {failure.message}"
+                self._core.notices.emit(Notice(redact(notice)))
+            elif failure:
+                failures.append(failure)
             return items
 
         lists = await asyncio.gather(*map(items_of, servers))
