@@ -255,6 +255,19 @@ def test_over_ssh_the_address_is_pasted_back(app):
     assert "Logged in" in login.text
 
 
+@pytest.mark.parametrize("pasted", ["http://127.0.0.1/callback?code=the-code&state=old", "http://a:port/?state=", "é"])
+async def test_a_pasted_address_of_no_use_ends_the_login_and_says_why(app, pasted):
+    guarded = app.serve(Guarded())
+    app.configure(servers={"s": {"url": f"{guarded.url}/mcp"}})
+
+    async def browse(page):
+        return pasted
+
+    async with app.open() as client:
+        with pytest.raises(mcphost.McphostError, match="not the address that this login ended at"):
+            await asyncio.wait_for(client.servers.login("s", browse), 5)
+
+
 def test_a_login_asks_for_the_scopes_that_a_script_lacked(app):
     guarded = app.serve(Guarded())
     guarded.scope_for_calls = "write"

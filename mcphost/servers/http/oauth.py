@@ -18,6 +18,10 @@ from mcphost.files import data_folder
 from mcphost.questions import Browse
 
 
+class _WrongPasteError(oauth.OAuthError):
+    pass
+
+
 class _ProxyPerRequest(httpx2.AsyncBaseTransport):
     """Servers choose where OAuth requests go, so the proxy is chosen for each one."""
 
@@ -95,6 +99,11 @@ class Login:
             return LoginError(
                 f"{server} accepts only registered clients. Register one at {error.issuer} with the redirect URI"
                 f" {error.redirect_uri}, and put its `client_id` and that `redirect_uri` in the server's `oauth`."
+            )
+        if isinstance(error, _WrongPasteError):
+            return LoginError(
+                "The pasted text is not the address that this login ended at."
+                f" Run `mcphost login {shlex.quote(self._name)}` again, and paste the whole address of the last page."
             )
         if isinstance(error, oauth.OAuthUnavailableError):
             return UnavailableError(f"{server} cannot check the login: {_with_cause(error)}. Try again later.")
@@ -196,9 +205,15 @@ async def _open_login_page(browse: Browse, loopback_url: str) -> None:
     async with _http() as client:
         redirect = await client.get(loopback_url)
         pasted = await browse(redirect.headers["location"])
-        if pasted:
+        if not pasted:
+            return
+        try:
             callback = httpx2.URL(loopback_url).copy_with(raw_path=httpx2.URL(pasted).raw_path)
-            await client.get(callback)
+        except httpx2.InvalidURL:
+            raise _WrongPasteError from None
+        answer = await client.get(callback)
+        if not answer.is_success:  # the listener would go on waiting for minutes, with nobody asked
+            raise _WrongPasteError
 
 
 async def _signed_assertion(settings: OAuthSettings, audience: str) -> str:
