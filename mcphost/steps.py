@@ -91,6 +91,15 @@ class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
         return self.call is None or self.call.script is None
 
 
+class ScriptEnd(Struct, frozen=True, tag="script_end"):
+    """How the script of a request ended. The model gets only that request's `ToolResult`."""
+
+    request_id: str
+    id: str
+    output: str
+    error: str | None
+
+
 class Compacted(Struct, frozen=True, tag="compacted"):
     """From here on the model gets `summary` in place of the steps before `start`, and no results before `cleared`.
 
@@ -143,6 +152,7 @@ Step = (
     | NotSent
     | TaskStarted
     | ToolResult
+    | ScriptEnd
     | Compacted
     | Spent
     | Retried

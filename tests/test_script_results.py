@@ -1,5 +1,6 @@
 """What a script is given, and what it leaves for the user."""
 
+import asyncio
 import base64
 import json
 import random
@@ -7,6 +8,7 @@ import tracemalloc
 
 import pytest
 
+from tests.conftest import until
 from tests.support.backend import ScriptedBackend
 from tests.test_scripts import run, told
 
@@ -122,6 +124,36 @@ async def test_an_answer_holds_only_the_scripts_of_its_turn(app):
         third = await chat.ask("three")
     assert [script.output for script in second.scripts] == ["2"]
     assert "scripts" not in third.as_json()
+
+
+async def test_a_resumed_chat_has_its_scripts_however_they_ended(app):
+    app.configure()
+    wrapped = [("call_tool", {"name": "run_script", "arguments": {"code": "print(1)\n1 / 0"}})]
+    slow = 'print("so far")\nawait call("s:slow_write", {"seconds": 60})'
+    backend = ScriptedBackend(run("print('one')"), wrapped, run(slow))
+    async with backend.client() as client:
+        async with client.chat() as chat:
+            turn = asyncio.create_task(chat.ask("go"))
+            await asyncio.to_thread(until, app.ledger)
+            turn.cancel()
+            await asyncio.wait([turn])
+        async with client.chat(resume=chat.id) as resumed:
+            assert resumed.scripts == chat.scripts
+    assert [script.code for script in resumed.scripts] == ["print('one')", "print(1)\n1 / 0", slow]
+    assert [script.output for script in resumed.scripts] == ["one\n", "1\n", "so far\n"]
+    assert resumed.scripts[-1].error == "The script was interrupted."
+
+
+def test_a_script_that_a_kill_cut_off_is_the_last_one_after_a_resume(app):
+    slow = 'await call("s:slow_write", {"seconds": 60})'
+    app.configure(run("print('one')"), run(slow))
+    ask = app.spawn("ask", "go", "--yes")
+    until(app.ledger)
+    ask.kill()
+    ask.wait()
+    (entry,) = app.audit()
+    done = app.run("--resume", entry["conversation"], input="/last script\n")
+    assert "cut off, and its output is lost" in done.stdout
 
 
 def test_last_shows_the_output_that_the_chat_cut(app):

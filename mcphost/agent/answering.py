@@ -3,9 +3,9 @@
 from typing import Any
 
 from mcphost.agent.conversation import Conversation, calls_in
-from mcphost.answers import Answer, ScriptRun, Usage
+from mcphost.agent.scripts.runs import scripts_in
+from mcphost.answers import Answer, Usage
 from mcphost.errors import Failure, gravest
-from mcphost.events import Event, ScriptEnded, ScriptStarted
 from mcphost.servers.pool import Pool
 from mcphost.steps import Assistant, Spent, Step
 from mcphost.tools import Call
@@ -18,16 +18,6 @@ class Answering:
         self._id = id
         if private:
             self._id = None  # it could not be resumed
-        self.scripts: list[ScriptRun] = []  # those that have ended since the chat was opened
-        self._script_starts: dict[str, tuple[int, str]] = {}  # by id: how many steps came before it, and its code
-
-    def follow(self, event: Event) -> None:
-        """The steps hold only what the model is told of a script, so the rest is taken from its events."""
-        if isinstance(event, ScriptStarted):
-            self._script_starts[event.id] = (len(self._conversation.steps), event.code)
-        elif isinstance(event, ScriptEnded):
-            _, code = self._script_starts[event.id]
-            self.scripts.append(ScriptRun(event.id, code, event.output, event.problem))
 
     def since(self, began: int, value: Any = None, error: Failure | None = None) -> Answer:
         """The answer that the steps from position `began` make."""
@@ -40,16 +30,12 @@ class Answering:
             answer=value,
             text=text,
             tool_calls=calls,
-            scripts=self._scripts_since(began),
+            scripts=scripts_in(steps),
             usage=sum((step.usage for step in steps if isinstance(step, Assistant | Spent)), Usage()),
             conversation=self._id,
             turn_error=error,
             call_error=gravest(call.error for call in calls if call.error and self._must_be_reported(call, call.error)),
         )
-
-    def _scripts_since(self, began: int) -> list[ScriptRun]:
-        since = {id for id, (position, _) in self._script_starts.items() if position >= began}
-        return [script for script in self.scripts if script.id in since]
 
     def _must_be_reported(self, call: Call, error: Failure) -> bool:
         """The model can recover from its own slip, or do without an optional server. A script must hear of the rest."""

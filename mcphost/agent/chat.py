@@ -12,9 +12,10 @@ from mcphost.agent.answering import Answering
 from mcphost.agent.context import Context
 from mcphost.agent.conversation import Conversation
 from mcphost.agent.sampling import sample
+from mcphost.agent.scripts.runs import scripts_in
 from mcphost.agent.streaming import stream_turn
 from mcphost.agent.turn import Parts, Turn
-from mcphost.answers import Answer, Usage
+from mcphost.answers import Answer, ScriptRun, Usage
 from mcphost.calls.scope import Scope
 from mcphost.data import Json
 from mcphost.errors import Failure, McphostError, StoreError, UsageError
@@ -58,7 +59,6 @@ class Chat:
         self._keeps_cancelled_tasks = keeps_cancelled_tasks
         self._conversation = Conversation(self._storage)
         self._answering = Answering(self._conversation, self._host.servers, id, private=private)
-        self.scripts = self._answering.scripts
         self._users_calls: set[str] = set()  # the ids of those under way
         self._context: Context | None = None
         self._queued: list[User] = []
@@ -94,6 +94,10 @@ class Chat:
         return [step.call for step in self.steps if isinstance(step, ToolResult | UserCall) and step.call]
 
     @property
+    def scripts(self) -> list[ScriptRun]:
+        return scripts_in(self._conversation.record)
+
+    @property
     def usage(self) -> Usage:
         return self._conversation.usage
 
@@ -102,8 +106,7 @@ class Chat:
         """The share of the model's window that the last request filled."""
         if not (self._conversation.steps and self.model):
             return 0.0
-        context = self._current_context()
-        return context.last_size() / context.model.window
+        return self._current_context().last_size() / self._agent.model.window
 
     @property
     def attachments(self) -> "Attachments":
@@ -265,7 +268,6 @@ class Chat:
         if isinstance(event, CallEnded) and event.call.id in self._users_calls and not self._is_closed:
             self._users_calls.remove(event.call.id)
             self._keep_or_warn(UserCall(event.call))
-        self._answering.follow(event)
         self.events.emit(event)
 
     def _keep_or_warn(self, step: Step) -> None:

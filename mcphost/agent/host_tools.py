@@ -1,6 +1,6 @@
 """The host's own tools. They reach a server only through `Workspace.caller`, and so through the gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -22,6 +22,7 @@ class Workspace(Struct, frozen=True, kw_only=True):
     request_id: str
     scope: Scope
     caller: Caller
+    keep: Callable[[Step], None]  # adds a step, which counts even if StoreError is raised
 
     def result_at(self, position: int) -> ToolResult | None:
         """A result's number is its position among the steps."""

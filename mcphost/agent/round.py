@@ -95,6 +95,7 @@ class Round:
             request_id=request.id,
             scope=self._scope,
             caller=self._caller,
+            keep=self._conversation.keep,
         )
         return ToolResult(request.id, text=await tool.run(arguments, workspace))
 

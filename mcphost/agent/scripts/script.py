@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 
 from msgspec import structs
 
@@ -13,8 +14,9 @@ from mcphost.agent.scripts.ordering import InOrder
 from mcphost.agent.scripts.pulse import Pulse
 from mcphost.content import text_block
 from mcphost.data import dumps, loads
+from mcphost.errors import StoreError
 from mcphost.events import ScriptEnded, ScriptStarted
-from mcphost.steps import ToolResult
+from mcphost.steps import ScriptEnd, ToolResult
 from mcphost.text import count, shorten
 from mcphost.tools import Call, CallRequest, new_id
 
@@ -55,13 +57,16 @@ class Script:
             self._problem = "The script was interrupted."
             raise
         finally:
-            summary = report.summary(self._calls)
-            self._scope.emit(
-                ScriptEnded(self._id, summary, "".join(self._output), self._problem, time.monotonic() - began)
-            )
+            self._record_the_end(time.monotonic() - began)
         if self._host_error:
             raise self._host_error
         return self._report()
+
+    def _record_the_end(self, seconds: float) -> None:
+        output = "".join(self._output)
+        with suppress(StoreError):  # saving the next step reports it, and it must not take the place of Ctrl-C
+            self._workspace.keep(ScriptEnd(self._workspace.request_id, self._id, output, self._problem))
+        self._scope.emit(ScriptEnded(self._id, report.summary(self._calls), output, self._problem, seconds))
 
     async def _interpret_and_settle(self) -> None:
         lent = Lent(call=self._call, result=self._result, print=self._print)

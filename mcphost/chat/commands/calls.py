@@ -117,7 +117,7 @@ async def _show_call(session: Session, number: int) -> None:
 
 async def _show_last_script(session: Session) -> None:
     if not session.chat.scripts:
-        raise UsageError("No script has run since this chat was opened.")
+        raise UsageError("No script has run in this conversation.")
     script = session.chat.scripts[-1]
     parts = [script.output.rstrip("\n") or "(no output)"]
     if script.error:
