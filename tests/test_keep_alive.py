@@ -44,6 +44,8 @@ def test_twenty_racing_commands_share_one_server_which_every_command_uses(kept):
 def test_another_environment_or_folder_gets_another_server(kept, monkeypatch):
     first = pid(kept)
     assert pid(kept, UNRELATED="1") == first
+    copy = kept.write("copy.toml", kept.config_file.read_text())
+    assert pid(kept, MCPHOST_CONFIG=str(copy)) == first
     assert pid(kept, TZ="Asia/Tokyo") != first
     monkeypatch.chdir(kept.root)
     assert pid(kept) != first

@@ -143,8 +143,9 @@ def socket_path(launch: Launch) -> Path:
     """Any change of command, environment, folder or mcphost leads to another keeper."""
     folder = platform.socket_folder()
     settings = structs.replace(launch.settings, keep_alive=0, disabled=False, include_tools=None, exclude_tools=[])
+    wherever_declared = structs.replace(launch, settings=settings, source=b"")
     try:
-        identity = digest(structs.replace(launch, settings=settings), __version__, sys.executable)
+        identity = digest(wherever_declared, __version__, sys.executable)
         return folder / f"{socket_prefix()}-{identity[:32]}.sock"
     except UnicodeEncodeError:
         problem = "keep_alive works only if folder names and variables are valid UTF-8."
