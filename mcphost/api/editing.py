@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from mcphost.api.core import Core
 from mcphost.config.launch import target
+from mcphost.config.masking import masked
 from mcphost.config.settings import Config, ServerSettings
 from mcphost.errors import UsageError
 from mcphost.events import Notice, ServerStatus
@@ -18,7 +19,7 @@ from mcphost.setup.adding import AskFor, Needed, names_a_command
 from mcphost.setup.edit import Editor, Servers, as_toml
 from mcphost.setup.importing import Plan, Source, find_sources, plan
 from mcphost.setup.sandboxing import Reach, check_hosts, folders_in_arguments, is_worth_offering, with_sandbox
-from mcphost.setup.sharing import Variables, masked
+from mcphost.setup.sharing import Variables
 from mcphost.text import shorten, suggest
 
 __all__ = [

@@ -18,8 +18,6 @@ from mcphost.secrets import MASK
 from mcphost.setup.edit import Servers
 from mcphost.setup.typed import with_evident_secrets_masked
 
-__all__ = ["Variables", "masked", "require_no_secret", "same_but_for_values", "variable_name", "with_each_text"]
-
 Table = dict[str, str]
 
 _REFERENCE = re.compile(r"\$\{(\w+)(?::-)?\}")
