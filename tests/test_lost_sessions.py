@@ -64,6 +64,25 @@ async def test_a_long_run_of_calls_is_checked_only_at_its_start_and_after_a_paus
     assert methods.count("tools/call") == 32
 
 
+async def test_a_crash_in_a_long_run_costs_only_the_call_that_was_under_way(app, monkeypatch):
+    monkeypatch.setattr(f"{SESSIONS}.LONGEST_GAP", 60)
+    remote = serve(app)
+
+    def crash_at_the_write(request, method):
+        if method != "tools/call" or request.json["params"]["name"] != "write":
+            return False
+        request.open_stream()
+        remote.sessions.clear()
+        request.drop()
+        return True
+
+    remote.intercept = crash_at_the_write
+    app.configure(servers={"s": {"url": remote.url}})
+    async with app.open() as client:
+        calls = [await client.call("s", name) for name in [*["pid"] * 11, "write", "pid"]]
+    assert [call.outcome for call in calls[-2:]] == ["unknown", "ok"]
+
+
 async def test_a_server_with_no_sessions_is_never_pinged(app):
     remote = serve(app)
 

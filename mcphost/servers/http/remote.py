@@ -75,6 +75,8 @@ class HttpConnection(DirectConnection):
         try:
             return await self._request_into(record, method, params, progress)
         except McphostError as error:
+            if isinstance(error, OutcomeUnknownError):
+                self._session_check.note_lost_answer()
             record.withdrawn = isinstance(error, NotSentError)
             if record.withdrawn or record.session_lost:
                 await self._leave_session()

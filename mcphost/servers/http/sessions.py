@@ -47,6 +47,10 @@ class SessionCheck:
         if method == "tools/call" and self._was_just_pinged:
             self._note_call_after_ping()
 
+    def note_lost_answer(self) -> None:
+        """The server may have died, so the run of calls is over."""
+        self._last_answer = -math.inf
+
     async def before_a_call(self) -> None:
         """Calls that come together share one ping."""
         came = time.monotonic()
