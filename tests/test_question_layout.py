@@ -70,7 +70,7 @@ def test_every_line_of_a_long_value_is_shown_or_counted(room):
     ],
 )
 def test_code_is_highlighted(arguments, word):
-    row = Preview(Question(TOOL, arguments)).box(80, 20).panel.renderable.renderables[-1]
+    row = Preview(Question(TOOL, arguments)).box(80, 20).panel.renderables[-2]
     assert word in [row.plain[span.start : span.end] for span in row.spans]
 
 

@@ -42,7 +42,7 @@ class Sheet:
         return as_ansi(Group(box.panel, *below), columns)
 
     def _box(self, columns: int, rows: int, below: list[Text]) -> Box:
-        # The top row stays free: tmux takes an erase from there for `clear`, and keeps the box in its scrollback.
+        # One row is spare, for a line that wraps.
         return self._preview.box(columns, rows - len(below) - 1)
 
     def _below(self, columns: int, warning: str, *, view: bool) -> list[Text]:

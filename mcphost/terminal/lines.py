@@ -10,13 +10,12 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import Completer, WordCompleter
 from prompt_toolkit.formatted_text import ANSI, AnyFormattedText, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.input.typeahead import clear_typeahead
-from prompt_toolkit.output import Output, create_output
-from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.utils import is_dumb_terminal
 
 from mcphost import platform
 from mcphost.platform import lending
 from mcphost.platform.terminal import raise_interrupt
+from mcphost.terminal.redrawing import ResizeProofSplit, terminal_output
 from mcphost.text import visible
 
 Panel = Callable[[int, int], str]
@@ -96,13 +95,6 @@ async def confirm(question: str) -> bool:
     return answer.strip().lower() in ("y", "yes")
 
 
-def output_without_replies(output: Output) -> Output:
-    """One that never asks the terminal where its cursor is, since the reply would come in among the keys."""
-    if isinstance(output, Vt100_Output):
-        output.enable_cpr = False
-    return output
-
-
 class _InterruptError(Exception):
     """Ctrl-C. A KeyboardInterrupt inside a task would end the whole event loop."""
 
@@ -110,7 +102,7 @@ class _InterruptError(Exception):
 async def _ask_alone(question: LineQuestion) -> str | None:
     output = None  # prompt_toolkit has its own for a terminal that cannot move its cursor
     if not is_dumb_terminal():
-        output = output_without_replies(create_output(sys.stderr))
+        output = terminal_output(sys.stderr)
 
     def message() -> StyleAndTextTuples:
         size = session.output.get_size()
@@ -128,6 +120,9 @@ async def _ask_alone(question: LineQuestion) -> str | None:
         interrupt_exception=_InterruptError,
         erase_when_done=question.above is not None,
     )
+    if question.above:
+        layout = session.layout
+        layout.container = ResizeProofSplit([layout.container], is_parked=lambda: not session.default_buffer.text)
     if question.fresh:
         clear_typeahead(session.input)
         platform.discard_typed_input()

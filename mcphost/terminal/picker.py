@@ -10,13 +10,12 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, Layout, Window
 from prompt_toolkit.layout.processors import BeforeInput
-from prompt_toolkit.output import create_output
 from prompt_toolkit.utils import get_cwidth
 
 from mcphost.api.records import Saved
 from mcphost.platform import lending, working_folder
-from mcphost.terminal.lines import output_without_replies
 from mcphost.terminal.records import cost_of, short_folder
+from mcphost.terminal.redrawing import terminal_output
 from mcphost.text import visible
 
 Find = Callable[[str], list[Saved]]  # from the words typed so far to the conversations, in their order
@@ -49,7 +48,7 @@ class _Picker:
             Window(FormattedTextControl(self._draw), dont_extend_height=True),
         ]
         # Not `sys.stderr`, where the chat holds back all text while its terminal is borrowed.
-        output = output_without_replies(create_output(sys.__stderr__))
+        output = terminal_output(sys.__stderr__ or sys.stderr)
         self.app: Application[Saved | None] = Application(
             Layout(HSplit(windows)), key_bindings=self._keys(), erase_when_done=True, output=output
         )

@@ -4,7 +4,6 @@ import re
 from typing import Protocol
 
 from rich.console import Group
-from rich.panel import Panel
 from rich.text import Text
 
 from mcphost.questions import Question
@@ -18,7 +17,7 @@ from mcphost.tools import Tool
 _MAIN_PATH = (r"(file_?)?path|file(_?name)?", r".*(path|file|dir|folder|source|url|uri).*")  # the best first
 _WIDEST_LABEL = 24
 _BORDER_ROWS = 2
-_BORDER_COLUMNS = 4
+_BORDER_COLUMNS = 2
 
 
 class _Piece(Protocol):
@@ -85,7 +84,10 @@ class Box:
     """`is_folded` says whether any of the call is out of sight."""
 
     def __init__(self, rows: list[Text], *, is_folded: bool) -> None:
-        self.panel = Panel(Group(*rows), border_style="yellow", expand=False)
+        # It is open on the right. Rows filled up to a border would all wrap when the terminal gets narrower, and
+        # what that pushes off the screen can never be erased.
+        inside = [Text.assemble(("│ ", "yellow"), row) for row in rows]
+        self.panel = Group(Text("╭──", "yellow"), *inside, Text("╰──", "yellow"))
         self.is_folded = is_folded
 
 

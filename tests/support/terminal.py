@@ -27,6 +27,16 @@ class Screen(pyte.Screen):
         shown = [line.rstrip() for line in self.display]
         return "\n".join(self._gone + shown).rstrip()
 
+    @property
+    def input_row(self):
+        """Where a person sees the cursor. A drawn one counts while the real one waits unseen above it."""
+        if not self.cursor.hidden:
+            return self.cursor.y
+        for row in reversed(range(self.cursor.y, self.lines)):
+            if any(cell.reverse and cell.data == " " and cell.fg == "default" for cell in self.buffer[row].values()):
+                return row
+        return self.cursor.y
+
     def _read(self, row):
         cells = self.buffer[row]
         characters = [" "] * self.columns
@@ -87,16 +97,16 @@ class Terminal:
 
     def at(self, start):
         """Wait until the cursor is on a line that starts like this."""
-        self.wait(lambda: self.screen.display[self.screen.cursor.y].startswith(start))
+        self.wait(lambda: self.screen.display[self.screen.input_row].startswith(start))
 
     @property
     def line(self):
         """The one that the cursor is on."""
-        return self.screen.display[self.screen.cursor.y].rstrip()
+        return self.screen.display[self.screen.input_row].rstrip()
 
     @property
     def toolbar(self):
-        return "\n".join(self.screen.display[self.screen.cursor.y + 1 :]).strip()
+        return "\n".join(self.screen.display[self.screen.input_row + 1 :]).strip()
 
     def idle(self):
         """Wait for an empty prompt with no work going on."""
@@ -111,7 +121,7 @@ class Terminal:
         self.enter(line)
 
     def answer(self, line, prompt="Allow"):
-        self.wait(lambda: self.screen.display[self.screen.cursor.y].startswith(prompt))
+        self.wait(lambda: self.screen.display[self.screen.input_row].startswith(prompt))
         self.enter(line)
 
     def enter(self, line):

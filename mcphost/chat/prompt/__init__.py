@@ -4,28 +4,38 @@ It reads every key, and so it also puts the questions. That is how it can tell a
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from prompt_toolkit.application import Application, get_app_session, in_terminal
+from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
-from prompt_toolkit.layout import AnyContainer, CompletionsMenu, DynamicContainer, HSplit, Layout
+from prompt_toolkit.layout import (
+    AnyContainer,
+    CompletionsMenu,
+    ConditionalContainer,
+    DynamicContainer,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    Window,
+)
 
 from mcphost.chat.backlog import Backlog, Line, listed
 from mcphost.chat.prompt.asking import Asking
-from mcphost.chat.prompt.containers import ResizeProofSplit, text_lines
 from mcphost.chat.prompt.draft import Draft
 from mcphost.chat.prompt.question import DRAFT_ROWS
 from mcphost.chat.prompt.scrollback import Scrollback
 from mcphost.chat.prompt.toolbar import toolbar
 from mcphost.chat.session import Session
 from mcphost.platform import lending
-from mcphost.terminal.lines import asking_through, output_without_replies
+from mcphost.terminal.lines import asking_through
+from mcphost.terminal.redrawing import ResizeProofSplit, terminal_output
 from mcphost.text import count
 
 if TYPE_CHECKING:
@@ -48,7 +58,7 @@ class Prompt:
         self._activity: StyleAndTextTuples = []
         self._app: Application[None] = Application(
             key_bindings=self._keys(),
-            output=output_without_replies(get_app_session().output),
+            output=terminal_output(sys.stdout),
             include_default_pygments_style=False,
             erase_when_done=True,
             refresh_interval=0.5,
@@ -189,8 +199,8 @@ class Prompt:
         return keys
 
     def _layout(self) -> Layout:
-        draft = HSplit([self._draft.window, text_lines(self._taken_back), self._draft.search])
-        writing = HSplit([text_lines(lambda: self._activity), text_lines(self._queue), draft])
+        draft = HSplit([self._draft.window, _text_lines(self._taken_back), self._draft.search])
+        writing = HSplit([_text_lines(lambda: self._activity), _text_lines(self._queue), draft])
         short_draft = HSplit([self._draft.window, self._draft.search], height=self._height_of_short_draft)
 
         def question_or_draft() -> AnyContainer:
@@ -201,7 +211,7 @@ class Prompt:
                 return question.container
             return HSplit([question.container_beside_draft, short_draft])
 
-        parts = [DynamicContainer(question_or_draft), CompletionsMenu(max_height=6), text_lines(self._toolbar)]
+        parts = [DynamicContainer(question_or_draft), CompletionsMenu(max_height=6), _text_lines(self._toolbar)]
         return Layout(ResizeProofSplit(parts, self._is_only_watching), focused_element=self._draft.window)
 
     def _height_of_short_draft(self) -> int:
@@ -211,6 +221,9 @@ class Prompt:
         return min(rows, DRAFT_ROWS)
 
     def _is_only_watching(self) -> bool:
+        question = self._asking.question
+        if question:
+            return question.has_panel and not self._app.current_buffer.text
         is_in_empty_draft = self._app.current_buffer is self._draft.buffer and not self._draft.buffer.text
         return bool(self._activity) and is_in_empty_draft
 
@@ -251,3 +264,9 @@ class Prompt:
     @property
     def _width(self) -> int:
         return self._app.output.get_size().columns
+
+
+def _text_lines(get: Callable[[], StyleAndTextTuples]) -> AnyContainer:
+    """Lines that take no room while there are none."""
+    window = Window(FormattedTextControl(get), dont_extend_height=True)
+    return ConditionalContainer(window, Condition(lambda: bool(get())))

@@ -54,6 +54,10 @@ class OpenQuestion:
         return HSplit(parts)
 
     @property
+    def has_panel(self) -> bool:
+        return self._question.above is not None
+
+    @property
     def is_secret(self) -> bool:
         return self._question.secret
 

@@ -1,27 +1,35 @@
-"""Two pieces of layout that prompt_toolkit lacks."""
+"""Erasing and drawing again without leaving a copy behind, also in a terminal that has just got narrower."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.data_structures import Point
-from prompt_toolkit.filters import Condition
-from prompt_toolkit.formatted_text import AnyFormattedText
-from prompt_toolkit.layout import (
-    AnyContainer,
-    ConditionalContainer,
-    FormattedTextControl,
-    HSplit,
-    VerticalAlign,
-    Window,
-)
+from prompt_toolkit.layout import AnyContainer, HSplit, VerticalAlign
 from prompt_toolkit.layout.screen import Char, Screen
+from prompt_toolkit.output import ColorDepth, Output
+from prompt_toolkit.output.vt100 import Vt100_Output
+from prompt_toolkit.utils import get_bell_environment_variable, get_term_environment_variable
 
 
-def text_lines(get: Callable[[], AnyFormattedText]) -> AnyContainer:
-    """Lines that take no room while there are none."""
-    window = Window(FormattedTextControl(get), dont_extend_height=True)
-    return ConditionalContainer(window, Condition(lambda: bool(get())))
+def terminal_output(terminal: TextIO) -> Output:
+    output = _Output.from_pty(
+        terminal,
+        term=get_term_environment_variable(),
+        default_color_depth=ColorDepth.from_env(),
+        enable_bell=get_bell_environment_variable(),
+    )
+    output.enable_cpr = False  # the terminal's reply about its cursor would come in among the keys
+    return output
+
+
+class _Output(Vt100_Output):
+    def erase_down(self) -> None:
+        """In two parts: tmux takes an erase from the top left corner for `clear`, and keeps all in its scrollback."""
+        self.cursor_forward(1)
+        super().erase_down()
+        self.cursor_backward(1)
+        self.erase_end_of_line()
 
 
 class ResizeProofSplit(HSplit):
