@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack
 from functools import partial
 
 from msgspec import structs
@@ -32,7 +32,6 @@ from mcphost.secrets import redact
 from mcphost.servers.pool import Pool
 from mcphost.servers.rate_limit import Patience
 from mcphost.servers.resources import resource_tool
-from mcphost.servers.server import Server
 from mcphost.servers.traffic import CallHooks
 from mcphost.store import Store
 from mcphost.tools import RESOURCE_TOOL, Call, CallRequest, TaskHandle, Tool
@@ -192,22 +191,23 @@ class Host:
         patience = Patience()
         has_reconnected = False
         while True:
-            server = self.servers.get(tool.server)
-            async with server.traffic.room_for_a_call():
+            async with AsyncExitStack() as stack:
+                await self._wait_for_room(stack, tool, request)
                 try:
-                    await _check_session(server)
-                    await self._require_unchanged(tool, request)
                     return await self._send(call, tool, scope, record, tracker, go_ahead)
                 except RateLimitError as refusal:
-                    server.traffic.rate_limit.pause(refusal, patience)
+                    _note_as_not_run(call, record, tracker)
+                    self.servers.get(tool.server).traffic.rate_limit.pause(refusal, patience)
                     has_reconnected = False  # a session may run out in each pause
                 except NotSentError:
+                    _note_as_not_run(call, record, tracker)
                     if has_reconnected:
                         raise
                     has_reconnected = True
             go_ahead()
 
-    async def _require_unchanged(self, decided: Tool, request: CallRequest) -> None:
+    async def _wait_for_room(self, stack: AsyncExitStack, decided: Tool, request: CallRequest) -> None:
+        await stack.enter_async_context(self.servers.get(decided.server).traffic.room_for_a_call())
         if request.by_user:
             return
         # The server may have restarted while the call waited for a person, for its turn, or for a pause to end.
@@ -248,11 +248,7 @@ class Host:
             raise
         hooks = CallHooks(on_leaving=on_leaving, on_progress=partial(_report, sent, scope), on_task=on_task)
         answer = server.call(tool, sent.arguments or {}, hooks)
-        try:
-            return await self._wait(record, sent, answer, scope, on_cancel)
-        except (RateLimitError, NotSentError):
-            _note_as_not_run(call, record, tracker)
-            raise
+        return await self._wait(record, sent, answer, scope, on_cancel)
 
     async def _fetch(self, sent: Call, task: TaskHandle, scope: Scope) -> Json:
         try:
@@ -287,14 +283,6 @@ class Host:
 
 def _as_call(request: CallRequest) -> Call:
     return Call(request.server, request.tool, request.arguments, id=request.id, script=request.script)
-
-
-async def _check_session(server: Server) -> None:
-    """Raises NotSentError if a remote server has lost it, while the call has certainly not left."""
-    if server.info and server.info.legacy and server.info.transport in ("http", "sse"):
-        connection = await server.ready()
-        with suppress(OutcomeUnknownError):  # its keeper has ended, so the call gets a new session anyway
-            await connection.request("ping", {})
 
 
 def _note_as_not_run(call: Call, record: Record, tracker: Tracker | None) -> None:

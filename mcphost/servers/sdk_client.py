@@ -128,8 +128,6 @@ class SdkClient:
                 result = await call_as_legacy_task(client, params)
             case "tools/call":
                 result = await client.call_tool(params["name"], params["arguments"], progress_callback=report)
-            case "ping":
-                result = await client.session.send_ping()
             case "resources/read":
                 result = await client.read_resource(params["uri"])
             case "prompts/get":

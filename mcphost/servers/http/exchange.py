@@ -98,16 +98,14 @@ def _json_object(data: bytes) -> Json:
 class Exchange:
     """The SDK reports every status alike, so the facts are kept here. One request may take several POSTs."""
 
-    def __init__(self, *, is_call: bool = False) -> None:
-        self.is_call = is_call
-        self.in_session = False
+    def __init__(self) -> None:
         self.accepted = False  # some POST got a 2xx, so the tool may have begun
         self.posted = False  # the last POST may have reached the server
         self.reply: HttpReply | None = None  # to the last POST
         self.unreachable: str | None = None
         self.too_large = False
-        self.session_lost = False  # a probe in the same session was refused too
-        self.refused_like_probe = False
+        self.session_lost = False  # a ping in the same session was refused too
+        self.refused_like_ping = False
         self.withdrawn = False  # it was reported as not sent, so it must stay that way
 
     def obstacle(self, launch: Launch) -> McphostError | None:
@@ -143,9 +141,7 @@ class Exchange:
         if reply.response.is_success:
             return None
         server = f"Server '{launch.name}'"
-        if self.refused_like_probe and self.is_call:  # the same words may come before the work, or after it
-            return OutcomeUnknownError(f"{server} lost the session (HTTP {reply.status}).{reply.quoted_body}")
-        if self.refused_like_probe:
+        if self.refused_like_ping:
             return NotSentError(f"{server} no longer knows the session (HTTP {reply.status}).{reply.quoted_body}")
         if reply.status in TURNED_AWAY and not reply.names_its_request:
             refused = UnavailableError(f"{server} refused the request (HTTP {reply.status}).{reply.quoted_body}")

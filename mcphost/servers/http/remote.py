@@ -25,7 +25,6 @@ from mcphost.servers.connection import Callbacks, Progress, RefusedError
 from mcphost.servers.direct import DirectConnection
 from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange, no_mcp_reply
 from mcphost.servers.http.oauth import Login
-from mcphost.servers.http.sessions import SessionCheck
 from mcphost.servers.http.transports import TurnedAwayError, sse_transport, streamable_transport
 from mcphost.servers.logs import ServerLog
 
@@ -41,7 +40,6 @@ class HttpConnection(DirectConnection):
         self._sse = sse
         self._under_way: set[asyncio.Future[None]] = set()
         self._session_lost = False
-        self._session_check = SessionCheck(self._ping, launch.settings.timeout)
 
     async def connect(self, *, legacy: bool) -> None:
         current_exchange.set(Exchange())
@@ -54,29 +52,12 @@ class HttpConnection(DirectConnection):
             await self.start(streamable_transport(self.launch, auth), "http", legacy=legacy)
 
     async def request(self, method: str, params: Json, progress: Progress | None = None) -> Json:
-        """A "ping" asks whether a call may leave. It is sent only if the session is in doubt."""
-        if method == "ping":
-            await self._session_check.before_a_call()
-            return {}
-        return await self._request_in_session(method, params, progress)
-
-    async def _ping(self) -> None:
-        try:
-            await self._request_in_session("ping", {}, None)
-        except (NotSentError, RateLimitError):
-            raise
-        except McphostError:
-            return  # which says nothing about the session. The call will report any fault that it meets too
-
-    async def _request_in_session(self, method: str, params: Json, progress: Progress | None) -> Json:
         if self._session_lost:
             await self._leave_session()
-        record = Exchange(is_call=method == "tools/call")
+        record = Exchange()
         try:
             return await self._request_into(record, method, params, progress)
         except McphostError as error:
-            if isinstance(error, OutcomeUnknownError):
-                self._session_check.note_lost_answer()
             record.withdrawn = isinstance(error, NotSentError)
             if record.withdrawn or record.session_lost:
                 await self._leave_session()
@@ -90,7 +71,6 @@ class HttpConnection(DirectConnection):
             return await super().request(method, params, progress)
         finally:
             current_exchange.reset(token)
-            self._session_check.note(method, record)
             self._under_way.remove(finished)
             finished.set_result(None)
 

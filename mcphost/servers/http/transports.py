@@ -23,7 +23,7 @@ from mcphost.servers.http.exchange import Exchange, HttpReply, current_exchange
 
 _MAX_EVENT_BYTES = MAX_MESSAGE_BYTES + 2**20  # for an event of many lines; one long line is caught here first
 _RECORD = "mcphost.exchange"  # the key of a request's Exchange among its extensions
-_PATIENCE = 10.0  # seconds for the body of an error, and for the probe that follows it
+_PATIENCE = 10.0  # seconds for the body of an error, and for the ping that follows it
 _HANDSHAKE = ("initialize", "notifications/initialized")
 _MAY_TAKE_ROUNDS = ("tools/call", "resources/read", "prompts/get")
 
@@ -69,7 +69,6 @@ class _RecordingClient(httpx2.AsyncClient):
         if request.method != "POST":
             return await super().send(request, **options)
         record = _record_for(request)
-        record.in_session = self._sse or MCP_SESSION_ID in request.headers
         request.extensions[_RECORD] = record
         try:
             response = await self._post(request, record, options)
@@ -145,31 +144,29 @@ class _RecordingClient(httpx2.AsyncClient):
                     await response.aread()
 
     async def _test_session(self, request: httpx2.Request, record: Exchange) -> None:
-        """Only if a probe gets the very same refusal was it about the session, and not about the request."""
+        """Only if a ping gets the very same refusal was it about the session, and not about what the tool did."""
         refusal = record.reply
-        if not (record.in_session and refusal and refusal.may_mean_lost_session):
+        in_session = self._sse or MCP_SESSION_ID in request.headers
+        if not (in_session and refusal and refusal.may_mean_lost_session):
             return
-        answer = await self._probe_like(request)
+        answer = await self._ping_like(request)
         if not answer:
             return  # which proves nothing
         if answer.error and answer.error.get("code") == METHOD_NOT_FOUND:
             return  # the session lives, on a server that has no ping
         record.session_lost = answer.may_mean_lost_session
-        record.refused_like_probe = refusal.is_same_refusal(answer)
+        record.refused_like_ping = refusal.is_same_refusal(answer)
 
-    async def _probe_like(self, request: httpx2.Request) -> HttpReply | None:
-        method = "ping"
-        if _method(request) == "ping":
-            method = "tools/list"  # a server that has no ping may refuse it as it does an unknown session
+    async def _ping_like(self, request: httpx2.Request) -> HttpReply | None:
         record = Exchange()
         headers = request.headers.copy()
         del headers["content-length"]
-        message = {"jsonrpc": "2.0", "id": uuid.uuid4().hex, "method": method}
+        message = {"jsonrpc": "2.0", "id": uuid.uuid4().hex, "method": "ping"}
         extensions = {**request.extensions, _RECORD: record}
-        probe = httpx2.Request("POST", request.url, headers=headers, json=message, extensions=extensions)
+        ping = httpx2.Request("POST", request.url, headers=headers, json=message, extensions=extensions)
         with suppress(httpx2.HTTPError, MCPError, OAuthError, TimeoutError):
             async with asyncio.timeout(_PATIENCE):
-                response = await super().send(probe, stream=True)
+                response = await super().send(ping, stream=True)
                 await response.aclose()
         return record.reply
 
