@@ -181,8 +181,8 @@ class Storage(Protocol):
 
     def save(self, position: int, step: Step) -> None: ...
 
-    async def flush(self) -> None:
-        """Awaited before a call leaves, to make the steps so far last."""
+    async def flush(self, *, only_reads: bool = False) -> None:
+        """Awaited before a call leaves, to make the steps so far last. `only_reads` is its server's claim about it."""
 
     def note_model(self, label: str) -> None:
         """The model that the conversation resumes with, saved with the next step."""

@@ -23,7 +23,7 @@ from mcphost.steps import (
     Undone,
     User,
 )
-from mcphost.tools import Call, TaskHandle
+from mcphost.tools import Call, TaskHandle, Tool
 
 
 class Unsaved:
@@ -38,7 +38,7 @@ class Unsaved:
     def save(self, position: int, step: Step) -> None:
         pass
 
-    async def flush(self) -> None:
+    async def flush(self, *, only_reads: bool = False) -> None:
         pass
 
     def note_model(self, label: str) -> None:
@@ -103,11 +103,11 @@ class Conversation:
             save_task=partial(self.add_task, request_id),
         )
 
-    async def add_sending(self, request_id: str, call: Call) -> None:
+    async def add_sending(self, request_id: str, call: Call, tool: Tool) -> None:
         """Once this returns, not even a crash can make the call look as if it was never sent."""
         self.add(Sending(request_id, call))
         try:
-            await self._storage.flush()
+            await self._storage.flush(only_reads="read-only" in tool.hints)
         except BaseException:
             self._withdraw(request_id, call)
             raise

@@ -242,7 +242,8 @@ class _RowStorage:
     def save(self, position: int, step: Step) -> None:
         self._journal.save(self._row, position, step)
 
-    async def flush(self) -> None:
+    async def flush(self, *, only_reads: bool = False) -> None:
+        """Whatever the call, since a resumed run makes those that are missing with nobody watching."""
         await self._journal.flush()
 
     def note_model(self, label: str) -> None:

@@ -242,7 +242,7 @@ class Host:
 
         try:
             if tracker:
-                await tracker.before_sending(sent)
+                await tracker.before_sending(sent, tool)
         except (StoreError, asyncio.CancelledError):
             record.end(call.interrupted())
             raise

@@ -8,7 +8,7 @@ from msgspec import Struct
 from mcphost.config.settings import Rule, SandboxSettings
 from mcphost.data import Json
 from mcphost.events import Emit
-from mcphost.tools import Call, TaskHandle
+from mcphost.tools import Call, TaskHandle, Tool
 
 
 class ChatGrant(Struct, frozen=True):
@@ -46,7 +46,7 @@ class Tracker(Struct, frozen=True):
     """How a caller keeps track of a call, so that it knows after a crash what became of it."""
 
     # Awaited at the last moment at which the call has certainly not left. If it raises, the call stays unsent.
-    before_sending: Callable[[Call], Awaitable[None]]
+    before_sending: Callable[[Call, Tool], Awaitable[None]]
     # The call was turned away or never left, so it has not run. `before_sending` comes again before any further try.
     turned_away: Callable[[Call], None]
     # Awaited when the server has made a task of the call, before the wait for it begins. It may raise StoreError.

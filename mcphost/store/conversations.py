@@ -199,8 +199,12 @@ class OpenConversation:
         if is_first_question:
             self._has_a_question = True
 
-    async def flush(self) -> None:
-        """Each step is committed as it is saved."""
+    async def flush(self, *, only_reads: bool = False) -> None:
+        """A saved step survives a kill. Surviving a power cut takes a wait for the disk, which a read is not worth."""
+        if only_reads:
+            return
+        with self._db.waiting_for_the_disk():
+            self._db.run("UPDATE conversations SET updated = ? WHERE id = ?", time.time(), self._id)
 
     def note_model(self, label: str) -> None:
         self._model = label

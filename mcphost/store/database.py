@@ -71,6 +71,15 @@ class Database:
         with self._errors(), self._db:
             yield
 
+    @contextmanager
+    def waiting_for_the_disk(self) -> Iterator[None]:
+        """A change made in here is on the disk when it returns, and so is every change before it."""
+        self.run("PRAGMA synchronous = FULL")
+        try:
+            yield
+        finally:
+            self.run("PRAGMA synchronous = NORMAL")
+
     def scrub(self) -> None:
         """Wipe every copy of the deleted rows from the disk, or raise."""
         try:
