@@ -56,6 +56,8 @@ async def test_data_is_also_read_from_a_python_literal(app, recwarn):
         "[1] [2]": None,
         "['open]": None,
         r"['open\']": None,
+        '["""say "" twice"""]': None,
+        "[u'''a' 'b''']": None,
         "[-inf]": None,
         "[1e999, None]": None,
     }

@@ -13,7 +13,8 @@ _MAX_LENGTH = 1_000_000  # characters. Each may be a token, which takes some of 
 _MAX_DEPTH = 200
 _STRING = r"""u?'[^'\\\n]*(?:\\.[^'\\\n]*)*'|u?"[^"\\\n]*(?:\\.[^"\\\n]*)*\""""
 # A quote that is never closed takes all the rest, as an empty token. Trying each later quote would take minutes.
-_TOKEN = "(" + _STRING + r"""|[-+.\w]+|[^\s'"])|['"][\s\S]*"""
+# So do three quotes, which Python never prints, and which would be misread as several strings.
+_TOKEN = r"""u?(?:'{3}|"{3})[\s\S]*|(""" + _STRING + r"""|[-+.\w]+|[^\s'"])|['"][\s\S]*"""
 _ESCAPE = r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-7]{1,3}|.)"
 _ESCAPED = {"\\": "\\", "'": "'", '"': '"', "a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _CONSTANTS = {"None": None, "True": True, "False": False}
