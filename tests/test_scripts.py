@@ -257,7 +257,9 @@ def test_a_retried_row_repeats_no_call_of_its_script(app):
     assert second.startswith("3\n")
     assert "3 more calls had run before" in second
     assert [tool for tool, _ in app.ran()] == ["write", "write", "write", "add"]
-    assert records(Path("out.jsonl").read_text())[0]["answer"] == "Three."
+    (record,) = records(Path("out.jsonl").read_text())
+    assert record["answer"] == "Three."
+    assert [script["id"] for script in record["scripts"]] == [record["tool_calls"][at]["script"] for at in (0, -1)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

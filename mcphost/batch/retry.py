@@ -1,7 +1,7 @@
 """Where a failed row goes on from, so that no call that ran is made again."""
 
 from mcphost.batch.output import Record
-from mcphost.steps import Assistant, NotSent, Retried, Sending, Step, ToolResult
+from mcphost.steps import Assistant, NotSent, Retried, ScriptEnd, Sending, Step, ToolResult
 from mcphost.tools import Call
 
 _TRY_AGAIN = "Not run at the time. Make this call again if it is still needed."
@@ -31,7 +31,7 @@ def rewind(steps: list[Step]) -> list[Step]:
     reply, *rest = rounds[last]
     kept.append(reply)
     for step in rest:
-        if isinstance(step, Sending | NotSent | ToolResult) and step.request_id not in held_back:
+        if isinstance(step, Sending | NotSent | ScriptEnd | ToolResult) and step.request_id not in held_back:
             kept.append(step)
     return [*kept, Retried()]
 
