@@ -31,6 +31,8 @@ def test_the_project_and_the_home_folder_become_variables(app):
         "--root=${workspaceFolder}/c++": "--root=${PWD}/c++",
         "${workspaceFolder}:/data:ro": "${PWD}:/data:ro",
         "type=bind,src=${workspaceFolder}/a": "type=bind,src=${PWD}/a",
+        "sqlite:///${workspaceFolder}/a.db": "sqlite:///${PWD}/a.db",
+        "sqlite:///${userHome}/a.db": "sqlite:///${HOME}/a.db",
         "--key=${workspaceFolder}/c++/key.pem": "--key=${PWD}/c++/key.pem",
         f"{app.root}/work-old": "${HOME}/work-old",
         f"/cache:{app.root}/.cache": f"/cache:{app.root}/.cache",  # a container's home

@@ -15,8 +15,9 @@ from mcphost.setup.sharing import with_each_text
 
 _NOT_RELATIVE = re.compile(r"[~/]|\$\{|\w:[\\/]")  # from home, the root, a variable or a drive
 _REFERENCE = r"\$\{[^}]*\}"  # no other can stand inside one
-_BEFORE_A_PATH = r"""^|file://|[\s=,;:"'\[]"""
-_BEFORE_OUR_OWN_HOME = r"""^|file://|[\s=,;"'\[]"""  # after a colon, as in `-v cache:/root`, it is a container's
+# In a URL a path follows two slashes, as in `file://`, or three, as in `sqlite:///`.
+_BEFORE_A_PATH = r"""^|:///?|[\s=,;:"'\[]"""
+_BEFORE_OUR_OWN_HOME = r"""^|:///?|[\s=,;"'\[]"""  # after a colon, as in `-v cache:/root`, it is a container's
 _AFTER_A_FOLDER = r"""(?=$|[/\s,;:"'\]])"""
 
 
