@@ -22,6 +22,7 @@ class Question(Struct, frozen=True):
     more_calls: int = 0  # that follow this one in the model's reply
     in_script: bool = False
     sandbox: str | None = None  # what the server can reach, in words, if it has a sandbox
+    edited: bool = False  # it is asked again, about the arguments that the last answer gave
 
     @property
     def choices(self) -> list[ChoiceKind]:

@@ -102,6 +102,26 @@ def test_keys_go_to_a_draft_until_ctrl_o_moves_them_to_the_question(app):
     assert said(model.requests[2]) == ["go", "call the variable y", "not there\n\nalso the tests"]
 
 
+def test_viewing_and_editing_a_call_never_hand_the_keys_to_a_kept_draft(app):
+    held = Held(WRITE)
+    app.configure(held, "Done.")
+    chat = app.terminal(PAGER="echo paged; cat >/dev/null", EDITOR="sed -i s/one/two/")
+    chat.say("go")
+    chat.keys("a draft")
+    chat.at("> a draft")
+    held.go.set()
+    chat.see("Press Ctrl-O to answer")
+    chat.keys("\x0fv\r")
+    chat.wait(lambda: "paged" in chat.text or "Stop typing" in chat.text)
+    assert "paged" in chat.text
+    chat.at("Allow")
+    chat.keys("e\r")
+    chat.see("content two")
+    chat.answer("y")
+    chat.see("Done.")
+    assert app.ran() == [("write", {"path": "/tmp/a", "content": "two"})]
+
+
 def test_a_servers_form_waits_for_ctrl_o_once_and_a_search_keeps_its_keys(app):
     form = {"type": "object", "properties": {"note": {"type": "string"}}}
     app.configure()

@@ -151,6 +151,7 @@ class Gate:
             more_calls=case.more_calls,
             in_script=call.script is not None,
             sandbox=_sandbox_in_words(case.launch),
+            edited=call.edited,
         )
 
     def _remember(self, choice: Choice, question: Question, case: Case) -> None:

@@ -7,7 +7,8 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from typing import Any
 from weakref import WeakKeyDictionary
 
-StepAside = Callable[[], AbstractAsyncContextManager[None]]
+StepAside = Callable[[bool], AbstractAsyncContextManager[None]]
+"""It is told whether the person has just asked for the other program, and so is not typing anything else."""
 
 _STANDARD_ERROR = 2
 _users: list[StepAside] = []
@@ -30,11 +31,11 @@ def using(step_aside: StepAside) -> Iterator[None]:
 
 
 @asynccontextmanager
-async def borrowed(terminal: int = _STANDARD_ERROR) -> AsyncIterator[None]:
+async def borrowed(terminal: int = _STANDARD_ERROR, *, just_asked_for: bool = False) -> AsyncIterator[None]:
     """The terminal, with nobody else drawing on it or reading keys from it."""
     async with turn(), AsyncExitStack() as stack:
         for step_aside in tuple(_users):
-            await stack.enter_async_context(step_aside())
+            await stack.enter_async_context(step_aside(just_asked_for))
         with suppress(termios.error):  # the terminal has hung up
             stack.callback(_restore, terminal, termios.tcgetattr(terminal))
         yield

@@ -60,12 +60,12 @@ async def approve(console: Console, question: Question) -> Choice:
 
 async def _choose(console: Console, question: Question) -> Choice:
     sheet = Sheet(question)
-    follows_up = False
+    follows_up = question.edited
     while True:
         answer = await _ask(console, sheet, follows_up=follows_up)
         follows_up = True
         if answer.key == VIEW:
-            await page(unfolded(question))
+            await page(unfolded(question), just_asked_for=True)
             continue
         kind = KINDS[answer.key]
         if kind != "edit":

@@ -26,7 +26,7 @@ async def edit_arguments(console: Console, arguments: Json, schema: Json) -> Jso
 async def _first_draft(console: Console, arguments: Json) -> str | None:
     if not chosen_editor():
         return await ask_line("arguments: ", default=dumps(arguments, indent=0), fresh=False, follows_up=True)
-    async with lending.borrowed():
+    async with lending.borrowed(just_asked_for=True):
         draft = await edited(dumps(arguments, indent=2), "arguments.json")
     if draft is None:
         console.print(literal(EDITOR_FAILED, "yellow"))

@@ -47,8 +47,11 @@ async def ask_to_follow(file: "InstructionsFile", *, has_changed: bool) -> bool 
     else:
         note(f"This folder's {name} has instructions for a model:")
     _show_start(text)
+    question = "Give it to the model here, in scripts too?"
+    follows_up = False
     while True:
-        answer = await ask_line([("bold", "Give it to the model here, in scripts too?"), ("", " [y/N, v views all] ")])
+        answer = await ask_line([("bold", question), ("", " [y/N, v views all] ")], follows_up=follows_up)
+        follows_up = True
         if answer is None:
             return None
         answer = answer.strip().lower()
@@ -57,7 +60,7 @@ async def ask_to_follow(file: "InstructionsFile", *, has_changed: bool) -> bool 
         if answer in ("", "n", "no"):
             return False
         if answer == "v":
-            await page(text)
+            await page(text, just_asked_for=True)
 
 
 def _show_start(text: str) -> None:

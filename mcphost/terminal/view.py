@@ -147,7 +147,7 @@ class TurnView:
             self(event)
 
     @asynccontextmanager
-    async def _stepping_aside(self) -> AsyncIterator[None]:
+    async def _stepping_aside(self, _just_asked_for: bool) -> AsyncIterator[None]:
         with self.paused():
             yield
 

@@ -111,8 +111,9 @@ class Prompt:
         self._draft.put_back(self._backlog.take_back())
 
     @asynccontextmanager
-    async def _stepping_aside(self) -> AsyncIterator[None]:
-        if self._draft.buffer.text:  # or the rest of it would go to a program that asks for a password
+    async def _stepping_aside(self, just_asked_for: bool) -> AsyncIterator[None]:
+        if self._draft.buffer.text and not just_asked_for:
+            # Or the rest of the draft would go to a program that asks for a password.
             await self._asking.pause(_PAUSE_IN_A_DRAFT)
         with self._scrollback.held():
             async with in_terminal():
