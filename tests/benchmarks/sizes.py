@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from tests.benchmarks.bench import MCPHOST, Model, add_then_answer, config, enter_scratch_home, measure, stub
 from tests.servers.stub import tool
+from tests.support import tools
 from tests.support.model import Events, delta, results
 from tests.support.terminal import Terminal
 
@@ -120,11 +121,40 @@ def call_then_answer(name, arguments):
     return Model(reply)
 
 
+def small_jobs(table, options):
+    """Those that `peers` times beside other hosts."""
+    model = Model(add_then_answer)
+    call = ["call", "s", "add", "a=2", "b=3"]
+    ask = ["ask", "Add 2 and 3", "--yes"]
+    kept = config("kept", {"s": stub() | {"keep_alive": 120}}, model)
+    for program in table.programs:
+        program.run([*kept, *call])  # starts the keeper, and warms the caches
+    table.add("`call`, kept alive", [*kept, *call], "5")
+    table.add("`ask` with one call, kept alive", [*kept, *ask], "sum is 5")
+    for program in table.programs:
+        program.run([*kept, "stop"])
+
+    cold = config("cold", {"s": stub()}, model)
+    table.add("`call`, cold", [*cold, *call], "5")
+    table.add("`ask` with one call, cold", [*cold, *ask], "sum is 5")
+    table.add("`--help`", [MCPHOST, "--help"], "Usage")
+    tab = ["env", "_MCPHOST_COMPLETE=complete_bash", "COMP_WORDS=mcphost call s a", "COMP_CWORD=3", MCPHOST]
+    table.add("Tab completion of a tool", tab, "add")
+    everything = config("everything", {"s": {"command": options.everything}})
+    table.add("`call`, cold, server-everything", [*everything, "call", "s", "get-sum", "a=2", "b=3"], "is 5")
+    ten = config("ten", {f"s{n}": stub() for n in range(10)}, model)
+    table.add("Launch to a prompt, 10 servers", ten, ">", run=Program.run_on_a_terminal)
+
+    Path("questions.txt").write_text("Add 2 and 3\n" * 500)
+    slow = config("slow", {"s": stub()}, Model(add_then_answer, pause=0.2))
+    batch = [*slow, "batch", "questions.txt", "--jobs", "32", "--yes", "--overwrite", "-o", OUTPUT]
+    table.add("`batch`, 500 rows, 32 jobs, a slow model", batch, once=True)
+
+
 def servers(table, options):
     one = config("one", {"s": stub()}, call_then_answer("s__big", {"size": 50_000_000}))
     for program in table.programs:
         program.run([*one, "tools"])  # warms the caches
-    table.add("`call`, cold", [*one, "call", "s", "pid"])
     twenty = config("twenty", {f"s{n}": stub(delay=1) for n in range(20)})
     table.add("`servers`, 20 that each sleep 1 s", [*twenty, "servers"])
     big = [*one, "call", "s", "big"]
@@ -132,7 +162,6 @@ def servers(table, options):
         table.add(f"`call`, {size} MB result", [*big, f"size={size * 10**6}"])
     for program in table.programs:
         program.run([*one, "call", "s", "pid", "--keep-alive", "60"])
-    table.add("`call`, kept alive", [*one, "call", "s", "pid"])
     table.add("`call`, 50 MB result, kept alive", [*big, f"size={50 * 10**6}"])
     for program in table.programs:
         program.run([*one, "stop"])  # or the next job would find its server running
@@ -249,7 +278,7 @@ def features(table, options):
     table.add("`call` in a sandbox", [*confined, "call", "s", "add", "a=1", "b=2"])
 
 
-PARTS = {part.__name__: part for part in (servers, answers, chat, audit, batches, attachments, features)}
+PARTS = {part.__name__: part for part in (small_jobs, servers, answers, chat, audit, batches, attachments, features)}
 
 
 def installed(command):
@@ -271,6 +300,8 @@ def read_options():
 
 def main():
     options = read_options()
+    if "small_jobs" in options.only:  # it may be installed now, which needs the user's own environment
+        options.everything = str(tools.node_bin(22) / "mcp-server-everything")
     with enter_scratch_home():
         programs = [Program(MCPHOST, "ours")]
         if options.beside:
