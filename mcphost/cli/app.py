@@ -115,11 +115,26 @@ def _root_options(
     """
 
 
+def _no_options() -> None:
+    pass
+
+
+def _root(words: list[str]) -> typer.Typer:
+    """Where the command comes first, none of the root's options can be in use. Building them would only take time."""
+    may_have_options = not words or words[0] not in COMMANDS
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    app = new_app(cls=_Root, context_settings=settings, add_completion=may_have_options)
+    if may_have_options:
+        app.callback()(typer_callback(_root_options))
+    else:
+        app.callback()(_no_options)
+    return app
+
+
 def run(words: list[str]) -> int:
     if words[:1] == ["help"]:
         words = [*words[1:], "--help"]
-    app = new_app(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-    app.callback()(typer_callback(_root_options))
+    app = _root(words)
     try:
         app(words, prog_name="mcphost")
     except SystemExit as end:

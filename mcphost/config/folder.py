@@ -66,8 +66,11 @@ def _without_settings(settings: ServerSettings) -> list[str]:
         if isinstance(value, str) and not _SETTING.fullmatch(f"{name}={value}"):
             texts.append(value)
     for before, word in pairwise(["", *settings.args]):
-        if not (before.startswith("--") and _SETTING.fullmatch(f"{before}={word}")):
-            texts.append(_SETTING.sub("", word))
+        if before.startswith("--") and _SETTING.fullmatch(f"{before}={word}"):
+            continue
+        if "=" in word:  # most commands have none, and so never wait for the pattern to compile
+            word = _SETTING.sub("", word)
+        texts.append(word)
     return texts
 
 
