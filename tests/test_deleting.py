@@ -74,6 +74,37 @@ def test_no_copy_is_left_of_rows_that_moved_between_pages(app, store):
         assert not on_disk(app, f"secret-{id}")
 
 
+def test_no_copy_is_left_of_pruned_entries_that_moved_between_pages(app, store):
+    rng = random.Random(3)
+    days = [rng.randrange(20) for _ in range(1500)]
+    for day in days:
+        log_calls(store, 1, age=day * DAY, conversation="c1", text=f"secret-{day:02} " * rng.randint(1, 40))
+    for day in reversed(range(1, 20)):
+        assert store.audit.prune(time.time() - (day - 0.5) * DAY) == days.count(day)
+        assert not on_disk(app, f"secret-{day:02}")
+    assert len(app.audit("--conversation", "c1")) == days.count(0)
+
+
+def test_pruning_takes_no_more_work_beside_saved_conversations(store):
+    def work():
+        log_calls(store, 100, age=2 * DAY)
+        ticks = []
+        store.database._db.set_progress_handler(lambda: ticks.append(1), 10)  # SQLite's instructions, not time
+        store.audit.prune(time.time() - DAY)
+        return len(ticks)
+
+    alone = work()
+    for number in range(2000):
+        store.conversations.add_input(f"c{number}", "typed")
+    assert work() < 1.5 * alone
+
+
+def test_a_time_that_is_no_number_prunes_nothing(store):
+    log_calls(store, 1)
+    assert store.audit.prune(float("nan")) == 0
+    assert store.database.value("SELECT count(*) FROM audit") == 1
+
+
 def test_a_deletion_that_another_program_holds_up_says_so_and_can_be_run_again(app, store, monkeypatch):
     monkeypatch.setattr(database, "_SCRUB_SECONDS", 0.2, raising=False)
     say(store, "c1", User("private-words"))

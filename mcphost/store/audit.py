@@ -79,9 +79,23 @@ class Audit:
             after = page[-1][0]
 
     def prune(self, before: float) -> int:
-        removed = self._db.run("DELETE FROM audit WHERE time < ?", before).rowcount
-        self._db.scrub()
+        """Wipe the older entries from the disk, or raise. Returns how many there were."""
+        with self._db.transaction():
+            removed: int = self._db.value("SELECT count(*) FROM audit WHERE time < ?", before)
+            if removed:
+                self._keep_only_since(before)
+        self._db.empty_log()  # also with none, since this may be the second try
         return removed
+
+    def _keep_only_since(self, moment: float) -> None:
+        """Deleting rows would miss the copies that SQLite left behind when it moved one from page to page.
+
+        Emptying the table zeroes all its pages. Unlike `scrub`, that spares the conversations, which may be far larger.
+        """
+        self._db.run("CREATE TEMP TABLE kept AS SELECT * FROM audit WHERE time >= ?", moment)
+        self._db.run("DELETE FROM audit")
+        self._db.run("INSERT INTO audit SELECT * FROM kept")
+        self._db.run("DROP TABLE kept")
 
     def _whole_id(self, prefix: str) -> str:
         """Looked up here, since the log keeps the calls of conversations that were deleted or never saved."""

@@ -87,8 +87,12 @@ class Database:
             self.run("VACUUM")
         except StoreError as error:
             raise StoreError(f"The deleted text may still be on the disk. {error} Then run this again.") from error
+        self.empty_log()
+
+    def empty_log(self) -> None:
+        """Or raise. Until then, the disk still has the pages as they were before a change."""
         deadline = time.monotonic() + _SCRUB_SECONDS
-        while not self._empty_log():
+        while not self._try_to_empty_log():
             if time.monotonic() >= deadline:
                 raise BusyError(
                     f"The deleted text is still on the disk, because another program is using {self.path}. "
@@ -100,7 +104,7 @@ class Database:
         self._is_closed = True
         self._db.close()
 
-    def _empty_log(self) -> bool:
+    def _try_to_empty_log(self) -> bool:
         """One short try, because SQLite keeps every writer out while it waits for a reader here."""
         usual_wait = self.value("PRAGMA busy_timeout")
         self.run(f"PRAGMA busy_timeout = {_SCRUB_TRY_MILLISECONDS}")
