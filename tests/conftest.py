@@ -31,6 +31,9 @@ COMMAND = str(Path(sys.executable).with_name("mcphost"))
 def pytest_configure():
     # A shell starts a background job with Ctrl-C ignored, and each command that a test starts would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # `nohup` does the same with a hang-up. A handler that does nothing still spares this process, and is not inherited.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 def pytest_collection_finish():
