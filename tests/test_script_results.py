@@ -158,6 +158,21 @@ def test_a_script_that_a_kill_cut_off_is_the_last_one_after_a_resume(app):
     assert "cut off, and its output is lost" in done.stdout
 
 
+def test_an_export_has_what_each_script_printed_and_why_it_failed(app):
+    app.configure(run('await call("s:pid")\nprint("one")'), run("print('```')\n1 / 0"), "Done.")
+    conversation = app.json("ask", "go", "--yes")["conversation"]
+
+    shown = app.run("history", "show", conversation).stdout
+    assert "### Script output\n\n```\none\n```\n\n## Assistant" in shown
+    assert "### Script output\n\n````\n```\n````\n\nIt failed:" in shown
+
+    messages = app.json("history", "export", conversation)["messages"]
+    (call,) = [message for message in messages if message["role"] == "tool"]
+    first, second = [message for message in messages if message["role"] == "script"]
+    assert first == {"role": "script", "id": call["script"], "output": "one\n", "error": None}
+    assert "ZeroDivisionError" in second["error"]
+
+
 def test_last_shows_the_output_that_the_chat_cut(app):
     app.configure(run('for n in range(6):\n    print("row", n)'), "Done.")
     chat = app.terminal()

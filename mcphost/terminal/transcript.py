@@ -8,7 +8,7 @@ import msgspec
 from mcphost.content.blobs import Blob
 from mcphost.content.results import Content
 from mcphost.data import Json, dumps
-from mcphost.steps import Assistant, Step, ToolResult, User, UserCall, undone_positions
+from mcphost.steps import Assistant, ScriptEnd, Step, ToolResult, User, UserCall, undone_positions
 from mcphost.text import count
 from mcphost.tools import SCRIPT_TOOL, Call
 
@@ -38,6 +38,8 @@ def _as_json(step: Step) -> Json | None:
             return {"role": "tool"} | call.as_json()
         case UserCall():
             return {"role": "tool", "by_user": True} | step.call.as_json()
+        case ScriptEnd():
+            return {"role": "script", "id": step.id, "output": step.output, "error": step.error}
     return None
 
 
@@ -83,6 +85,8 @@ def _as_markdown(step: Step, *, is_undone: bool) -> str | None:
             return _call_as_markdown("Call", call)
         case UserCall():
             return _call_as_markdown("Your call", step.call)
+        case ScriptEnd():
+            return _script_end_as_markdown(step)
     return None
 
 
@@ -92,6 +96,13 @@ def _call_as_markdown(title: str, call: Call) -> str:
     if call.error:
         result = call.error.message
     return f"### {title} {call.label} ({verdict})\n\n{_fenced(dumps(call.arguments), 'json')}\n\n{_fenced(result)}"
+
+
+def _script_end_as_markdown(end: ScriptEnd) -> str:
+    parts = ["### Script output", _fenced(end.output.removesuffix("\n"))]
+    if end.error:
+        parts += ["It failed:", _fenced(end.error)]
+    return "\n\n".join(parts)
 
 
 def _fenced(text: str, language: str = "") -> str:
