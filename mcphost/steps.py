@@ -91,6 +91,14 @@ class ToolResult(Struct, frozen=True, tag="reply", omit_defaults=True):
         return self.call is None or self.call.script is None
 
 
+class ScriptStart(Struct, frozen=True, tag="script_start"):
+    """The script of a request is about to run."""
+
+    request_id: str
+    id: str
+    code: str
+
+
 class ScriptEnd(Struct, frozen=True, tag="script_end"):
     """How the script of a request ended. The model gets only that request's `ToolResult`."""
 
@@ -152,6 +160,7 @@ Step = (
     | NotSent
     | TaskStarted
     | ToolResult
+    | ScriptStart
     | ScriptEnd
     | Compacted
     | Spent

@@ -10,7 +10,6 @@ from mcphost.data import Json, digest, dumps
 from mcphost.errors import Failure
 
 RESOURCE_TOOL = "@resource"
-SCRIPT_TOOL = "run_script"
 READ_ONLY_TOOLS = "@read-only"  # in a rule, the tools that the server marks so
 _HINTS = {"readOnlyHint": "read-only", "destructiveHint": "destructive", "openWorldHint": "open-world"}
 

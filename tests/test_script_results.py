@@ -156,21 +156,30 @@ def test_a_script_that_a_kill_cut_off_is_the_last_one_after_a_resume(app):
     (entry,) = app.audit()
     done = app.run("--resume", entry["conversation"], input="/last script\n")
     assert "cut off, and its output is lost" in done.stdout
+    assert slow in app.run("history", "show", entry["conversation"]).stdout
 
 
-def test_an_export_has_what_each_script_printed_and_why_it_failed(app):
-    app.configure(run('await call("s:pid")\nprint("one")'), run("print('```')\n1 / 0"), "Done.")
+def test_an_export_has_each_script_with_what_it_printed_and_why_it_failed(app):
+    plain = 'await call("s:pid")\nprint("one")'
+    failing = "print('```')\n1 / 0"
+    wrapped = [("call_tool", {"name": "run_script", "arguments": {"code": failing}})]
+    app.configure(run(plain), wrapped, run("pass"), "Done.")
     conversation = app.json("ask", "go", "--yes")["conversation"]
 
     shown = app.run("history", "show", conversation).stdout
-    assert "### Script output\n\n```\none\n```\n\n## Assistant" in shown
+    assert f"### Script\n\n```python\n{plain}\n```\n\n### Call s:pid" in shown
+    assert "### Script output\n\n```\none\n```\n\n### Script\n" in shown
     assert "### Script output\n\n````\n```\n````\n\nIt failed:" in shown
+    assert "### Script output\n\n(none)\n" in shown
 
     messages = app.json("history", "export", conversation)["messages"]
     (call,) = [message for message in messages if message["role"] == "tool"]
-    first, second = [message for message in messages if message["role"] == "script"]
-    assert first == {"role": "script", "id": call["script"], "output": "one\n", "error": None}
-    assert "ZeroDivisionError" in second["error"]
+    starts = [message for message in messages if message["role"] == "script"]
+    ends = [message for message in messages if message["role"] == "script_output"]
+    assert [start["code"] for start in starts] == [plain, failing, "pass"]
+    assert starts[0]["id"] == call["script"]
+    assert ends[0] == {"role": "script_output", "id": call["script"], "output": "one\n", "error": None}
+    assert "ZeroDivisionError" in ends[1]["error"]
 
 
 def test_last_shows_the_output_that_the_chat_cut(app):

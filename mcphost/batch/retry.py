@@ -1,9 +1,10 @@
 """Where a failed row goes on from, so that no call that ran is made again."""
 
 from mcphost.batch.output import Record
-from mcphost.steps import Assistant, NotSent, Retried, ScriptEnd, Sending, Step, ToolResult
+from mcphost.steps import Assistant, NotSent, Retried, ScriptEnd, ScriptStart, Sending, Step, ToolResult
 from mcphost.tools import Call
 
+_OF_A_REQUEST = (Sending, NotSent, ScriptStart, ScriptEnd, ToolResult)
 _TRY_AGAIN = "Not run at the time. Make this call again if it is still needed."
 _GO_ON_WITH_THE_REST = "That was at the time. What was not run may be allowed now, so try what is left again."
 
@@ -31,7 +32,7 @@ def rewind(steps: list[Step]) -> list[Step]:
     reply, *rest = rounds[last]
     kept.append(reply)
     for step in rest:
-        if isinstance(step, Sending | NotSent | ScriptEnd | ToolResult) and step.request_id not in held_back:
+        if isinstance(step, _OF_A_REQUEST) and step.request_id not in held_back:
             kept.append(step)
     return [*kept, Retried()]
 

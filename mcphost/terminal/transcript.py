@@ -8,9 +8,9 @@ import msgspec
 from mcphost.content.blobs import Blob
 from mcphost.content.results import Content
 from mcphost.data import Json, dumps
-from mcphost.steps import Assistant, ScriptEnd, Step, ToolResult, User, UserCall, undone_positions
+from mcphost.steps import Assistant, ScriptEnd, ScriptStart, Step, ToolResult, User, UserCall, undone_positions
 from mcphost.text import count
-from mcphost.tools import SCRIPT_TOOL, Call
+from mcphost.tools import Call
 
 
 def transcript(id: str | None, steps: Sequence[Step], *, as_json: bool) -> str:
@@ -33,25 +33,16 @@ def _as_json(step: Step) -> Json | None:
         case User():
             return _question_as_json(step)
         case Assistant():
-            return _reply_as_json(step)
+            return {"role": "assistant", "text": step.text, "usage": step.usage.as_json()}
         case ToolResult(call=Call() as call):
             return {"role": "tool"} | call.as_json()
         case UserCall():
             return {"role": "tool", "by_user": True} | step.call.as_json()
+        case ScriptStart():
+            return {"role": "script", "id": step.id, "code": step.code}
         case ScriptEnd():
-            return {"role": "script", "id": step.id, "output": step.output, "error": step.error}
+            return {"role": "script_output", "id": step.id, "output": step.output, "error": step.error}
     return None
-
-
-def _reply_as_json(reply: Assistant) -> Json:
-    message: Json = {"role": "assistant", "text": reply.text, "usage": reply.usage.as_json()}
-    if _scripts(reply):
-        message["scripts"] = _scripts(reply)
-    return message
-
-
-def _scripts(reply: Assistant) -> list[str]:
-    return [str(request.arguments.get("code")) for request in reply.requests if request.name == SCRIPT_TOOL]
 
 
 def _question_as_json(question: User) -> Json:
@@ -71,20 +62,21 @@ def _question_as_markdown(question: User) -> str:
 
 
 def _as_markdown(step: Step, *, is_undone: bool) -> str | None:
-    """A call is never marked as undone, since what it did still stands."""
+    """A call or a script is never marked as undone, since what it did still stands."""
     mark = ""
     if is_undone:
         mark = " (undone)"
     match step:
         case User():
             return f"## You{mark}\n\n{_question_as_markdown(step)}"
-        case Assistant() if step.text.strip() or _scripts(step):
-            parts = [step.text, *(_fenced(code, "python") for code in _scripts(step))]
-            return "\n\n".join([f"## Assistant{mark}", *filter(None, parts)])
+        case Assistant() if step.text.strip():
+            return f"## Assistant{mark}\n\n{step.text}"
         case ToolResult(call=Call() as call):
             return _call_as_markdown("Call", call)
         case UserCall():
             return _call_as_markdown("Your call", step.call)
+        case ScriptStart():
+            return f"### Script\n\n{_fenced(step.code, 'python')}"
         case ScriptEnd():
             return _script_end_as_markdown(step)
     return None
@@ -99,7 +91,10 @@ def _call_as_markdown(title: str, call: Call) -> str:
 
 
 def _script_end_as_markdown(end: ScriptEnd) -> str:
-    parts = ["### Script output", _fenced(end.output.removesuffix("\n"))]
+    output = "(none)"
+    if end.output:
+        output = _fenced(end.output.removesuffix("\n"))
+    parts = ["### Script output", output]
     if end.error:
         parts += ["It failed:", _fenced(end.error)]
     return "\n\n".join(parts)

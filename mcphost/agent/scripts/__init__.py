@@ -2,12 +2,11 @@
 
 from mcphost.agent.host_tools import Workspace
 from mcphost.data import Json
-from mcphost.tools import SCRIPT_TOOL
 
 LEAST_WINDOW = 32_000  # tokens. Models with less are seldom strong enough to write one
 
 RUN_SCRIPT: Json = {
-    "name": SCRIPT_TOOL,
+    "name": "run_script",
     "description": (
         "Run Python that calls the other tools. Use it for many calls, or to filter data or pass it between tools"
         " without reading it. You get only what it prints, and its last expression.\n"

@@ -16,7 +16,7 @@ from mcphost.content import text_block
 from mcphost.data import dumps, loads
 from mcphost.errors import StoreError
 from mcphost.events import ScriptEnded, ScriptStarted
-from mcphost.steps import ScriptEnd, ToolResult
+from mcphost.steps import ScriptEnd, ScriptStart, ToolResult
 from mcphost.text import count, shorten
 from mcphost.tools import Call, CallRequest, new_id
 
@@ -50,6 +50,7 @@ class Script:
     async def run(self) -> str:
         """All that the model gets. However this ends, no call of the script is still under way."""
         began = time.monotonic()
+        self._workspace.keep(ScriptStart(self._workspace.request_id, self._id, self._code))
         self._scope.emit(ScriptStarted(self._id, self._code))
         try:
             await self._interpret_and_settle()
