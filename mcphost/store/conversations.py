@@ -12,7 +12,7 @@ from mcphost.answers import Usage
 from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
 from mcphost.files import data_folder
-from mcphost.steps import Assistant, Sending, Spent, Step, ToolResult, Undone, User, UserCall
+from mcphost.steps import Assistant, ScriptEnd, ScriptStart, Sending, Spent, Step, ToolResult, Undone, User, UserCall
 from mcphost.store.database import Database
 from mcphost.store.files import remove_files
 from mcphost.text import shorten
@@ -259,7 +259,7 @@ def _is_in_mid_request(step: Step) -> bool:
     """A later step follows such a one, and brings the conversation's own row up to date."""
     if isinstance(step, ToolResult):
         return not step.answers_its_request
-    return isinstance(step, Sending)
+    return isinstance(step, Sending | ScriptStart | ScriptEnd)
 
 
 def _usage_of(step: Step) -> Usage:
