@@ -1,8 +1,9 @@
 """Output that needs no rich, so that scripts never wait for it to load. Results go to stdout, all else to stderr."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any, Literal
 
 from mcphost.data import dumps
@@ -12,6 +13,7 @@ from mcphost.text import shorten, visible, visible_json
 from mcphost.tools import Call
 
 Calls = Literal["none", "refused", "all"]
+_LINES_PER_WRITE = 50
 
 
 def can_ask() -> bool:
@@ -29,10 +31,15 @@ def out(text: str, *, is_json: bool = False) -> None:
         sys.stdout.write("\n")
 
 
-def out_json_lines(lines: Iterable[str]) -> None:
+def out_json_lines(lines: Iterator[str]) -> None:
+    """For lines that are all at hand, since they are written some at a time."""
     if sys.stdout.isatty():
         lines = map(visible_json, lines)
-    sys.stdout.writelines(f"{line}\n" for line in lines)
+    while True:
+        some = list(islice(lines, _LINES_PER_WRITE))
+        if not some:
+            return
+        print("\n".join(some))
 
 
 def out_json(value: Any) -> None:
