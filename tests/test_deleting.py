@@ -12,7 +12,7 @@ import pytest
 from mcphost.cli.moments import read_moment
 from mcphost.errors import StoreError, UsageError
 from mcphost.steps import User
-from mcphost.store import Store, database
+from mcphost.store import Store, audit_parts, database
 from mcphost.store.conversations import UsedServers
 
 DAY = 86400
@@ -74,7 +74,9 @@ def test_no_copy_is_left_of_rows_that_moved_between_pages(app, store):
         assert not on_disk(app, f"secret-{id}")
 
 
-def test_no_copy_is_left_of_pruned_entries_that_moved_between_pages(app, store):
+@pytest.mark.parametrize("part_rows", [100, 20_000])
+def test_no_copy_is_left_of_pruned_entries_that_moved_between_pages(app, store, monkeypatch, part_rows):
+    monkeypatch.setattr(audit_parts, "PART_ROWS", part_rows)
     rng = random.Random(3)
     days = [rng.randrange(20) for _ in range(1500)]
     for day in days:

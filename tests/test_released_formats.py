@@ -126,6 +126,16 @@ def test_the_audit_log_keeps_its_rows(app):
     assert with_keys_of(old, records(app.run("audit", "--json").stdout)) == old
 
 
+def test_the_audit_log_is_pruned_and_takes_new_rows(app):
+    open_store(app)
+    old = app.audit()
+    app.run("audit", "--prune", old[8]["time"][:19] + "Z")
+    app.run("call", "s", "add", "a=7", "b=8")
+    *kept, new = app.audit()
+    assert kept == old[8:]
+    assert new["arguments"] == {"a": 7, "b": 8}
+
+
 def test_a_saved_file_stays_until_its_conversation_is_deleted(app):
     open_store(app)
     [saved] = (app.home / "files" / id_of(app, "picture")).iterdir()

@@ -260,7 +260,7 @@ class Host:
             raise OutcomeUnknownError(f"The task's result could not be fetched. {error}") from error
 
     def _is_still_logged(self, task: TaskHandle) -> bool:
-        """After the log was pruned, or a batch was moved to another machine, the row's number is another call's."""
+        """After a batch was moved to another machine, or 0.1.0 pruned the log, the row's number is another call's."""
         return any(self._audit.entries(None, None, since=task.logged - 1, until=task.logged, last=None))
 
     async def _wait(

@@ -26,7 +26,7 @@ class Store:
     def conversations(self) -> "Conversations":
         from mcphost.store.conversations import Conversations
 
-        return Conversations(self.database)
+        return Conversations(self.database, self.audit)
 
     @cached_property
     def usage(self) -> "UsageLog":

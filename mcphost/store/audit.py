@@ -2,25 +2,34 @@
 
 import time
 from collections.abc import Collection, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from mcphost.data import dumps
-from mcphost.errors import UsageError
+from mcphost.errors import StoreError, UsageError
 from mcphost.secrets import redact, redact_json
+from mcphost.store.audit_parts import OPEN_PART, AuditParts, ends_a_part
 from mcphost.store.database import Database
 from mcphost.tools import Call
 
+# `round` with a number of digits goes through text, which is slow.
 _AS_JSON = """json_object(
     'time', strftime('%Y-%m-%dT%H:%M:%fZ', time, 'unixepoch'), 'command', command, 'conversation', conversation,
     'server', server, 'tool', tool, 'arguments', json(arguments), 'decision', decision, 'outcome', outcome,
-    'rule', rule, 'duration', round(seconds, 3), 'script', script
+    'rule', rule, 'duration', round(seconds * 1000) / 1000, 'script', script
 )"""
 _PAGE_ROWS = 500
+
+
+class Filter(NamedTuple):
+    sql: str
+    values: list[Any]
 
 
 class Audit:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._parts = AuditParts(database)
 
     def add(
         self, call: Call, command: str, conversation: str | None, *, private: bool, secret_names: Collection[str]
@@ -35,10 +44,18 @@ class Audit:
             *(time.time(), command, conversation, call.server, redact(call.tool), arguments),
             *(call.decision, call.rule and redact(call.rule), call.outcome, call.script),
         )
-        return cursor.lastrowid or 0
+        row = cursor.lastrowid or 0
+        if ends_a_part(row):
+            # The entry is saved, so its call must go ahead. A part that cannot be closed now is closed next time.
+            with suppress(StoreError), self._db.transaction():
+                self._parts.close_open_part()
+        return row
 
     def complete(self, row: int, call: Call) -> None:
-        self._db.run("UPDATE audit SET outcome = ?, seconds = ? WHERE id = ?", call.outcome, call.seconds, row)
+        if self._complete_in(OPEN_PART.table, row, call):
+            return
+        with self._db.transaction():  # its part was closed while the call ran
+            self._complete_in(self._parts.holding(row).table, row, call)
 
     def entries(
         self,
@@ -53,58 +70,79 @@ class Audit:
 
         They are read a page at a time, so a caller that waits between two of them holds nothing in the store.
         """
-        newest = self._db.value("SELECT max(id) FROM audit") or 0
         tests: dict[str, Any] = {"server GLOB ?": server, "tool GLOB ?": tool, "time >= ?": since, "time < ?": until}
-        if conversation is not None:
-            tests["conversation = ?"] = self._whole_id(conversation)
         tests = {test: value for test, value in tests.items() if value is not None}
-        tests["id <= ?"] = newest
-        matching = f"FROM audit WHERE {' AND '.join(tests)}"
-        values = list(tests.values())
-
         after = 0
-        if last is not None and last < newest:
-            last_ids = f"SELECT id {matching} ORDER BY id DESC LIMIT ?"
-            first = self._db.value(f"SELECT min(id) FROM ({last_ids})", *values, last)
-            if first is None:
-                return
-            after = first - 1
-        next_page = f"SELECT id, {_AS_JSON} {matching} AND id > ? ORDER BY id LIMIT {_PAGE_ROWS}"
-        while True:
-            page = list(self._db.rows(next_page, *values, after))
-            for _, line in page:
-                yield line
-            if len(page) < _PAGE_ROWS:
-                return
-            after = page[-1][0]
+        with self._db.snapshot():
+            if conversation is not None:
+                tests["conversation = ?"] = self._whole_id(conversation)
+            newest = self._newest_id()
+            tests["id <= ?"] = newest
+            matching = Filter(" AND ".join(tests), list(tests.values()))
+            if last is not None and last < newest:
+                after = self._id_before_last(last, matching, newest)
+        while after < newest:
+            lines, after = self._page(matching, after)
+            yield from lines
+
+    def forget_arguments(self, conversations: Collection[str]) -> None:
+        """Inside a transaction."""
+        listed = dumps(list(conversations))
+        for part in self._parts.newest_first():
+            self._db.run(
+                f"UPDATE {part.table} SET arguments = NULL WHERE conversation IN (SELECT value FROM json_each(?))",
+                listed,
+            )
 
     def prune(self, before: float) -> int:
         """Wipe the older entries from the disk, or raise. Returns how many there were."""
         with self._db.transaction():
-            removed: int = self._db.value("SELECT count(*) FROM audit WHERE time < ?", before)
-            if removed:
-                self._keep_only_since(before)
+            removed = self._parts.drop_before(before)
         self._db.empty_log()  # also with none, since this may be the second try
         return removed
 
-    def _keep_only_since(self, moment: float) -> None:
-        """Deleting rows would miss the copies that SQLite left behind when it moved one from page to page.
+    def _complete_in(self, table: str, row: int, call: Call) -> bool:
+        update = f"UPDATE {table} SET outcome = ?, seconds = ? WHERE id = ?"
+        return self._db.run(update, call.outcome, call.seconds, row).rowcount > 0
 
-        Emptying the table zeroes all its pages. Unlike `scrub`, that spares the conversations, which may be far larger.
-        """
-        self._db.run("CREATE TEMP TABLE kept AS SELECT * FROM audit WHERE time >= ?", moment)
-        self._db.run("DELETE FROM audit")
-        self._db.run("INSERT INTO audit SELECT * FROM kept")
-        self._db.run("DROP TABLE kept")
+    def _newest_id(self) -> int:
+        open_or_closed = "SELECT coalesce((SELECT max(id) FROM audit), (SELECT max(last_id) FROM audit_parts))"
+        return self._db.value(open_or_closed) or 0
+
+    def _id_before_last(self, number: int, matching: Filter, newest: int) -> int:
+        """The last `number` entries that match are those after this id."""
+        before = newest
+        for part in self._parts.newest_first():
+            last_ids = f"SELECT id FROM {part.table} WHERE {matching.sql} ORDER BY id DESC LIMIT ?"
+            found, first = next(self._db.rows(f"SELECT count(*), min(id) FROM ({last_ids})", *matching.values, number))
+            if found:
+                before = first - 1
+            number -= found
+            if number == 0:
+                break
+        return before
+
+    def _page(self, matching: Filter, after: int) -> tuple[list[str], int]:
+        """The next lines from one part, and the id up to which the log is then read."""
+        with self._db.snapshot():
+            part = self._parts.holding(after + 1)
+            query = f"SELECT id, {_AS_JSON} FROM {part.table} WHERE {matching.sql} AND id > ? ORDER BY id LIMIT ?"
+            page = list(self._db.rows(query, *matching.values, after, _PAGE_ROWS))
+        lines = [line for _, line in page]
+        if len(page) < _PAGE_ROWS:
+            return lines, part.last_id
+        return lines, page[-1][0]
 
     def _whole_id(self, prefix: str) -> str:
         """Looked up here, since the log keeps the calls of conversations that were deleted or never saved."""
         if not prefix:
             raise UsageError("The conversation's ID is empty. `mcphost history` lists them.")
-        starting_so = "SELECT DISTINCT conversation FROM audit WHERE conversation >= ? AND conversation < ? LIMIT 2"
-        found: list[str] = [id for (id,) in self._db.rows(starting_so, prefix, prefix + "\U0010ffff")]
+        found: set[str] = set()
+        for part in self._parts.newest_first():
+            query = f"SELECT DISTINCT conversation FROM {part.table} WHERE conversation BETWEEN ? AND ? LIMIT 2"
+            found.update(id for (id,) in self._db.rows(query, prefix, prefix + "\U0010ffff"))
         if len(found) > 1:
             raise UsageError(f"More than one conversation has an id that starts with '{prefix}'. Give more of it.")
         if found:
-            return found[0]
+            return found.pop()
         return prefix

@@ -13,6 +13,7 @@ from mcphost.data import dumps
 from mcphost.errors import StoreError, UsageError
 from mcphost.files import data_folder
 from mcphost.steps import Assistant, ScriptEnd, ScriptStart, Sending, Spent, Step, ToolResult, Undone, User, UserCall
+from mcphost.store.audit import Audit
 from mcphost.store.database import Database
 from mcphost.store.files import remove_files
 from mcphost.text import shorten
@@ -59,8 +60,9 @@ def decode_step(data: bytes) -> Step | None:
 
 
 class Conversations:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, audit: Audit) -> None:
         self._db = database
+        self._audit = audit
 
     def open(self, id: str, command: str, servers: Callable[[], UsedServers]) -> "OpenConversation":
         """Become the conversation's one writer. Raises UsageError if it has one."""
@@ -146,7 +148,7 @@ class Conversations:
             self._db.run(f"DELETE FROM conversations WHERE id IN {chosen}", listed)
             self._db.run(f"DELETE FROM steps WHERE conversation IN {chosen}", listed)
             self._db.run(f"DELETE FROM inputs WHERE conversation IN {chosen}", listed)
-            self._db.run(f"UPDATE audit SET arguments = NULL WHERE conversation IN {chosen}", listed)
+            self._audit.forget_arguments(ids)
         self._db.scrub()
 
     def add_input(self, id: str, text: str) -> None:

@@ -72,6 +72,13 @@ class Database:
             yield
 
     @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """What is read in here is of one moment, whatever other processes write meanwhile."""
+        self.run("BEGIN")
+        with self._errors(), self._db:
+            yield
+
+    @contextmanager
     def waiting_for_the_disk(self) -> Iterator[None]:
         """A change made in here is on the disk when it returns, and so is every change before it."""
         self.run("PRAGMA synchronous = FULL")

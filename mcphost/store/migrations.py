@@ -25,10 +25,14 @@ MIGRATIONS = [
     """,
     # Steps of more kinds. `script` is the id of the script that made a call. `servers` is the JSON of a
     # conversation's `UsedServers`, and `cost` and `known_cost` are those of its `Usage`.
+    # `audit_parts` names more tables like `audit`, so a later change to its columns must reach those too.
     # `within` is the folder that a grant is limited to.
     # `usage` starts with the tokens of the saved conversations, whose steps have no time of their own and no cost.
     """
     ALTER TABLE audit ADD COLUMN script TEXT;
+    CREATE TABLE audit_parts (
+        last_id INTEGER PRIMARY KEY, name TEXT NOT NULL, earliest REAL NOT NULL, latest REAL NOT NULL
+    );
     ALTER TABLE conversations ADD COLUMN servers TEXT;
     ALTER TABLE conversations ADD COLUMN cost REAL;
     ALTER TABLE conversations ADD COLUMN known_cost REAL NOT NULL DEFAULT 0;

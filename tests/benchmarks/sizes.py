@@ -12,6 +12,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from mcphost.store.audit_parts import PART_ROWS, AuditParts
+from mcphost.store.database import Database
+from mcphost.store.migrations import MIGRATIONS
 from tests.benchmarks.bench import MCPHOST, Model, add_then_answer, config, enter_scratch_home, measure, stub
 from tests.servers.stub import tool
 from tests.support import tools
@@ -204,22 +207,32 @@ def add_then_answer_each_turn(body):
     return add_then_answer(body | {"messages": body["messages"][-1:]})
 
 
+def fill_audit_log(program, rows):
+    """An entry a second until now, laid out as that program's own calls would leave them."""
+    insert = """
+        WITH RECURSIVE numbers(n) AS (SELECT ? UNION ALL SELECT n + 1 FROM numbers LIMIT ?)
+        INSERT INTO audit (time, command, server, tool, arguments, decision, rule, outcome, seconds)
+        SELECT ? + n, 'ask', 's' || (n % 20), 'read', json_object('path', '/file/' || n), 'allowed', '--yes', 'ok', 0.01
+        FROM numbers
+    """
+    start = time.time() - rows
+    with program.store() as db:
+        has_parts = db.execute("SELECT * FROM sqlite_master WHERE name = 'audit_parts'").fetchall()
+    for first in range(0, rows, PART_ROWS):
+        with program.store() as db, db:
+            db.execute(insert, [first, PART_ROWS, start])
+        if has_parts:
+            with closing(Database(program.home / "mcphost.db", MIGRATIONS)) as database, database.transaction():
+                AuditParts(database).close_open_part()
+
+
 def audit(table, options):
     for program in table.programs:
-        with program.store() as db, db:
-            db.execute(
-                """
-                WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 1000000)
-                INSERT INTO audit (time, command, server, tool, arguments, decision, rule, outcome, seconds)
-                SELECT ? + n, 'ask', 's' || (n % 20), 'read', json_object('path', '/file/' || n),
-                    'allowed', '--yes', 'ok', 0.01
-                FROM numbers
-                """,
-                [time.time() - 10**6],
-            )
+        fill_audit_log(program, 10**6)
     table.add("`audit`, a million rows", [MCPHOST, "audit"])
     table.add("`audit --server --since`, a million rows", [MCPHOST, "audit", "--server", "none", "--since", "1d"])
     table.add("`audit --json`, all million", [MCPHOST, "audit", "--json"], once=True)
+    table.add("`audit --prune`, the oldest 1%", [MCPHOST, "audit", "--prune", "990000s"], once=True)
     table.add("`audit --prune`, half of them", [MCPHOST, "audit", "--prune", "500000s"], once=True)
 
 
