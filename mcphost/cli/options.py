@@ -74,6 +74,10 @@ def typer_command(function: Callable[..., Awaitable[int | None]]) -> Callable[..
     """What typer calls for a command. It runs the function to an exit code."""
 
     def command(**values: Any) -> None:
+        from mcphost.cli import quick_imports
+
+        quick_imports.install()  # before anything that it is to speed up
+
         from mcphost.cli.checks import check_start
         from mcphost.cli.running import run
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
@@ -44,7 +45,19 @@ class _RunWhenAsked(SourceFileLoader):
         module.__getattr__ = run_and_get  # type: ignore[method-assign]
 
 
+def _import_msgspec() -> None:
+    """It loads `typing_extensions` if it can, for the sake of Pythons before 3.11. That takes 3 ms."""
+    if "typing_extensions" in sys.modules:
+        return
+    sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+    try:
+        import_module("msgspec")
+    finally:
+        del sys.modules["typing_extensions"]
+
+
 def install() -> None:
+    _import_msgspec()
     sys.meta_path[:0] = [_DeferValidators(), _DeferIndexes()]
     # The MCP SDK loads this web server if it can, for its own servers. A command is only ever a client.
     sys.modules.setdefault("uvicorn", None)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from mcphost.api.client import Client
 from mcphost.api.exiting import leave_readers_to_their_watchdogs
 from mcphost.api.options import Options
 from mcphost.awake import AwakeLoop
-from mcphost.cli import quick_imports, streams
+from mcphost.cli import streams
 from mcphost.cli.exit_codes import exit_code
 from mcphost.cli.options import Asking, Common
 from mcphost.cli.signals import Signals
@@ -32,7 +32,6 @@ def run(work: Callable[[], Awaitable[int | None]], common: Common, *, as_json: b
     handler: logging.Handler = logging.NullHandler()
     if common.verbose:
         handler = _Log()
-    quick_imports.install()
     logging.basicConfig(handlers=[handler], format="%(message)s")
 
     async def guarded() -> int:
