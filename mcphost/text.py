@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from mcphost.patterns import lazy_pattern
 
-_UNUSUAL = re.compile(r"[^\n\t\x20-\x7e]")
+_UNUSUAL = lazy_pattern(r"[^\n\t\x20-\x7e]")
 # Letters and marks that draw nothing, and so can hide data: fillers, the blank Braille cell, variation selectors.
 _BLANK = lazy_pattern(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"

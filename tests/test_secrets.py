@@ -1,12 +1,15 @@
 """No secret reaches a project's file, the screen or the audit log, and ordinary values stay readable."""
 
 import json
+import random
 import tomllib
 
 import pytest
 
 from mcphost import secrets
 from mcphost.schema.shape import secret_properties
+from mcphost.secrets import patterns
+from mcphost.secrets.credentials import find_credentials, may_hold_credentials
 from tests.support.registry import Registry
 from tests.support.remote import Remote
 
@@ -236,6 +239,19 @@ async def test_the_audit_log_masks_only_the_value_in_a_command(app):
     ]
     sent = [{"command": line.replace("***", "hunter2")} for line in logged]
     assert sorted(arguments["command"] for arguments in await audited(app, sent)) == sorted(logged)
+
+
+def test_the_quick_look_misses_nothing_that_the_patterns_find():
+    pieces = ["https://", "://", "user", ":", "@", "/", "?", " ", "=", "h.example.com", "8080", "Hush" * 5, "\n", '"']
+    pieces += ["curl", " -u ", "mysql", " -p", "Bearer ", "token", "/api/webhooks/", "sk-"]
+    rng = random.Random(5)
+    for _ in range(20_000):
+        text = "".join(rng.choices(pieces, k=rng.randint(1, 8)))
+        assert find_credentials(text, prose=False) == patterns.search(text, text.lower(), prose=False), text
+
+
+def test_an_address_with_no_login_needs_no_closer_look():
+    assert not may_hold_credentials("https://example.com:8080/v1")
 
 
 def test_what_a_schema_marks_as_secret_is_masked_at_any_depth():

@@ -206,7 +206,7 @@ def _remember_in_command(command: str, *args: str) -> None:
 
 def _may_be_or_name_a_secret(word: str) -> bool:
     name, _, _ = word.partition("=")
-    return sounds_secret(name) or may_hold_credentials(word) or bool(random_parts(word))
+    return sounds_secret(name) or "://" in word or may_hold_credentials(word) or bool(random_parts(word))
 
 
 def _remember_in_unsplit_command(command: str) -> None:

@@ -7,16 +7,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from mcphost.data import dumps, loads
+from mcphost.patterns import lazy_pattern
 from mcphost.secrets.credentials import find_credentials
 from mcphost.secrets.names import is_secret_argument, names_a_password, sounds_secret
 
 MASK = "***"
 _SHORT = 6  # a shorter text also occurs by chance, inside other words
 _SWITCHES = {"0", "1", "true", "false", "yes", "no", "on", "off", "none", "null"}
-_SCHEME = re.compile(r"(?i)^(?:bearer|basic|token) +")
+_SCHEME = lazy_pattern(r"(?i)^(?:bearer|basic|token) +")
 _LABELS = {"name", "key", "header", "field", "label", "variable", "element"}  # as in {"name": …, "value": …}
 _CONTENTS = {"value", "values", "val", "text", "content", "data"}
-_ONE_NAME = re.compile(r"[\w. -]{1,80}")
+_ONE_NAME = lazy_pattern(r"[\w. -]{1,80}")
 _LONGEST_JSON = 1_000_000  # a longer one is only searched as text
 
 _replacements: dict[str, str] = {}  # longest first, since one secret may hold another

@@ -7,7 +7,7 @@ from mcphost.secrets.names import NAME_HINTS
 _SIGN = re.compile(r"[:= /]|[\w.-]{15}")  # nothing in `patterns` matches without one
 # On a short text one search for all the patterns is quicker than one for each. On a long text it is slower.
 _SHORT_TEXT = 4000  # enough for a long PATH, which every call looks through
-_ANY_START = re.compile("|".join([*NAME_HINTS, "://|--|bearer|basic|hooks|sk[-_]|gh._|_pat_|xox|eyj| -[a-z]"]))
+_ANY_START = re.compile("|".join([*NAME_HINTS, r"://\S*@|--|bearer|basic|hooks|sk[-_]|gh._|_pat_|xox|eyj| -[a-z]"]))
 
 
 def may_hold_credentials(text: str) -> bool:
