@@ -1,7 +1,7 @@
 """Output that needs no rich, so that scripts never wait for it to load. Results go to stdout, all else to stderr."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Any, Literal
@@ -31,8 +31,9 @@ def out(text: str, *, is_json: bool = False) -> None:
         sys.stdout.write("\n")
 
 
-def out_json_lines(lines: Iterator[str]) -> None:
-    """For lines that are all at hand, since they are written some at a time."""
+def out_json_lines(lines: Iterable[str]) -> None:
+    """They are written some at a time, so this is not for lines that take a while to come."""
+    lines = iter(lines)
     if sys.stdout.isatty():
         lines = map(visible_json, lines)
     while True:
