@@ -2,6 +2,7 @@
 
 import json
 import random
+import resource
 import sqlite3
 import subprocess
 import time
@@ -74,7 +75,7 @@ def test_no_copy_is_left_of_rows_that_moved_between_pages(app, store):
         assert not on_disk(app, f"secret-{id}")
 
 
-@pytest.mark.parametrize("part_rows", [100, 20_000])
+@pytest.mark.parametrize("part_rows", [100, audit_parts.PART_ROWS])
 def test_no_copy_is_left_of_pruned_entries_that_moved_between_pages(app, store, monkeypatch, part_rows):
     monkeypatch.setattr(audit_parts, "PART_ROWS", part_rows)
     rng = random.Random(3)
@@ -116,6 +117,18 @@ def test_a_deletion_that_another_program_holds_up_says_so_and_can_be_run_again(a
         with pytest.raises(StoreError, match="still on the disk"):
             store.conversations.delete(["c1"])
     app.run("history", "delete", "c1", code=2)
+    assert not on_disk(app, "private-words")
+
+
+def test_a_pruning_that_cannot_reach_the_file_says_that_the_text_is_still_there(app, store):
+    say(store, "c1", User("long " * 400_000))  # so that the entry's page lies past the limit below
+    log_calls(store, 1, age=2 * DAY, text="private-words " * 1000)
+    store.database.empty_log()
+    limit = (1_000_000, 1_000_000)
+    pruning = app.spawn("audit", "--prune", "1d", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+    _, errors = pruning.communicate()
+    assert "may still be on the disk" in errors
+    app.run("audit", "--prune", "1d")
     assert not on_disk(app, "private-words")
 
 

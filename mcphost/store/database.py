@@ -89,11 +89,9 @@ class Database:
 
     def scrub(self) -> None:
         """Wipe every copy of the deleted rows from the disk, or raise."""
-        try:
+        with _wiping():
             # secure_delete misses the copies that SQLite left behind when it moved a row from page to page.
             self.run("VACUUM")
-        except StoreError as error:
-            raise StoreError(f"The deleted text may still be on the disk. {error} Then run this again.") from error
         self.empty_log()
 
     def empty_log(self) -> None:
@@ -116,7 +114,8 @@ class Database:
         usual_wait = self.value("PRAGMA busy_timeout")
         self.run(f"PRAGMA busy_timeout = {_SCRUB_TRY_MILLISECONDS}")
         try:
-            was_busy = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
+            with _wiping():
+                was_busy = self.value("PRAGMA wal_checkpoint(TRUNCATE)")
         finally:
             self.run(f"PRAGMA busy_timeout = {usual_wait}")
         return not was_busy
@@ -161,3 +160,12 @@ class Database:
         if error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
             return StoreError(f"{problem} Move it aside to start afresh.")
         return StoreError(f"{problem} Check the free space and permissions there.")
+
+
+@contextmanager
+def _wiping() -> Iterator[None]:
+    """The rows are deleted by now, so after a failure in here they would seem to be gone."""
+    try:
+        yield
+    except StoreError as error:
+        raise StoreError(f"The deleted text may still be on the disk. {error} Then run this again.") from error
