@@ -175,4 +175,4 @@ class TaskHandle(Struct, frozen=True):
     id: str
     launch: str  # the fingerprint of the server, since no other may be shown the id
     audit_row: int
-    logged: float  # when that row was written
+    logged: float  # that row's time

@@ -27,11 +27,10 @@ def store(app, monkeypatch):
 
 
 @pytest.fixture
-def log(store, monkeypatch):
+def log(store):
     def log(tool, *, at=0, server="s", conversation=None, text=""):
-        monkeypatch.setattr(audit, "time", SimpleNamespace(time=lambda: at))
         call = Call(server, str(tool), {"text": text}, outcome="unknown")
-        return store.audit.add(call, "ask", conversation, private=False, secret_names=())
+        return store.audit.add(call, at, "ask", conversation, private=False, secret_names=())
 
     return log
 
@@ -78,6 +77,20 @@ def test_a_call_whose_entry_was_pruned_does_not_complete_another(store, log):
     log("next", at=2)
     store.audit.complete(under_way, ENDED)
     assert [entry["outcome"] for entry in read(store)] == ["unknown"]
+
+
+def test_an_entry_is_known_by_its_number_and_its_time_together(store, log):
+    rows = [log(number, at=number + 0.1) for number in range(25)]
+    assert store.audit.holds(rows[3], 3.1)
+    assert not store.audit.holds(rows[3], 4.1)
+
+
+def test_cutting_a_part_reuses_its_room_in_the_file(store, log):
+    for number in range(9):
+        log(number, at=number, text="long " * 20_000)
+    pages = store.database.value("PRAGMA page_count")
+    store.audit.prune(1)
+    assert store.database.value("PRAGMA page_count") < 1.1 * pages
 
 
 def test_a_reader_goes_on_when_parts_are_closed_and_cut_under_it(store, log):
@@ -158,7 +171,8 @@ from mcphost.tools import Call
 audit_parts.PART_ROWS = 10
 log = Store().audit
 for number in range(200):
-    row = log.add(Call(sys.argv[1], str(number), {}, outcome="unknown"), "ask", None, private=False, secret_names=())
+    sent = Call(sys.argv[1], str(number), {}, outcome="unknown")
+    row = log.add(sent, 0, "ask", None, private=False, secret_names=())
     log.complete(row, Call(sys.argv[1], str(number), {}, outcome="ok"))
 """
 

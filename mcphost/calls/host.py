@@ -109,7 +109,8 @@ class Host:
     async def take_up(self, sent: Call, task: TaskHandle, scope: Scope) -> Call:
         """What came of a call that an earlier run left running as a task. The call is not sent again."""
         record = self._record(scope)
-        if self._is_still_logged(task):
+        # After a batch was moved to another machine, the row's number is another call's.
+        if self._audit.holds(task.audit_row, task.logged):
             record.row = task.audit_row
         with self._requests.call_under_way(sent, scope):
             return await self._wait(record, sent, self._fetch(sent, task, scope), scope, sent.interrupted)
@@ -258,10 +259,6 @@ class Host:
             return await server.take_up(task.id, partial(_report, sent, scope))
         except (UsageError, UnavailableError) as error:
             raise OutcomeUnknownError(f"The task's result could not be fetched. {error}") from error
-
-    def _is_still_logged(self, task: TaskHandle) -> bool:
-        """After a batch was moved to another machine, or 0.1.0 pruned the log, the row's number is another call's."""
-        return any(self._audit.entries(None, None, since=task.logged - 1, until=task.logged, last=None))
 
     async def _wait(
         self, record: Record, sent: Call, answer: Awaitable[Json], scope: Scope, on_cancel: Callable[[], Call]

@@ -16,7 +16,7 @@ class Record:
 
     def __init__(self, audit: Audit, command: str, servers: Pool, scope: Scope) -> None:
         self.row: int | None = None
-        self.logged = 0.0  # when that row was added
+        self.logged = 0.0  # that row's time
         self.has_ended = False
         self._audit = audit
         self._command = command
@@ -33,10 +33,15 @@ class Record:
         tool = self._servers.listed_tool(call.server, call.tool)
         if tool:
             secret_names = secret_properties(tool.schema)
-        self.row = self._audit.add(
-            call, self._command, self._scope.conversation, private=self._scope.private, secret_names=secret_names
-        )
         self.logged = time.time()
+        self.row = self._audit.add(
+            call,
+            self.logged,
+            self._command,
+            self._scope.conversation,
+            private=self._scope.private,
+            secret_names=secret_names,
+        )
         return self.row
 
     def start(self, sent: Call) -> None:

@@ -1,6 +1,5 @@
 """The audit log: one row for every call, written before the call leaves."""
 
-import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -32,7 +31,14 @@ class Audit:
         self._parts = AuditParts(database)
 
     def add(
-        self, call: Call, command: str, conversation: str | None, *, private: bool, secret_names: Collection[str]
+        self,
+        call: Call,
+        time: float,
+        command: str,
+        conversation: str | None,
+        *,
+        private: bool,
+        secret_names: Collection[str],
     ) -> int:
         """`secret_names` are the arguments that the tool's schema marks as secret."""
         arguments = None
@@ -41,12 +47,12 @@ class Audit:
         cursor = self._db.run(
             "INSERT INTO audit (time, command, conversation, server, tool, arguments, decision, rule, outcome, script)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(time.time(), command, conversation, call.server, redact(call.tool), arguments),
+            *(time, command, conversation, call.server, redact(call.tool), arguments),
             *(call.decision, call.rule and redact(call.rule), call.outcome, call.script),
         )
         row = cursor.lastrowid or 0
         if ends_a_part(row):
-            # The entry is saved, so its call must go ahead. A part that cannot be closed now is closed next time.
+            # The entry is saved, so its call must go ahead. A part that cannot be closed only gets longer.
             with suppress(StoreError), self._db.transaction():
                 self._parts.close_open_part()
         return row
@@ -56,6 +62,11 @@ class Audit:
             return
         with self._db.transaction():  # its part was closed while the call ran
             self._complete_in(self._parts.holding(row).table, row, call)
+
+    def holds(self, row: int, time: float) -> bool:
+        with self._db.snapshot():
+            table = self._parts.holding(row).table
+            return bool(self._db.value(f"SELECT time = ? FROM {table} WHERE id = ?", time, row))
 
     def entries(
         self,
