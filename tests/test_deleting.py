@@ -132,6 +132,15 @@ def test_a_pruning_that_cannot_reach_the_file_says_that_the_text_is_still_there(
     assert not on_disk(app, "private-words")
 
 
+def test_a_pruning_with_no_temporary_room_says_so_and_loses_nothing(app, store):
+    log_calls(store, 1, age=2 * DAY)
+    log_calls(store, 500)
+    store.database.run("PRAGMA temp.max_page_count = 5")
+    with pytest.raises(StoreError, match="temporary folder"):
+        store.audit.prune(time.time() - DAY)
+    assert len(app.audit()) == 501
+
+
 def test_twice_the_conversations_take_twice_the_work_to_delete(store):
     def work(number):
         ids = [f"c{n}" for n in range(number)]

@@ -159,6 +159,8 @@ class Database:
         problem = f"Cannot use {self.path}: {error}."
         if error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
             return StoreError(f"{problem} Move it aside to start afresh.")
+        if error.sqlite_errorname == "SQLITE_FULL":  # SQLite does not say which of its files could not grow
+            return StoreError(f"{problem} Check the free space there and in the temporary folder (TMPDIR).")
         return StoreError(f"{problem} Check the free space and permissions there.")
 
 
