@@ -231,7 +231,7 @@ def audit(table, options):
         fill_audit_log(program, 10**6)
     table.add("`audit`, a million rows", [MCPHOST, "audit"])
     table.add("`audit --server --since`, a million rows", [MCPHOST, "audit", "--server", "none", "--since", "1d"])
-    table.add("`audit --json`, all million", [MCPHOST, "audit", "--json"], once=True)
+    table.add("`audit --json`, all million", [MCPHOST, "audit", "--json"])
     table.add("`audit --prune`, the oldest 1%", [MCPHOST, "audit", "--prune", "990000s"], once=True)
     table.add("`audit --prune`, half of them", [MCPHOST, "audit", "--prune", "500000s"], once=True)
 
