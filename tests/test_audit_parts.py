@@ -12,6 +12,7 @@ import pytest
 from mcphost.errors import UsageError
 from mcphost.store import Store, audit, audit_parts
 from mcphost.tools import Call
+from tests.support.sqlite_work import work_of
 from tests.test_deleting import on_disk
 
 PART_ROWS = 10
@@ -141,10 +142,7 @@ def work_to_prune_one(store, log, entries):
 
 
 def work_to_prune(store, before):
-    ticks = []
-    store.database._db.set_progress_handler(lambda: ticks.append(1), 10)  # SQLite's instructions, not time
-    store.audit.prune(before)
-    return len(ticks)
+    return work_of(store, lambda: store.audit.prune(before))
 
 
 def test_pruning_takes_no_more_work_when_more_entries_stay(store, log, monkeypatch):

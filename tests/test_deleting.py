@@ -15,6 +15,7 @@ from mcphost.errors import StoreError, UsageError
 from mcphost.steps import User
 from mcphost.store import Store, audit_parts, database
 from mcphost.store.conversations import UsedServers
+from tests.support.sqlite_work import work_of
 
 DAY = 86400
 
@@ -91,10 +92,7 @@ def test_no_copy_is_left_of_pruned_entries_that_moved_between_pages(app, store, 
 def test_pruning_takes_no_more_work_beside_saved_conversations(store):
     def work():
         log_calls(store, 100, age=2 * DAY)
-        ticks = []
-        store.database._db.set_progress_handler(lambda: ticks.append(1), 10)  # SQLite's instructions, not time
-        store.audit.prune(time.time() - DAY)
-        return len(ticks)
+        return work_of(store, lambda: store.audit.prune(time.time() - DAY))
 
     alone = work()
     for number in range(2000):
@@ -146,10 +144,7 @@ def test_twice_the_conversations_take_twice_the_work_to_delete(store):
         ids = [f"c{n}" for n in range(number)]
         for id in ids:
             store.conversations.add_input(id, "typed")
-        ticks = []
-        store.database._db.set_progress_handler(lambda: ticks.append(1), 100)  # SQLite's instructions, not time
-        store.conversations.delete(ids)
-        return len(ticks)
+        return work_of(store, lambda: store.conversations.delete(ids))
 
     assert work(1000) < 2.5 * work(500)
 
