@@ -127,6 +127,18 @@ def test_a_deleted_conversation_loses_its_arguments_in_every_part(app, store, lo
     assert not on_disk(app, "private-words")
 
 
+def test_twice_the_conversations_in_twice_the_parts_take_twice_the_work_to_forget(store, log):
+    def work(number):
+        store.audit.prune(1)
+        ids = [f"c{n}" for n in range(number)]
+        for id in ids:
+            log("t", conversation=id)
+        with store.database.transaction():
+            return work_of(store, lambda: store.audit.forget_arguments(ids))
+
+    assert work(400) < 2.5 * work(200)
+
+
 def test_a_call_is_logged_though_its_part_cannot_be_closed(store, log):
     fails = "SELECT abs(-9223372036854775808)"
     store.database.run(f"CREATE TRIGGER full BEFORE INSERT ON audit_parts BEGIN {fails}; END")

@@ -98,12 +98,13 @@ class Audit:
 
     def forget_arguments(self, conversations: Collection[str]) -> None:
         """Inside a transaction."""
-        listed = dumps(list(conversations))
+        chosen = set(conversations)
         for part in self._parts.newest_first():
-            self._db.run(
-                f"UPDATE {part.table} SET arguments = NULL WHERE conversation IN (SELECT value FROM json_each(?))",
-                listed,
-            )
+            # From the part's side, since it holds few of the conversations that `history delete --all` gives.
+            present = self._db.rows(f"SELECT DISTINCT conversation FROM {part.table} WHERE conversation IS NOT NULL")
+            for (id,) in present:
+                if id in chosen:
+                    self._db.run(f"UPDATE {part.table} SET arguments = NULL WHERE conversation = ?", id)
 
     def prune(self, before: float) -> int:
         """Wipe the older entries from the disk, or raise. Returns how many there were."""
